@@ -1,0 +1,19 @@
+//! memleak finds native memory leaks in running Linux processes.
+//!
+//! The supported interface is the `memleak` command. The library exports its entry point, and
+//! hidden modules that only this workspace's benchmarks may rely on.
+
+#[doc(hidden)]
+pub mod memory;
+#[doc(hidden)]
+pub mod model;
+#[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
+pub mod scan;
+#[doc(hidden)]
+pub mod serve;
+#[doc(hidden)]
+pub mod trend;
+#[doc(hidden)]
+pub mod units;

@@ -1,0 +1,1 @@
+//! Where a process keeps its memory, read from procfs and its cgroup.

@@ -1,0 +1,210 @@
+//! The report: what every format renders, and what the JSON format stores.
+//!
+//! Saved reports must open in every later version, so a new field needs a serde default.
+
+mod amount;
+pub mod memory;
+pub mod scan;
+pub mod trend;
+pub mod wrapper;
+
+use std::sync::Arc;
+
+pub use amount::{Amount, Nanos, SiteIndex};
+use serde::{Deserialize, Serialize};
+
+/// The version of the JSON format.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub processes: Vec<Process>,
+}
+
+impl Report {
+    pub fn new(processes: Vec<Process>) -> Self {
+        Self { schema: SCHEMA, processes }
+    }
+}
+
+/// One program image of one process, from attaching until the report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub comm: String,
+    pub executable: Option<String>,
+    #[serde(default)]
+    pub allocators: Vec<String>,
+    /// The coarsest mode that was used.
+    pub mode: Mode,
+    pub ended: Option<Ended>,
+    /// When tracing began, in seconds since the Unix epoch.
+    #[serde(default)]
+    pub started_at: f64,
+    #[serde(default)]
+    pub duration_seconds: f64,
+    /// Whether tracing began before the program's first allocation.
+    #[serde(default)]
+    pub from_start: bool,
+    pub lost_events: u64,
+    /// `lost_events` by reason.
+    #[serde(default)]
+    pub lost_by_reason: std::collections::BTreeMap<String, u64>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+    #[serde(default)]
+    pub overhead: Overhead,
+    #[serde(flatten)]
+    pub trend: trend::ProcessTrend,
+    #[serde(flatten)]
+    pub memory: memory::ProcessMemory,
+    #[serde(flatten)]
+    pub scan: scan::ProcessScan,
+    #[serde(default)]
+    pub modules: Vec<Module>,
+    pub sites: Vec<Site>,
+}
+
+/// What tracing cost the target, and what that cost in sight.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Overhead {
+    /// The estimated share of its time that the busiest thread lost, over the whole trace.
+    pub ratio: f64,
+    /// The same over the last ten seconds or so.
+    pub recent_ratio: f64,
+    pub budget: Option<f64>,
+    /// The mode in use at the time of the report.
+    pub current_mode: Mode,
+    /// The share of the time for which the heap was probed.
+    pub observed_ratio: f64,
+    /// The mean bytes between samples now; null when every allocation is recorded.
+    pub sample_interval_bytes: Option<u64>,
+    /// A slower leak than this could have gone unseen. Null in exact mode.
+    pub smallest_visible_leak: Option<VisibleLeak>,
+}
+
+/// To be seen, a leak must reach both rates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct VisibleLeak {
+    pub bytes_per_second: f64,
+    pub objects_per_second: f64,
+}
+
+/// One call stack that allocates.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub id: String,
+    pub kind: Kind,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+    pub allocated_bytes: u64,
+    pub allocated_objects: u64,
+    /// Address space mapped with no access. It is not part of `live_bytes`.
+    #[serde(default)]
+    pub reserved_bytes: u64,
+    /// How many recorded blocks the live figures rest on.
+    #[serde(default)]
+    pub live_samples: u64,
+    #[serde(default)]
+    pub growth_bytes_per_second: f64,
+    #[serde(default)]
+    pub verdict: Verdict,
+    #[serde(flatten)]
+    pub trend: trend::SiteTrend,
+    #[serde(flatten)]
+    pub scan: scan::SiteScan,
+    /// Allocations by size, ascending; empty buckets are left out.
+    #[serde(default)]
+    pub sizes: Vec<SizeBucket>,
+    /// The first few threads seen to allocate here.
+    #[serde(default)]
+    pub threads: Vec<Thread>,
+    pub stack_complete: bool,
+    /// Innermost first, from the allocator's caller.
+    pub frames: Arc<[Frame]>,
+}
+
+/// Blocks of more than half of `up_to_bytes`, and at most that.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SizeBucket {
+    pub up_to_bytes: u64,
+    pub allocated_objects: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    /// Null for the entry that sums all further threads.
+    pub tid: Option<u32>,
+    pub name: Option<String>,
+    pub allocated_objects: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: Option<Arc<str>>,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    /// The module's file name.
+    pub module: Option<Arc<str>>,
+    #[serde(default)]
+    pub inlined: bool,
+    /// The module's place in [`Process::modules`].
+    pub module_index: Option<u32>,
+    /// The return address less one, as the module's ELF file counts addresses; outside any module,
+    /// as the process does. A call's inlined frames share it.
+    pub offset: Option<u64>,
+}
+
+/// An ELF file that the process had mapped.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Module {
+    pub path: String,
+    pub build_id: Option<String>,
+}
+
+/// Declares an enum whose names in JSON, labels and text are the same.
+macro_rules! named {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        $(#[$meta])*
+        pub enum $name { $($(#[$each])* #[serde(rename = $text)] $variant),+ }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+named! {
+    /// Ordered from finest to coarsest. Figures outside `Exact` are estimates.
+    #[derive(Default)]
+    Mode { #[default] Exact = "exact", Sampled = "sampled", Windowed = "windowed" }
+}
+
+named! {
+    /// Why tracing stopped. `Signal` is a signal to memleak, or a request to detach.
+    Ended { Duration = "duration", Signal = "signal", Exit = "exit", Exec = "exec", Oom = "oom" }
+}
+
+named! {
+    #[derive(Default)]
+    Kind { #[default] Heap = "heap", Mmap = "mmap" }
+}
+
+named! {
+    /// In the order that reports list them.
+    #[derive(Default)]
+    Verdict { Leaking = "leaking", Suspect = "suspect", Stable = "stable", #[default] Unknown = "unknown" }
+}

@@ -1,0 +1,1 @@
+//! Finds who holds the live blocks, by reading the target's memory.

@@ -1,0 +1,1 @@
+//! The daemon: discovery, HTTP, metrics, the control socket and saved state.

@@ -1,0 +1,1 @@
+//! Age intervals, growth and verdicts. Pure: time is passed in.
