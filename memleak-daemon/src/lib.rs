@@ -4,6 +4,8 @@
 //! hidden modules that only this workspace's benchmarks may rely on.
 
 #[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
 pub mod memory;
 #[doc(hidden)]
 pub mod model;
@@ -17,3 +19,5 @@ pub mod serve;
 pub mod trend;
 #[doc(hidden)]
 pub mod units;
+
+pub use cli::run;

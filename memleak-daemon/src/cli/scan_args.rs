@@ -1,0 +1,4 @@
+//! The options that steer a scan.
+
+#[derive(clap::Args)]
+pub struct ScanArgs {}

@@ -1,0 +1,34 @@
+//! What the ledger knows of a process's heap at one moment.
+
+use std::{ops::Range, path::PathBuf};
+
+use crate::model::{Mode, Nanos, SiteIndex};
+
+/// A live block, or a usable piece of a traced mapping.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Block {
+    pub address: u64,
+    pub size: u64,
+    pub born: Nanos,
+    pub site: SiteIndex,
+    /// How many blocks this one stands for.
+    pub weight: f32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Heap {
+    pub pid: u32,
+    /// The process's procfs folder, or a live thread's if the main one has exited.
+    pub task: PathBuf,
+    pub now: Nanos,
+    pub mode: Mode,
+    /// Whether `blocks` is the whole heap: traced exactly, from the start, with nothing lost.
+    pub whole: bool,
+    pub allocators: Vec<String>,
+    /// In no order.
+    pub blocks: Vec<Block>,
+    /// What the program mapped itself, by address.
+    pub mappings: Vec<Block>,
+    /// Blocks known to have been freed, in no order. Live blocks may overlap them, and win.
+    pub freed: Vec<Range<u64>>,
+}
