@@ -1,0 +1,90 @@
+//! What the daemon knows of each process: the result of `memleak list` and `/api/v1/processes`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Ended, Mode, Verdict};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    pub schema: u32,
+    /// The time between the points of [`Listed::anonymous_history`].
+    pub interval_seconds: f64,
+    /// Trouble of the daemon's own, such as a full disk.
+    pub warnings: Vec<String>,
+    /// Those being traced, then those that were, then the rest; each by growth, then by size.
+    pub processes: Vec<Listed>,
+}
+
+/// Its text comes from the process, and is not yet safe for a terminal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Listed {
+    pub pid: u32,
+    pub comm: String,
+    /// False for a process that is gone, and is listed for the sake of its report.
+    pub running: bool,
+    pub executable: Option<String>,
+    pub cgroup: Option<String>,
+    pub container: Option<String>,
+    /// The pod's UID.
+    pub pod: Option<String>,
+    pub threads: u32,
+    pub resident_bytes: u64,
+    /// The resident bytes that no file backs. The growth is of these.
+    pub anonymous_bytes: u64,
+    /// The latest values of `anonymous_bytes`, oldest first.
+    pub anonymous_history: Vec<u64>,
+    /// Null until enough has been seen.
+    pub resident_growth_bytes_per_second: Option<f64>,
+    /// Whether it keeps growing, which is what `--auto` looks for.
+    pub growing: bool,
+    pub limit_bytes: Option<u64>,
+    pub time_to_limit_seconds: Option<f64>,
+    /// Null for a process that has only been watched.
+    pub trace: Option<Trace>,
+}
+
+impl Listed {
+    /// Whether it has probes in it now.
+    pub fn traced(&self) -> bool {
+        self.trace.as_ref().is_some_and(|trace| trace.ended.is_none())
+    }
+}
+
+/// The gist of a report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trace {
+    pub origin: Origin,
+    pub mode: Mode,
+    pub ended: Option<Ended>,
+    pub duration_seconds: f64,
+    pub live_bytes: u64,
+    pub growth_bytes_per_second: f64,
+    /// The gravest of its sites' verdicts.
+    pub verdict: Verdict,
+    pub leaking_sites: usize,
+    /// The function of the first site, if that is leaking or suspect.
+    pub function: Option<String>,
+    pub lost_events: u64,
+    pub overhead_ratio: f64,
+    pub has_baseline: bool,
+    /// The name of the saved report in the daemon's state folder.
+    pub saved_as: Option<String>,
+}
+
+/// Why a process came to be traced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// `memleak attach`.
+    #[default]
+    Attach,
+    /// `--pid`, `--name` or `--cgroup`.
+    Selector,
+    /// `--auto`.
+    Auto,
+    /// `--follow-forks`.
+    Fork,
+}

@@ -1,0 +1,47 @@
+//! What passes over the control socket: a line of JSON each way, one request to a connection.
+//!
+//! A long command sends any number of [`Reply::Progress`] lines before its last.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::trend::IntervalOp;
+
+/// The longest request, in bytes.
+pub const MAX_REQUEST: usize = 64 << 10;
+
+/// Each variant names what [`Reply::Done`] then carries.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Request {
+    /// `Listing`.
+    List,
+    /// `Listed`, once the probes are live.
+    Attach { pid: u32 },
+    /// `Listed`, once the probes are out.
+    Detach { pid: u32 },
+    /// `Report`, of one process or of every traced one.
+    Report {
+        pid: Option<u32>,
+        #[serde(default)]
+        min_age: Duration,
+    },
+    /// `Report`, with only the site whose id starts with `site`.
+    Stack { site: String, pid: Option<u32> },
+    /// `Listed`.
+    Baseline { pid: u32 },
+    /// Two `Report`s: the baseline and the present.
+    SinceBaseline { pid: u32 },
+    /// `Listed`.
+    Interval { pid: u32, op: IntervalOp },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply<T> {
+    /// A line for the user about a command that is still running.
+    Progress(String),
+    Done(T),
+    Error(String),
+}
