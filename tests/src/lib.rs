@@ -1,1 +1,29 @@
-//! The harness of the end-to-end tests.
+//! The harness of the end-to-end tests and benchmarks.
+//!
+//! Everything here panics on failure, with what the process printed so far. Every wait has a
+//! limit, and every process is killed when its handle is dropped.
+//!
+//! ```no_run
+//! use memleak_tests::{Program, Trace};
+//!
+//! let mut target = Program::new("example/leak.c").start();
+//! let trace = Trace::attach(target.pid(), &["--exact"]);
+//! target.ask("leak 10 100");
+//! assert_eq!(trace.stop().process().site("leak_blocks").live_bytes, 1000);
+//! ```
+
+mod child;
+mod daemon;
+mod namespace;
+mod program;
+mod report;
+mod trace;
+mod wait;
+
+pub use child::{Child, Finished, run};
+pub use daemon::{Daemon, Response, http_get};
+pub use namespace::in_pid_namespace;
+pub use program::{Program, programs_dir};
+pub use report::{Frame, Process, Report, Site};
+pub use trace::{Trace, memleak, memleak_path};
+pub use wait::{wait_for, wait_until};
