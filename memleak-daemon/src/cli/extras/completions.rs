@@ -1,0 +1,27 @@
+//! `memleak completions`.
+
+use std::io::Write;
+
+use clap::CommandFactory;
+
+use crate::cli::Cli;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  source <(memleak completions bash)
+  memleak completions zsh > ~/.zfunc/_memleak
+  memleak completions fish > ~/.config/fish/completions/memleak.fish")]
+pub struct Args {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<()> {
+        // The generator panics when a write fails, as it does on a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "memleak", &mut script);
+        Ok(std::io::stdout().write_all(&script)?)
+    }
+}
