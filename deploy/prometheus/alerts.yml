@@ -1,0 +1,56 @@
+groups:
+  - name: memleak
+    rules:
+      # The verdict already rests on many intervals. Looking back keeps the alert up while a
+      # restarted daemon reaches it again.
+      - alert: MemleakSiteLeaking
+        expr: |
+          max_over_time(memleak_site_growth_bytes_per_second[5m])
+            and max_over_time(memleak_site_leaking[5m]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.comm }} leaks in {{ $labels.function }}"
+          description: >-
+            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
+            a second. Run `memleak report {{ $labels.pid }}` there.
+
+      - alert: MemleakLimitWithinHours
+        expr: memleak_time_to_limit_seconds < 4 * 3600
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.comm }} is growing toward its memory limit"
+          description: >-
+            At this rate PID {{ $labels.pid }} on {{ $labels.instance }} reaches it in
+            {{ $value | humanizeDuration }}.
+
+      - alert: MemleakEventsLost
+        expr: rate(memleak_lost_events_total[5m]) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "memleak is losing events of {{ $labels.comm }}"
+          description: >-
+            The figures for PID {{ $labels.pid }} on {{ $labels.instance }} are incomplete
+            ({{ $labels.reason }}). Trace it with an overhead budget or a longer sample interval.
+
+      - alert: MemleakCannotSave
+        expr: memleak_state_writable == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "memleak cannot save reports on {{ $labels.instance }}"
+          description: Tracing goes on. `memleak list` there gives the cause.
+
+      - alert: MemleakDown
+        expr: up{job="memleak"} == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "memleak does not answer on {{ $labels.instance }}"
+          description: No leak there will be noticed until it does.

@@ -1,0 +1,85 @@
+# Run with `promtool test rules alerts_test.yml`.
+rule_files:
+  - alerts.yml
+
+tests:
+  - name: only the leaking site alerts, and it stops once the site is stable
+    interval: 1m
+    input_series:
+      - series: memleak_site_leaking{instance="a", pid="7", comm="server", site="9f", function="accept"}
+        values: 0x4 1x9 0x20
+      - series: memleak_site_growth_bytes_per_second{instance="a", pid="7", comm="server", site="9f", function="accept"}
+        values: 2048x35
+      - series: memleak_site_leaking{instance="a", pid="7", comm="server", site="51", function="cache"}
+        values: 0x35
+      - series: memleak_site_growth_bytes_per_second{instance="a", pid="7", comm="server", site="51", function="cache"}
+        values: 9000x35
+    alert_rule_test:
+      - { alertname: MemleakSiteLeaking, eval_time: 4m }
+      - alertname: MemleakSiteLeaking
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server, site: 9f, function: accept }
+            exp_annotations:
+              summary: server leaks in accept
+              description: PID 7 on a leaks up to 2kiB a second. Run `memleak report 7` there.
+      - { alertname: MemleakSiteLeaking, eval_time: 21m }
+
+  - name: a limit that is hours away alerts, and one that is days away does not
+    interval: 1m
+    input_series:
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 7800-60x20
+      - series: memleak_time_to_limit_seconds{instance="a", pid="8", comm="slow"}
+        values: 400000-60x20
+    alert_rule_test:
+      - { alertname: MemleakLimitWithinHours, eval_time: 9m }
+      - alertname: MemleakLimitWithinHours
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, pid: "7", comm: server }
+            exp_annotations:
+              summary: server is growing toward its memory limit
+              description: At this rate PID 7 on a reaches it in 2h 0m 0s.
+
+  - name: steady loss alerts, and one burst does not
+    interval: 1m
+    input_series:
+      - series: memleak_lost_events_total{instance="a", pid="7", comm="server", reason="ring_full"}
+        values: 0+50x20
+      - series: memleak_lost_events_total{instance="a", pid="8", comm="burst", reason="ring_full"}
+        values: 0 900x20
+    alert_rule_test:
+      - alertname: MemleakEventsLost
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server, reason: ring_full }
+            exp_annotations:
+              summary: memleak is losing events of server
+              description: >-
+                The figures for PID 7 on a are incomplete (ring_full). Trace it with an overhead
+                budget or a longer sample interval.
+
+  - name: a daemon that is down or cannot save alerts
+    interval: 1m
+    input_series:
+      - { series: 'up{job="memleak", instance="a"}', values: 1 0x20 }
+      - { series: 'up{job="memleak", instance="b"}', values: 1x20 }
+      - { series: 'up{job="node", instance="b"}', values: 0x20 }
+      - { series: 'memleak_state_writable{instance="b"}', values: 1 0x20 }
+    alert_rule_test:
+      - { alertname: MemleakDown, eval_time: 5m }
+      - alertname: MemleakDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: memleak, instance: a }
+            exp_annotations:
+              summary: memleak does not answer on a
+              description: No leak there will be noticed until it does.
+      - alertname: MemleakCannotSave
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: b }
+            exp_annotations:
+              summary: memleak cannot save reports on b
+              description: Tracing goes on. `memleak list` there gives the cause.
