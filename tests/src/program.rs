@@ -16,8 +16,8 @@ pub fn programs_dir() -> PathBuf {
 
 /// A target program: one `.c`, `.cpp`, `.rs`, `.go` or `.java` file under `tests/programs`.
 ///
-/// C and C++ programs may include `steer.h`. Builds are kept in `target/programs`, and remade when
-/// the flags, the source or a header beside it changes.
+/// C and C++ programs may include `steer.h`. Builds are kept in `$MEMLEAK_TEST_PROGRAMS`, or else
+/// `target/programs`, and remade when the flags, the source or a header beside it changes.
 #[derive(Clone)]
 pub struct Program {
     source: PathBuf,
@@ -122,7 +122,9 @@ impl Program {
             text.hash(&mut hasher);
         }
         let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("a workspace");
-        workspace.join(format!("target/programs/{:016x}", hasher.finish()))
+        let chosen = std::env::var_os("MEMLEAK_TEST_PROGRAMS").map(PathBuf::from);
+        let cache = chosen.unwrap_or_else(|| workspace.join("target/programs"));
+        cache.join(format!("{:016x}", hasher.finish()))
     }
 }
 

@@ -1,1 +1,50 @@
-fn main() {}
+//! Development tasks, run as `cargo xtask TASK`.
+
+mod bench;
+mod demo;
+mod setup;
+mod shell;
+mod test;
+mod vm;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::setup::Purpose;
+
+/// Development tasks. Each installs what it needs, and says so first.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Start a leaking program, attach to it, and print the leak.
+    Demo,
+    /// Run the unit tests and the end-to-end tests.
+    Test {
+        /// Run only the tests whose names contain one of these.
+        filters: Vec<String>,
+    },
+    /// Run the core end-to-end tests on Debian's kernels, under QEMU.
+    Vm(vm::Args),
+    /// Build in release mode, and run the benchmarks.
+    Bench {
+        /// Run only these.
+        names: Vec<String>,
+    },
+    /// Only install what other tasks need.
+    Setup {
+        #[arg(default_value = "test")]
+        purposes: Vec<Purpose>,
+    },
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    std::env::set_current_dir(shell::workspace())?;
+    match task {
+        Task::Demo => demo::run(),
+        Task::Test { filters } => test::run(&filters),
+        Task::Vm(args) => vm::run(&args),
+        Task::Bench { names } => bench::run(&names),
+        Task::Setup { purposes } => setup::install(&purposes),
+    }
+}

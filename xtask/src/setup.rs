@@ -1,0 +1,103 @@
+//! Installing the Debian packages that a task needs, and only those that are missing.
+
+use std::{collections::BTreeSet, path::Path, process::Command};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{as_root, on_path, run, step};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Purpose {
+    Demo,
+    Test,
+    Vm,
+    Bench,
+    BuildEbpf,
+    Lint,
+}
+
+/// A package, and a command or file that shows it to be there, however it was installed.
+type Need = (&'static str, &'static str);
+
+const C: &[Need] = &[("gcc", "gcc"), ("libc6-dev", "/usr/include/stdlib.h")];
+
+const ALLOCATORS: &[Need] = &[
+    ("g++", "g++"),
+    ("musl-tools", "musl-gcc"),
+    ("libjemalloc-dev", "/usr/include/jemalloc/jemalloc.h"),
+    ("libgoogle-perftools-dev", "/usr/include/gperftools/tcmalloc.h"),
+    ("libmimalloc-dev", "/usr/include/mimalloc.h"),
+];
+
+/// Real programs to trace.
+const TARGETS: &[Need] = &[
+    ("python3", "/usr/bin/python3"),
+    ("sqlite3", "/usr/bin/sqlite3"),
+    ("redis-server", "redis-server"),
+    ("default-jdk-headless", "javac"),
+    ("golang-go", "go"),
+];
+
+/// Programs that check memleak's answers, or read its output.
+const JUDGES: &[Need] = &[
+    ("valgrind", "valgrind"),
+    ("prometheus", "promtool"),
+    ("chromium", "chromium"),
+    ("tmux", "tmux"),
+];
+
+const PEERS: &[Need] = &[("bpfcc-tools", "/usr/sbin/memleak-bpfcc"), ("heaptrack", "heaptrack")];
+const VM: &[Need] = &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio")];
+const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
+const LINTERS: &[Need] = &[("shellcheck", "shellcheck")];
+
+/// Debian starts these when it installs them. The tests start their own, on loopback.
+const SERVICES: &[&str] = &["prometheus", "redis-server"];
+
+impl Purpose {
+    fn needs(self) -> &'static [&'static [Need]] {
+        match self {
+            Self::Demo => &[C],
+            Self::Test => &[C, ALLOCATORS, TARGETS, JUDGES],
+            Self::Vm => &[C, ALLOCATORS, VM],
+            Self::Bench => &[C, ALLOCATORS, TARGETS, PEERS],
+            Self::BuildEbpf => &[EBPF],
+            Self::Lint => &[LINTERS],
+        }
+    }
+}
+
+pub fn install(purposes: &[Purpose]) -> Result<()> {
+    let present =
+        |sign: &str| if sign.starts_with('/') { Path::new(sign).exists() } else { on_path(sign) };
+    let needs = purposes.iter().flat_map(|purpose| purpose.needs().concat());
+    let missing: BTreeSet<_> = needs.filter(|need| !present(need.1)).map(|need| need.0).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let names = Vec::from_iter(missing.iter().copied()).join(" ");
+    ensure!(on_path("apt-get"), "install your system's equivalents of Debian's {names}");
+    step(&format!("installing with apt, as root: {names}"));
+    update_package_lists();
+    run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(&missing))?;
+    if Path::new("/run/systemd/system").exists() {
+        for service in SERVICES.iter().filter(|service| missing.contains(*service)) {
+            step(&format!("turning off the {service} service that apt just started"));
+            run(as_root("systemctl").args(["disable", "--now", service]))?;
+        }
+    }
+    Ok(())
+}
+
+/// One unreachable repository fails the update, yet the packages may well come from the others.
+pub fn update_package_lists() {
+    if let Err(error) = run(apt_get().arg("update")) {
+        eprintln!("warning: {error}");
+    }
+}
+
+fn apt_get() -> Command {
+    let mut command = as_root("DEBIAN_FRONTEND=noninteractive");
+    command.args(["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=300", "-o", "Dpkg::Use-Pty=0"]);
+    command
+}

@@ -1,0 +1,85 @@
+//! `cargo xtask vm`: the core end-to-end tests on older kernels, under QEMU's software emulation.
+
+mod debian;
+mod image;
+
+use std::{
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{
+    setup::{self, Purpose},
+    shell::{self, as_root, step},
+};
+
+/// The test binary, and those of its modules that need nothing but their target programs.
+const SUITE: &str = "tracer";
+const CORE: &[&str] = &["accounting::", "mappings::", "stacks::", "detach::", "harm::", "forks::"];
+
+/// What `init.sh` prints once the tests have passed.
+const SUCCESS: &str = "memleak-vm: success";
+const TIME_LIMIT: &str = "15m";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The series of Debian's cloud kernel to boot. Repeatable.
+    #[arg(long = "kernel", default_values = ["6.1", "6.12"], value_parser = ["6.1", "6.12"])]
+    kernels: Vec<String>,
+    /// Run the tests whose names contain one of these.
+    #[arg(default_values = CORE)]
+    filters: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    setup::install(&[Purpose::Vm])?;
+    let folder = shell::workspace().join("target/vm");
+    let programs = folder.join("programs");
+    std::fs::create_dir_all(&programs)?;
+    step("building");
+    let built = shell::build(&["--workspace", "--bins", "--test", SUITE])?;
+    let (suite, memleak) = (built.get(SUITE)?, built.get("memleak")?);
+
+    step("running the tests here first, as root, to build their targets: a VM has no compiler");
+    let mut here = as_root(format!("MEMLEAK_TEST_PROGRAMS={}", programs.display()));
+    let outcome = shell::run(here.arg(suite).arg("--quiet").args(&args.filters));
+    shell::reclaim_target()?;
+    outcome?;
+
+    let busybox = debian::busybox(&folder)?;
+    let contents = image::Contents { busybox: &busybox, suite, memleak, programs: &programs };
+    let initramfs = folder.join("initramfs.cpio");
+    image::pack(&contents, &args.filters, &initramfs)?;
+
+    let mut failed = Vec::new();
+    for series in &args.kernels {
+        let kernel = debian::kernel(&folder, series)?;
+        step(&format!("booting Linux {series}"));
+        if !boot(&kernel, &initramfs)? {
+            failed.push(series.as_str());
+        }
+    }
+    ensure!(failed.is_empty(), "the tests did not pass on Linux {}", failed.join(" and "));
+    Ok(())
+}
+
+/// QEMU's status is 0 even after a kernel panic, so only the success line counts.
+fn boot(kernel: &Path, initramfs: &Path) -> Result<bool> {
+    let mut qemu = Command::new("timeout");
+    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max"]);
+    qemu.args(["-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none", "-no-reboot"]);
+    qemu.args(["-display", "none", "-serial", "stdio"]);
+    qemu.arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
+    qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]);
+    let mut qemu = qemu.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
+    let mut passed = false;
+    for line in BufReader::new(qemu.stdout.take().context("QEMU has no output")?).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+        eprintln!("{line}");
+        passed |= line == SUCCESS;
+    }
+    Ok(qemu.wait()?.success() && passed)
+}
