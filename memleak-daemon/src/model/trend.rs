@@ -1,11 +1,28 @@
-//! The evidence behind verdicts.
+//! The evidence behind verdicts. Times are in seconds since tracing began.
 
 use serde::{Deserialize, Serialize};
+
+use super::{Frame, Kind, Verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProcessTrend {
+    /// The gravest verdict of any site.
+    pub verdict: Verdict,
+    /// The sum of the sites' rates.
     pub growth_bytes_per_second: f64,
+    /// Half the width of the growth rate's 95% interval.
+    pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// When each point of every `live_bytes_series` was taken. Older points lie further apart.
+    pub series_seconds: Vec<f64>,
+    /// Live bytes of any age, at `series_seconds`.
+    pub live_bytes_series: Vec<u64>,
+    /// When the user opened an interval.
+    pub marks_seconds: Vec<f64>,
+    /// The sites by caller, in report order.
+    pub groups: Vec<Group>,
+    /// Null if the report holds every site.
+    pub filter: Option<Filter>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,4 +32,86 @@ pub struct SiteTrend {
     pub reason: String,
     /// Half the width of the growth rate's 95% interval.
     pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// Live bytes at the process's `series_seconds`; empty if they were always zero.
+    pub live_bytes_series: Vec<u64>,
+    /// Oldest first. Those in which the site allocated nothing are left out.
+    pub intervals: Vec<AgeInterval>,
+}
+
+/// What a site allocated in one stretch of time, and how much of that is still live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgeInterval {
+    pub start_seconds: f64,
+    pub end_seconds: f64,
+    pub allocated_bytes: u64,
+    pub allocated_objects: u64,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+}
+
+impl AgeInterval {
+    /// Extends this interval over a later one.
+    pub fn absorb(&mut self, later: &Self) {
+        self.end_seconds = later.end_seconds;
+        self.allocated_bytes = self.allocated_bytes.saturating_add(later.allocated_bytes);
+        self.allocated_objects = self.allocated_objects.saturating_add(later.allocated_objects);
+        self.live_bytes = self.live_bytes.saturating_add(later.live_bytes);
+        self.live_objects = self.live_objects.saturating_add(later.live_objects);
+    }
+}
+
+/// The sites that share their first frame outside the allocator's wrappers: one finding.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Group {
+    pub frame: Frame,
+    pub kind: Kind,
+    /// The gravest verdict of its sites.
+    pub verdict: Verdict,
+    pub reason: String,
+    pub growth_bytes_per_second: f64,
+    pub growth_uncertainty_bytes_per_second: Option<f64>,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+    /// How many of its sites have the group's verdict.
+    pub verdict_sites: u64,
+    /// The live bytes of those.
+    pub verdict_live_bytes: u64,
+    /// Ids, in report order, of its sites that the report holds.
+    pub sites: Vec<String>,
+}
+
+/// What the filters left out. The process's totals still count sites that were left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    pub top: Option<u64>,
+    pub cutoff: Option<f64>,
+    pub min_age_seconds: Option<f64>,
+    /// Left out by `top` or `cutoff`.
+    pub omitted_sites: u64,
+    pub omitted_leaking_sites: u64,
+    pub omitted_live_bytes: u64,
+    /// The suppressions that matched.
+    pub suppressed: Vec<Suppressed>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Suppressed {
+    pub pattern: String,
+    pub sites: u64,
+    pub live_bytes: u64,
+}
+
+/// A length of time, to about three digits: `250 ms`, `12.5 s`, `3.2 h`.
+pub fn span(seconds: f64) -> String {
+    match seconds {
+        ..1.0 => format!("{:.0} ms", seconds * 1e3),
+        ..180.0 => format!("{seconds:.1} s"),
+        ..10_800.0 => format!("{:.1} min", seconds / 60.0),
+        ..259_200.0 => format!("{:.1} h", seconds / 3600.0),
+        _ => format!("{:.1} days", seconds / 86_400.0),
+    }
 }

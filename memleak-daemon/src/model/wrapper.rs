@@ -12,13 +12,39 @@ impl Frame {
             (None, _, None) => "[unknown]".to_owned(),
         }
     }
+
+    /// `file:line`, as far as it is known. Not yet safe for a terminal.
+    pub fn location(&self) -> Option<String> {
+        let file = self.file.as_deref()?;
+        Some(self.line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}")))
+    }
+
+    fn is_wrapper(&self) -> bool {
+        match (&self.function, &self.module) {
+            (Some(function), _) if is_wrapper(function) => true,
+            // A stripped allocator's inner functions have no names.
+            (_, Some(module)) => ALLOCATOR_MODULES.iter().any(|name| module.starts_with(name)),
+            _ => false,
+        }
+    }
 }
 
 impl Site {
     /// The innermost frame that isn't an allocator wrapper.
     pub fn caller(&self) -> Option<&Frame> {
-        let wrapper = |frame: &Frame| frame.function.as_deref().is_some_and(is_wrapper);
-        self.frames.iter().find(|frame| !wrapper(frame)).or(self.frames.first())
+        let mut callers = self.frames.iter().enumerate().filter(|(_, frame)| !frame.is_wrapper());
+        let Some((first, frame)) = callers.next() else { return self.frames.first() };
+        // A library's unnamed helper belongs to the wrapper, in the same library, that called it.
+        let helper = |at: usize| {
+            let mut outer =
+                self.frames[at..].iter().take(3).take_while(|f| f.module == frame.module);
+            self.frames[at].function.is_none()
+                && outer.find(|f| f.function.is_some()).is_some_and(Frame::is_wrapper)
+        };
+        if helper(first) {
+            return callers.find(|&(at, _)| !helper(at)).map(|(_, frame)| frame).or(Some(frame));
+        }
+        Some(frame)
     }
 
     /// The label of [`Self::caller`].
@@ -27,6 +53,208 @@ impl Site {
     }
 }
 
+const ALLOCATOR_MODULES: [&str; 3] = ["libjemalloc", "libtcmalloc", "libmimalloc"];
+
+/// Standard containers and the runtime's entry points, which allocate only on a caller's behalf.
+const PREFIXES: &[&str] = &[
+    "operator new",
+    "std::",
+    "__gnu_cxx::",
+    "__cxa_allocate",
+    "alloc::",
+    "core::",
+    "hashbrown::",
+    "__rust_",
+    "__rustc::",
+    "__rdl_",
+    "__rg_",
+    "_PyMem_",
+    "PyMem_",
+    "pymalloc_",
+    "sqlite3Mem",
+    "sqlite3DbMalloc",
+    "dbMallocRaw",
+    "mallocWithAlarm",
+    "sdsnew",
+    "_sdsnew",
+    "sdsdup",
+    "sdsMakeRoom",
+    "_sdsMakeRoom",
+    "g_slice_",
+    "g_memdup",
+    "_Cfunc_",
+];
+
+/// What wrappers' names end in, as in `xmalloc`, `g_strdup` and `CRYPTO_zalloc`.
+const STEMS: &[&str] = &[
+    "malloc",
+    "calloc",
+    "realloc",
+    "zalloc",
+    "valloc",
+    "reallocarray",
+    "memalign",
+    "aligned_alloc",
+    "strdup",
+    "strndup",
+    "wcsdup",
+    "memdup",
+    "asprintf",
+    "mmap",
+];
+
+/// What may follow a stem, as in `zmalloc_usable` and `g_malloc0_n`.
+const TAILS: &[&str] =
+    &["_internal", "_usable", "_chk", "_or_die", "_zero", "zero", "_n", "_array"];
+
+/// The longest word that may be joined to a stem, as in `ztrymalloc`.
+const LONGEST_PREFIX: usize = 7;
+
+/// What may stand before `_` and a stem. Any other word is taken for the program's own code.
+const LIBRARIES: &[&str] = &[
+    "g",
+    "g_try",
+    "av",
+    "ck",
+    "my",
+    "je",
+    "tc",
+    "mi",
+    "rb",
+    "ruby",
+    "uv",
+    "ngx",
+    "lua",
+    "luam",
+    "os",
+    "libc",
+    "gi",
+    "gi___libc",
+    "posix",
+    "crypto",
+    "openssl",
+    "sqlite3",
+    "pyobject",
+    "perl",
+    "zend",
+    "safe",
+    "checked",
+    "try",
+    "must",
+    "xml",
+    "curl",
+    "pg",
+    "git",
+    "sdl",
+    "mem",
+    "sys",
+    "s",
+    "x",
+];
+
 fn is_wrapper(function: &str) -> bool {
-    ["operator new", "alloc::", "strdup", "zmalloc"].iter().any(|name| function.starts_with(name))
+    let name = qualified_name(function);
+    if PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+        return true;
+    }
+    let last = name.rsplit("::").next().unwrap_or(name);
+    // Compilers name their clones `xmalloc.part.0`; versioned symbols end in `@GLIBC_2.2.5`.
+    let plain = last.split(['.', '@']).next().unwrap_or(last).to_ascii_lowercase();
+    let mut word = plain.trim_start_matches('_');
+    for tail in TAILS {
+        word = word.strip_suffix(tail).unwrap_or(word);
+    }
+    let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
+    STEMS.iter().filter_map(|stem| word.strip_suffix(stem)).any(|prefix| {
+        match prefix.rsplit_once('_') {
+            Some((library, rest)) => {
+                rest.len() <= 1 && LIBRARIES.contains(&library.trim_end_matches('_'))
+            }
+            None => prefix.len() <= LONGEST_PREFIX,
+        }
+    })
+}
+
+/// Drops a C++ return type and arguments, and the bracket of Rust's `<Type as Trait>::method`.
+fn qualified_name(function: &str) -> &str {
+    if let Some(inner) = function.strip_prefix('<') {
+        // In `<T as alloc::string::ToString>`, the code is the trait's.
+        return match inner.split_once(" as ") {
+            Some((subject, name)) if !subject.contains("::") => name,
+            _ => inner,
+        };
+    }
+    let (mut depth, mut start) = (0i32, 0);
+    for (at, c) in function.char_indices() {
+        match c {
+            '<' => depth += 1,
+            '>' => depth -= 1,
+            ' ' if depth == 0 && !function[..at].ends_with("operator") => start = at + 1,
+            '(' if depth == 0 && at > start && !function[..at].ends_with("::") => {
+                return &function[start..at];
+            }
+            _ => {}
+        }
+    }
+    &function[start..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrappers_are_told_from_callers() {
+        for name in [
+            "operator new(unsigned long)",
+            "operator new[]",
+            "void std::vector<int, std::allocator<int> >::_M_realloc_insert<int>(int&&)",
+            "<alloc::vec::Vec<T,A> as core::clone::Clone>::clone",
+            "<T as alloc::string::ToString>::to_string",
+            "alloc::raw_vec::finish_grow",
+            "__GI___strdup",
+            "__strdup",
+            "xmalloc.part.0",
+            "ztrymalloc_usable",
+            "g_malloc0_n",
+            "CRYPTO_zalloc",
+            "sqlite3Malloc",
+            "_PyObject_Malloc",
+            "__vasprintf_internal",
+        ] {
+            assert!(is_wrapper(name), "{name}");
+        }
+        for name in [
+            "main",
+            "leak_malloc",
+            "leak_by_realloc",
+            "leak_mmap",
+            "allocate_session",
+            "std::string app::name(std::vector<int>)",
+            "(anonymous namespace)::grow(int)",
+            "<app::Cache as core::clone::Clone>::clone",
+            "",
+        ] {
+            assert!(!is_wrapper(name), "{name}");
+        }
+    }
+
+    fn caller(stack: &[(Option<&str>, &str)]) -> String {
+        let frame = |&(function, module): &(Option<&str>, &str)| Frame {
+            function: function.map(Into::into),
+            module: Some(module.into()),
+            offset: Some(16),
+            ..Frame::default()
+        };
+        Site { frames: stack.iter().map(frame).collect(), ..Site::default() }.function()
+    }
+
+    #[test]
+    fn the_caller_is_the_first_frame_outside_the_wrappers() {
+        assert_eq!(caller(&[(Some("strdup"), "libc"), (Some("load"), "app")]), "load");
+        assert_eq!(caller(&[(None, "libc"), (Some("asprintf"), "libc"), (Some("f"), "app")]), "f");
+        assert_eq!(caller(&[(None, "app"), (Some("main"), "app")]), "app+0x10");
+        assert_eq!(caller(&[(Some("xmalloc"), "app")]), "xmalloc");
+        assert_eq!(caller(&[]), "[unknown]");
+    }
 }

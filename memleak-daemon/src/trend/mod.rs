@@ -1,6 +1,12 @@
 //! Age intervals, growth and verdicts. Pure: time is passed in.
 
+mod group;
+mod slope;
+
 use std::time::Duration;
+
+pub use group::conclude;
+pub use slope::Slope;
 
 use crate::model::{Amount, Nanos, Process, SiteIndex};
 
@@ -38,9 +44,4 @@ impl History {
 
     /// Gives each site its growth, verdict and evidence. Sites must be in `SiteIndex` order.
     pub fn annotate(&self, _process: &mut Process, _now: Nanos) {}
-}
-
-/// Derives the process's figures from its sites, and puts the sites in report order.
-pub fn conclude(process: &mut Process) {
-    process.sites.sort_by_key(|site| (site.verdict, std::cmp::Reverse(site.live_bytes)));
 }
