@@ -1,5 +1,16 @@
 //! Where a process keeps its memory, read from procfs and its cgroup.
 
+mod categories;
+mod limit;
+mod map;
+mod smaps;
+mod status;
+
+pub use categories::read_categories;
+pub use limit::read_limit;
+pub use map::read_map;
+pub use status::read_resident;
+
 use crate::model::{Nanos, Process};
 
 /// The history of a traced process's resident memory.

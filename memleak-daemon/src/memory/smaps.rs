@@ -1,0 +1,79 @@
+//! Reads the mappings in a process's `smaps` file.
+
+use std::{
+    io::{self, BufRead},
+    ops::Range,
+};
+
+/// What backs a mapping.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Backing {
+    Anonymous,
+    Heap,
+    Stack,
+    File,
+    SharedMemory,
+    /// The kernel's own pages, such as the vDSO.
+    Kernel,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapping {
+    pub range: Range<u64>,
+    pub backing: Backing,
+    pub accessible: bool,
+    pub executable: bool,
+    /// It has guard pages inside it, as newer C libraries give to stacks.
+    pub guarded: bool,
+    pub resident: u64,
+    pub swap: u64,
+}
+
+impl Mapping {
+    pub fn size(&self) -> u64 {
+        self.range.end.saturating_sub(self.range.start)
+    }
+}
+
+/// The procfs crate refuses the whole file if one path is not UTF-8, so this reads it itself.
+pub fn parse(mut smaps: impl BufRead) -> io::Result<Vec<Mapping>> {
+    let mut mappings: Vec<Mapping> = Vec::new();
+    let mut bytes = Vec::new();
+    while smaps.read_until(b'\n', &mut bytes)? > 0 {
+        let line = String::from_utf8_lossy(&bytes);
+        let (first, rest) = line.trim_end().split_once(' ').unwrap_or_default();
+        let size = || rest.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
+        match (first, mappings.last_mut()) {
+            ("Rss:" | "Private_Hugetlb:" | "Shared_Hugetlb:", Some(last)) => {
+                last.resident += size()
+            }
+            ("Swap:", Some(last)) => last.swap = size(),
+            ("VmFlags:", Some(last)) => last.guarded = rest.split(' ').any(|flag| flag == "gu"),
+            _ => mappings.extend(header(first, rest)),
+        }
+        bytes.clear();
+    }
+    Ok(mappings)
+}
+
+fn header(addresses: &str, rest: &str) -> Option<Mapping> {
+    let (start, end) = addresses.split_once('-')?;
+    let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+    let mut fields = rest.splitn(5, ' ');
+    let access = fields.next()?;
+    let name = fields.nth(3).unwrap_or("").trim_start();
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let in_memory = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem"];
+    let backing = match name {
+        _ if access.ends_with('s') && starts(&in_memory) => Backing::SharedMemory,
+        _ if starts(&["[heap]", "[anon: glibc: malloc"]) => Backing::Heap,
+        _ if starts(&["[stack", "[anon: glibc: pthread stack"]) => Backing::Stack,
+        _ if name.is_empty() || starts(&["[anon:", "/dev/zero", "/anon_hugepage"]) => {
+            Backing::Anonymous
+        }
+        _ if starts(&["["]) => Backing::Kernel,
+        _ => Backing::File,
+    };
+    let (accessible, executable) = (!access.starts_with("---"), access.contains('x'));
+    Some(Mapping { range, backing, accessible, executable, guarded: false, resident: 0, swap: 0 })
+}
