@@ -1,0 +1,281 @@
+//! What changed between two reports, by site and by category.
+
+mod pair;
+pub mod text;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::filter::Limits;
+use crate::model::{
+    Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
+    memory::{Category, MemoryMap, Usage},
+};
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    schema: u32,
+    /// Tells this document from a report.
+    diff: bool,
+    processes: Vec<ProcessChange>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct ProcessChange {
+    pid: u32,
+    comm: String,
+    /// The coarser of the two; null where either side is a map, which has no sites.
+    mode: Option<Mode>,
+    warnings: Vec<String>,
+    live_bytes_change: Option<i64>,
+    live_objects_change: Option<i64>,
+    /// Empty unless both sides have categories.
+    categories: Vec<CategoryChange>,
+    /// Those whose live figures changed, most grown first.
+    sites: Vec<SiteChange>,
+    omitted_sites: usize,
+    #[serde(skip)]
+    limited: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct CategoryChange {
+    category: Category,
+    count: u64,
+    count_change: i64,
+    reserved_bytes_change: i64,
+    committed_bytes_change: i64,
+    resident_bytes_change: i64,
+    swap_bytes_change: i64,
+}
+
+#[derive(Debug, Serialize)]
+struct SiteChange {
+    id: String,
+    kind: Kind,
+    old_live_bytes: u64,
+    new_live_bytes: u64,
+    live_bytes_change: i64,
+    live_objects_change: i64,
+    /// In the newer report; null if that lacks the site.
+    verdict: Option<Verdict>,
+    stack_complete: bool,
+    frames: Arc<[Frame]>,
+}
+
+/// A process as one of the two files shows it.
+pub struct Side<'a> {
+    pid: u32,
+    comm: &'a str,
+    /// In seconds since the Unix epoch; zero if unknown.
+    taken_at: f64,
+    categories: &'a [Usage],
+    trace: Option<&'a Process>,
+}
+
+impl<'a> Side<'a> {
+    pub fn of_report(report: &'a Report) -> Vec<Self> {
+        let side = |process: &'a Process| Self {
+            pid: process.pid,
+            comm: &process.comm,
+            taken_at: process.started_at + process.duration_seconds,
+            categories: process
+                .memory
+                .category_series
+                .last()
+                .map_or(&[], |point| &point.categories),
+            trace: Some(process),
+        };
+        report.processes.iter().map(side).collect()
+    }
+
+    pub fn of_map(map: &'a MemoryMap) -> Vec<Self> {
+        vec![Self {
+            pid: map.pid,
+            comm: &map.comm,
+            taken_at: map.taken_at,
+            categories: &map.categories,
+            trace: None,
+        }]
+    }
+}
+
+impl Diff {
+    pub fn between(old: &[Side], new: &[Side], limits: Limits) -> Self {
+        let processes = pair::processes(old, new)
+            .into_iter()
+            .filter_map(|(old, new)| compare(old, new, limits));
+        Self { schema: SCHEMA, diff: true, processes: processes.collect() }
+    }
+}
+
+/// The newer report, counting only what each site gained. Formats with no negative figures use this.
+pub fn growth(old: &Report, new: &Report) -> Report {
+    let (old, new) = (Side::of_report(old), Side::of_report(new));
+    let gained = |(old, new): (Option<&Side>, Option<&Side>)| {
+        let (old, new) = (old.and_then(|side| side.trace), new?.trace?);
+        let gain = |(old, new): (Option<&Site>, Option<&Site>)| {
+            let mut site = new?.clone();
+            if let Some(old) = old {
+                site.live_bytes = site.live_bytes.saturating_sub(old.live_bytes);
+                site.live_objects = site.live_objects.saturating_sub(old.live_objects);
+                site.allocated_bytes = site.allocated_bytes.saturating_sub(old.allocated_bytes);
+                site.allocated_objects =
+                    site.allocated_objects.saturating_sub(old.allocated_objects);
+                site.reserved_bytes = site.reserved_bytes.saturating_sub(old.reserved_bytes);
+            }
+            (site.live_bytes > 0 || site.allocated_objects > 0 || site.reserved_bytes > 0)
+                .then_some(site)
+        };
+        let sites: Vec<_> = pair::sites(old, Some(new)).into_iter().filter_map(gain).collect();
+        let sum = |figure: fn(&Site) -> u64| sites.iter().map(figure).fold(0, u64::saturating_add);
+        let (live_bytes, live_objects) =
+            (sum(|site| site.live_bytes), sum(|site| site.live_objects));
+        let mut process = Process { live_bytes, live_objects, sites, ..new.clone() };
+        process.warnings.push(
+            "live and allocated figures are what each site gained since an earlier report".into(),
+        );
+        crate::trend::conclude(&mut process);
+        Some(process)
+    };
+    Report::new(pair::processes(&old, &new).into_iter().filter_map(gained).collect())
+}
+
+fn minus(new: u64, old: u64) -> i64 {
+    (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<ProcessChange> {
+    let either = new.or(old)?;
+    let mut change = ProcessChange {
+        pid: either.pid,
+        comm: either.comm.to_owned(),
+        warnings: warnings(old, new),
+        categories: old
+            .zip(new)
+            .map(|(old, new)| categories(old.categories, new.categories))
+            .unwrap_or_default(),
+        limited: limits.top.is_some(),
+        ..ProcessChange::default()
+    };
+    if old.iter().chain(&new).all(|side| side.trace.is_some()) {
+        let (old, new) = (old.and_then(|side| side.trace), new.and_then(|side| side.trace));
+        let total =
+            |figure: fn(&Process) -> u64| Some(minus(new.map_or(0, figure), old.map_or(0, figure)));
+        change.mode = old.iter().chain(&new).map(|process| process.mode).max();
+        change.live_bytes_change = total(|process| process.live_bytes);
+        change.live_objects_change = total(|process| process.live_objects);
+        change.sites =
+            pair::sites(old, new).into_iter().filter_map(|(old, new)| site(old, new)).collect();
+        change.sites.sort_by_key(|site| std::cmp::Reverse(site.live_bytes_change));
+        let size = |site: &SiteChange| (site.live_bytes_change as f64).abs();
+        let whole = change.sites.iter().map(size).sum();
+        change.omitted_sites = limits.cut(&mut change.sites, whole, size).len();
+    }
+    Some(change)
+}
+
+fn site(old: Option<&Site>, new: Option<&Site>) -> Option<SiteChange> {
+    let either = new.or(old)?;
+    let live =
+        |site: Option<&Site>| site.map_or((0, 0), |site| (site.live_bytes, site.live_objects));
+    let (before, after) = (live(old), live(new));
+    (before != after).then(|| SiteChange {
+        id: either.id.clone(),
+        kind: either.kind,
+        old_live_bytes: before.0,
+        new_live_bytes: after.0,
+        live_bytes_change: minus(after.0, before.0),
+        live_objects_change: minus(after.1, before.1),
+        verdict: new.map(|site| site.verdict),
+        stack_complete: either.stack_complete,
+        frames: either.frames.clone(),
+    })
+}
+
+fn categories(old: &[Usage], new: &[Usage]) -> Vec<CategoryChange> {
+    let change = |category| {
+        let (old, new) = (Usage::of(category, old), Usage::of(category, new));
+        CategoryChange {
+            category,
+            count: new.count,
+            count_change: minus(new.count, old.count),
+            reserved_bytes_change: minus(new.reserved_bytes, old.reserved_bytes),
+            committed_bytes_change: minus(new.committed_bytes, old.committed_bytes),
+            resident_bytes_change: minus(new.resident_bytes, old.resident_bytes),
+            swap_bytes_change: minus(new.swap_bytes, old.swap_bytes),
+        }
+    };
+    if old.is_empty() || new.is_empty() { Vec::new() } else { Category::ALL.map(change).into() }
+}
+
+fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
+    let (Some(old), Some(new)) = (old, new) else {
+        return vec![format!(
+            "only the {} file has this process",
+            if old.is_some() { "old" } else { "new" }
+        )];
+    };
+    let mut warnings = Vec::new();
+    if old.comm != new.comm {
+        warnings.push(format!("the old file is of another program, {}", old.comm));
+    }
+    if new.taken_at < old.taken_at {
+        warnings.push("the first file is the later one, so growth shows as a fall".to_owned());
+    }
+    if old.trace.zip(new.trace).is_some_and(|(old, new)| old.started_at != new.started_at) {
+        warnings.push(
+            "these are separate traces: each counts only what was allocated while it ran"
+                .to_owned(),
+        );
+    }
+    for (name, side) in [("old", old), ("new", new)] {
+        let Some(process) = side.trace else { continue };
+        if process.lost_events > 0 {
+            warnings.push(format!("the {name} report lost {} events", process.lost_events));
+        }
+        if process.trend.filter.as_ref().is_some_and(|filter| filter.omitted_sites > 0) {
+            warnings.push(format!(
+                "the {name} report was saved without some sites, which count as empty"
+            ));
+        }
+    }
+    warnings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::fixture;
+
+    fn report(sites: &[(&str, u64)]) -> Report {
+        let site = |&(name, bytes): &(&str, u64)| fixture::site(&[name], bytes, Verdict::Stable);
+        Report::new(vec![fixture::process(sites.iter().map(site).collect())])
+    }
+
+    fn changes(old: &Report, new: &Report, limits: Limits) -> Vec<(String, i64)> {
+        let diff = Diff::between(&Side::of_report(old), &Side::of_report(new), limits);
+        let sites = diff.processes.into_iter().flat_map(|process| process.sites);
+        sites.map(|site| (site.id, site.live_bytes_change)).collect()
+    }
+
+    #[test]
+    fn sites_are_ranked_by_their_change() {
+        let old = report(&[("same", 900), ("grew", 10), ("went", 5)]);
+        let new = report(&[("same", 900), ("grew", 40), ("came", 7)]);
+        let all = [("grew".to_owned(), 30), ("came".to_owned(), 7), ("went".to_owned(), -5)];
+        assert_eq!(changes(&old, &new, Limits::default()), all);
+        assert_eq!(changes(&old, &new, Limits { top: None, cutoff: Some(0.15) }), all[..2]);
+        let gained = growth(&old, &new).processes.remove(0);
+        assert_eq!((gained.live_bytes, gained.sites.len()), (37, 2));
+    }
+
+    #[test]
+    fn another_build_in_another_process_is_matched_by_names() {
+        let (old, mut new) = (report(&[("f", 10)]), report(&[("f", 25)]));
+        new.processes[0].pid += 1;
+        new.processes[0].sites[0].id = "rebuilt".to_owned();
+        assert_eq!(changes(&old, &new, Limits::default()), [("rebuilt".to_owned(), 15)]);
+    }
+}

@@ -1,0 +1,65 @@
+//! Finds the processes and sites that two files have in common.
+
+use std::{collections::VecDeque, hash::Hash};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Side;
+use crate::model::{Frame, Module, Process, Site};
+
+/// An item in the old file, in the new one, or in both.
+type Pair<'a, T> = (Option<&'a T>, Option<&'a T>);
+
+/// By PID and name, then by name alone, as after a restart. Two lone processes always pair.
+pub fn processes<'a, 'b>(old: &'a [Side<'b>], new: &'a [Side<'b>]) -> Vec<Pair<'a, Side<'b>>> {
+    if let ([old], [new]) = (old, new) {
+        return vec![(Some(old), Some(new))];
+    }
+    let pairs = join(unpaired(old, new), |side| (side.pid, side.comm));
+    join(pairs, |side| side.comm)
+}
+
+/// By id, then by the functions on the stack, as after a rebuild.
+pub fn sites<'a>(old: Option<&'a Process>, new: Option<&'a Process>) -> Vec<Pair<'a, Site>> {
+    let sites = |process: Option<&'a Process>| process.map_or(&[][..], |process| &process.sites);
+    let pairs = join(unpaired(sites(old), sites(new)), |site| &site.id);
+    // Within one build, stacks that differ only in their lines are different sites.
+    if old.zip(new).is_some_and(|(old, new)| same_build(old, new)) {
+        return pairs;
+    }
+    join(pairs, |site| (site.kind, site.frames.iter().map(Frame::label).collect::<Vec<_>>()))
+}
+
+fn same_build(old: &Process, new: &Process) -> bool {
+    let (fewer, more) = if old.modules.len() < new.modules.len() { (old, new) } else { (new, old) };
+    let builds: FxHashSet<_> = more.modules.iter().map(|module| &module.build_id).collect();
+    let known = |module: &Module| module.build_id.is_some() && builds.contains(&module.build_id);
+    old.pid == new.pid || (!fewer.modules.is_empty() && fewer.modules.iter().all(known))
+}
+
+fn unpaired<'a, T>(old: &'a [T], new: &'a [T]) -> Vec<Pair<'a, T>> {
+    let (old, new) =
+        (old.iter().map(|item| (Some(item), None)), new.iter().map(|item| (None, Some(item))));
+    new.chain(old).collect()
+}
+
+/// Pairs the items that are still alone and have equal keys, in their order.
+fn join<'a, T, K: Eq + Hash>(
+    mut pairs: Vec<Pair<'a, T>>,
+    key: impl Fn(&'a T) -> K,
+) -> Vec<Pair<'a, T>> {
+    let mut waiting = FxHashMap::<K, VecDeque<usize>>::default();
+    for index in 0..pairs.len() {
+        match pairs[index] {
+            (None, Some(new)) => waiting.entry(key(new)).or_default().push_back(index),
+            (Some(old), None) => {
+                if let Some(partner) = waiting.get_mut(&key(old)).and_then(VecDeque::pop_front) {
+                    pairs[partner].0 = pairs[index].0.take();
+                }
+            }
+            _ => {}
+        }
+    }
+    pairs.retain(|(old, new)| old.is_some() || new.is_some());
+    pairs
+}

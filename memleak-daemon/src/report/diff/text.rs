@@ -1,0 +1,121 @@
+//! A diff for a terminal.
+
+use super::{Diff, ProcessChange, SiteChange};
+use crate::{
+    model::{Mode, Site, memory::Category},
+    report::text::{
+        place, stack,
+        style::{Style, change, counted, say, size, table},
+    },
+    units::printable,
+};
+
+/// The limits, where `--top` sets none, on the sites that grew and on those that shrank.
+const GROWN: usize = 20;
+const SHRUNK: usize = 5;
+
+pub fn render(diff: &Diff, colour: bool) -> String {
+    let style = Style { colour };
+    let mut out = String::new();
+    if diff.processes.is_empty() {
+        say!(out, "Neither file holds a process.");
+    }
+    for process in &diff.processes {
+        if !out.is_empty() {
+            say!(out);
+        }
+        let name = format!("{} (pid {})", printable(&process.comm), process.pid);
+        say!(out, "{}: {}", style.bold(&name), headline(process));
+        process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
+        categories(&mut out, process, style);
+        sites(&mut out, process, style);
+    }
+    out
+}
+
+fn headline(process: &ProcessChange) -> String {
+    let mut parts = Vec::new();
+    if let Some((bytes, objects)) = process.live_bytes_change.zip(process.live_objects_change) {
+        let mode = process.mode.filter(|&mode| mode != Mode::Exact);
+        let estimate = mode.map(|mode| format!(" ({mode}: estimates)")).unwrap_or_default();
+        parts.push(format!(
+            "traced memory {} in {objects:+} blocks{estimate}",
+            change(bytes as f64)
+        ));
+    }
+    if !process.categories.is_empty() {
+        let resident = process.categories.iter().map(|row| row.resident_bytes_change as f64);
+        parts.push(format!("resident memory {}", change(resident.sum())));
+    }
+    if parts.is_empty() { "nothing to compare".to_owned() } else { parts.join("; ") }
+}
+
+fn categories(out: &mut String, process: &ProcessChange, style: Style) {
+    let rows: Vec<_> = process
+        .categories
+        .iter()
+        .map(|row| {
+            let title = match row.category {
+                Category::ThreadStacks => {
+                    format!("{} ({:+}, now {})", row.category.title(), row.count_change, row.count)
+                }
+                other => other.title().to_owned(),
+            };
+            let figures = [
+                row.reserved_bytes_change,
+                row.committed_bytes_change,
+                row.resident_bytes_change,
+                row.swap_bytes_change,
+            ];
+            std::iter::once(title).chain(figures.map(|bytes| change(bytes as f64))).collect()
+        })
+        .collect();
+    if !rows.is_empty() {
+        let lines = table(&["<category", "reserved", "committed", "resident", "swap"], &rows);
+        say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    }
+}
+
+fn sites(out: &mut String, process: &ProcessChange, style: Style) {
+    let all = process.sites.len();
+    let listed = |&(rank, site): &(usize, &SiteChange)| {
+        process.limited
+            || if site.live_bytes_change > 0 { rank < GROWN } else { all - rank <= SHRUNK }
+    };
+    let shown: Vec<_> = process.sites.iter().enumerate().filter(listed).collect();
+    let row = |&(rank, site): &(usize, &SiteChange)| {
+        let stack = Site { frames: site.frames.clone(), ..Site::default() };
+        vec![
+            (rank + 1).to_string(),
+            change(site.live_bytes_change as f64),
+            format!("{:+}", site.live_objects_change),
+            size(site.old_live_bytes),
+            size(site.new_live_bytes),
+            site.verdict.map_or("gone", |verdict| verdict.as_str()).to_owned(),
+            stack.caller().map_or_else(|| stack.function(), |frame| place(frame, 60)),
+        ]
+    };
+    if !shown.is_empty() {
+        let headings = ["rank", "change", "objects", "old", "new", "<verdict", "<site"];
+        let lines = table(&headings, &shown.iter().map(row).collect::<Vec<_>>());
+        say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    }
+    match all - shown.len() + process.omitted_sites {
+        0 if all == 0 && process.mode.is_some() => say!(out, "\nNo site changed."),
+        0 => {}
+        more => say!(
+            out,
+            "Not listed: {} that changed; --top N lists the first N.",
+            counted(more as u64, "site")
+        ),
+    }
+    for (rank, site) in shown.iter().filter(|(_, site)| site.live_bytes_change > 0) {
+        let title = style.bold(&format!("#{} {:+} bytes", rank + 1, site.live_bytes_change));
+        say!(
+            out,
+            "\n{title}  {}",
+            style.dim(&format!("{} site {}", site.kind, printable(&site.id)))
+        );
+        stack(out, &site.frames, site.stack_complete, style);
+    }
+}

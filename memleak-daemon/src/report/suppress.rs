@@ -1,0 +1,157 @@
+//! Suppressions in LeakSanitizer's format.
+
+use anyhow::{Result, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::model::{Process, trend::Suppressed};
+
+#[derive(Default)]
+pub struct Suppressions {
+    patterns: Vec<String>,
+}
+
+impl Suppressions {
+    /// Adds a file's `leak:PATTERN` lines.
+    pub fn add(&mut self, text: &str) -> Result<()> {
+        for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+            // Files joined with `cat` have a byte-order mark at each seam; DOS ends one with Ctrl-Z.
+            let line =
+                line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\x1a'));
+            let comment = line
+                .match_indices('#')
+                .find(|&(at, _)| at == 0 || line[..at].ends_with([' ', '\t']));
+            let line = line[..comment.map_or(line.len(), |(at, _)| at)].trim_end();
+            let number = index + 1;
+            match line.split_once(':') {
+                _ if line.is_empty() => {}
+                Some((kind, pattern)) if kind.trim_end().eq_ignore_ascii_case("leak") => {
+                    ensure!(
+                        !pattern.is_empty(),
+                        "line {number}: `leak:` needs a function, file or module after it"
+                    );
+                    self.patterns.push(pattern.trim_start().to_owned());
+                }
+                _ => bail!(
+                    "line {number}: expected `leak:PATTERN` or a `#` comment, but found `{}`",
+                    line.chars().take(80).collect::<String>()
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes each site with a frame whose function, file or module matches, and says what went.
+    pub fn remove_from(&self, process: &mut Process) -> Vec<Suppressed> {
+        if self.patterns.is_empty() {
+            return Vec::new();
+        }
+        // Stacks share most of their names.
+        let mut known = FxHashMap::<&str, Option<usize>>::default();
+        let hits: Vec<_> = process
+            .sites
+            .iter()
+            .map(|site| {
+                let names = site.frames.iter().flat_map(|frame| {
+                    let module =
+                        frame.module_index.and_then(|index| process.modules.get(index as usize));
+                    let path = module.map(|module| module.path.as_str());
+                    [
+                        frame.function.as_deref(),
+                        frame.file.as_deref(),
+                        frame.module.as_deref(),
+                        path,
+                    ]
+                });
+                names.flatten().find_map(|name| {
+                    *known.entry(name).or_insert_with(|| {
+                        self.patterns.iter().position(|pattern| matches(pattern, name))
+                    })
+                })
+            })
+            .collect();
+
+        let unused =
+            |pattern: &String| Suppressed { pattern: pattern.clone(), ..Suppressed::default() };
+        let mut used: Vec<_> = self.patterns.iter().map(unused).collect();
+        let mut hits = hits.into_iter();
+        process.sites.retain(|site| {
+            let Some(index) = hits.next().flatten() else { return true };
+            used[index].sites += 1;
+            used[index].live_bytes = used[index].live_bytes.saturating_add(site.live_bytes);
+            false
+        });
+        used.retain(|suppressed| suppressed.sites > 0);
+        used
+    }
+}
+
+/// A pattern matches anywhere in a name; `*` stands for any text, and `^` and `$` for its ends.
+fn matches(pattern: &str, name: &str) -> bool {
+    let (from_start, pattern) =
+        pattern.strip_prefix('^').map_or((false, pattern), |rest| (true, rest));
+    let (to_end, pattern) = pattern.strip_suffix('$').map_or((false, pattern), |rest| (true, rest));
+    let last = pattern.matches('*').count();
+    let step = |rest, (index, piece): (usize, &str)| match (
+        from_start && index == 0,
+        to_end && index == last,
+    ) {
+        (true, true) => (rest == piece).then_some(""),
+        (true, false) => str::strip_prefix(rest, piece),
+        (false, true) => str::ends_with(rest, piece).then_some(""),
+        (false, false) => str::split_once(rest, piece).map(|(_, after)| after),
+    };
+    pattern.split('*').enumerate().try_fold(name, step).is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+    use crate::{
+        model::Verdict,
+        report::fixture::{process, site},
+    };
+
+    fn parse(text: &str) -> Result<Suppressions> {
+        let mut suppressions = Suppressions::default();
+        suppressions.add(text).map(|()| suppressions)
+    }
+
+    #[test]
+    fn line_ends_blanks_and_comments_change_nothing() {
+        for end in ["\n", "\r\n", "\r"] {
+            let lines =
+                ["# known", "", " leak:a::b \t", "\u{feff}leak: {lambda()#1} # why", "leak:c"];
+            assert_eq!(parse(&lines.join(end)).unwrap().patterns, ["a::b", "{lambda()#1}", "c"]);
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named() {
+        for bad in ["race:f", "f", "leak:", "leak: # f"] {
+            let error = parse(&format!("leak:a\r\n{bad}")).err().unwrap().to_string();
+            assert!(error.starts_with("line 2: "), "{error}");
+        }
+    }
+
+    #[test]
+    fn any_frame_of_a_stack_can_match() {
+        let sites =
+            [["f", "init_fonts"], ["f", "serve"]].map(|stack| site(&stack, 5, Verdict::Leaking));
+        let mut process = process(sites.into());
+        let used = parse("leak:unused\nleak:^init*s$").unwrap().remove_from(&mut process);
+        assert_eq!(used, [Suppressed { pattern: "^init*s$".into(), sites: 1, live_bytes: 5 }]);
+        assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["f<serve"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn patterns_match_as_the_equivalent_regex_does(pattern in r"\^?[ab*]{0,5}\$?", name in "[ab]{0,6}") {
+            let regex = regex::Regex::new(&pattern.replace('*', ".*")).unwrap();
+            prop_assert_eq!(matches(&pattern, &name), regex.is_match(&name));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The head of a process's report: what leaks, and how far the figures can be trusted.
+
+use super::{
+    site::place,
+    style::{Style, clipped, counted, rate, say, size},
+};
+use crate::{
+    model::{
+        Ended, Mode, Process, Verdict,
+        trend::{Filter, Group, span},
+    },
+    units::{self, printable},
+};
+
+const MOST_FINDINGS: usize = 10;
+
+pub fn verdict(process: &Process) -> Verdict {
+    process.sites.iter().map(|site| site.verdict).fold(process.trend.verdict, Verdict::min)
+}
+
+pub fn write(out: &mut String, process: &Process, style: Style) {
+    let name = format!("{} (pid {})", printable(&process.comm), process.pid);
+    say!(out, "{}: {}", style.bold(&name), style.verdict(verdict(process), &headline(process)));
+    let growing = process.trend.groups.iter().filter(|group| group.verdict <= Verdict::Suspect);
+    for group in growing.clone().take(MOST_FINDINGS) {
+        finding(out, group, style);
+    }
+    if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
+        say!(out, "\n  and {more} more, which --format json lists");
+    }
+    say!(out);
+    basis(out, process);
+    if let Some(filter) = &process.trend.filter {
+        filtered(out, filter);
+    }
+    for warning in losses(process).iter().chain(&process.warnings) {
+        say!(out, "{}", style.warning(warning));
+    }
+}
+
+fn headline(process: &Process) -> String {
+    let trend = &process.trend;
+    let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
+    let time = span(process.duration_seconds);
+    match verdict(process) {
+        Verdict::Leaking => format!("leaking; traced memory grows by {growth}"),
+        Verdict::Suspect => {
+            format!("suspect; traced memory grows by {growth}. Trace for longer to be sure")
+        }
+        Verdict::Stable => format!("stable; no site was seen to keep growing in {time}"),
+        Verdict::Unknown if process.sites.is_empty() && trend.filter.is_some() => {
+            "unknown; the filters left no site".to_owned()
+        }
+        Verdict::Unknown if process.sites.is_empty() => {
+            format!("unknown; no allocation was seen in {time}, which says nothing about leaks")
+        }
+        Verdict::Unknown => {
+            format!(
+                "unknown; too little was seen in {time}. Trace for longer, or with a shorter --interval"
+            )
+        }
+    }
+}
+
+fn finding(out: &mut String, group: &Group, style: Style) {
+    let verdict = style.verdict(group.verdict, group.verdict.as_str());
+    say!(out, "\n  {verdict}  {}", style.bold(&place(&group.frame, 120)));
+    say!(
+        out,
+        "           {}; {} live from {}",
+        rate(group.growth_bytes_per_second, group.growth_uncertainty_bytes_per_second),
+        size(group.verdict_live_bytes),
+        counted(group.verdict_sites, "stack")
+    );
+    say!(out, "           {}", clipped(&group.reason, 300));
+}
+
+fn basis(out: &mut String, process: &Process) {
+    let from = if process.from_start { " from its start" } else { "" };
+    let until = match process.ended {
+        None => " so far",
+        Some(Ended::Duration) => "",
+        Some(Ended::Signal) => ", until told to stop",
+        Some(Ended::Exit) => ", until it exited",
+        Some(Ended::Exec) => ", until it ran another program",
+        Some(Ended::Oom) => ", until it was killed for lack of memory",
+    };
+    let allocators = match process.allocators.join(", ") {
+        none if none.is_empty() => none,
+        names => format!("; allocator: {}", printable(&names)),
+    };
+    say!(out, "Traced:    {}{from}{until}{allocators}", span(process.duration_seconds));
+
+    let overhead = &process.overhead;
+    let sampling =
+        overhead.sample_interval_bytes.map(|mean| format!(", a sample per {}", size(mean)));
+    let sampling = sampling.unwrap_or_default();
+    match process.mode {
+        Mode::Exact => say!(out, "Mode:      exact"),
+        Mode::Sampled => say!(out, "Mode:      sampled{sampling}; figures are estimates"),
+        Mode::Windowed => say!(
+            out,
+            "Mode:      windowed, {:.1}% of the time observed{sampling}; figures are estimates",
+            overhead.observed_ratio * 100.0
+        ),
+    }
+    let budget = overhead.budget.map(|budget| format!(" (budget {:.1}%)", budget * 100.0));
+    let (cost, budget) = (overhead.ratio * 100.0, budget.unwrap_or_default());
+    say!(out, "Overhead:  about {cost:.2}% of the busiest thread's time{budget}");
+    if let Some(leak) = overhead.smallest_visible_leak {
+        let blocks = match leak.objects_per_second {
+            0.0 => String::new(),
+            rate => format!(" or {rate:.2} blocks/s"),
+        };
+        let bytes = units::bytes(leak.bytes_per_second.ceil());
+        say!(out, "Sight:     a leak slower than {bytes}/s{blocks} could have gone unseen");
+    }
+
+    let reserved =
+        process.sites.iter().map(|site| site.reserved_bytes).fold(0, u64::saturating_add);
+    let reserved = (reserved > 0).then(|| format!("; {} more is only reserved", size(reserved)));
+    let (bytes, blocks) = (size(process.live_bytes), counted(process.live_objects, "block"));
+    say!(out, "Live:      {bytes} in {blocks}{}", reserved.unwrap_or_default());
+    if !process.from_start {
+        say!(out, "           Memory from before attaching has no stacks, and is not counted.");
+    }
+}
+
+fn filtered(out: &mut String, filter: &Filter) {
+    if let Some(age) = filter.min_age_seconds {
+        say!(out, "Filter:    live figures count only blocks at least {} old", span(age));
+    }
+    if filter.omitted_sites > 0 {
+        let (sites, bytes) =
+            (counted(filter.omitted_sites, "site"), size(filter.omitted_live_bytes));
+        let leaking = match filter.omitted_leaking_sites {
+            0 => String::new(),
+            count => format!(", {count} of them leaking"),
+        };
+        say!(out, "Filter:    --top or --cutoff left out {sites} with {bytes} live{leaking}");
+    }
+    for used in &filter.suppressed {
+        let (sites, bytes) = (counted(used.sites, "site"), size(used.live_bytes));
+        say!(
+            out,
+            "Filter:    leak:{} suppressed {sites} with {bytes} live",
+            printable(&used.pattern)
+        );
+    }
+}
+
+fn losses(process: &Process) -> Option<String> {
+    let reasons = process.lost_by_reason.iter().filter(|(_, count)| **count > 0);
+    let reasons: Vec<_> = reasons.map(|(reason, count)| format!("{reason}: {count}")).collect();
+    let reasons =
+        if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join(", ")) };
+    let lost = counted(process.lost_events, "event");
+    (process.lost_events > 0).then(|| format!("lost {lost}{reasons}; the figures may be too low"))
+}

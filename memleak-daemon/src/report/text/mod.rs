@@ -1,0 +1,44 @@
+//! The report for a terminal: the answer, how far to trust it, the ranked sites, their stacks.
+
+mod answer;
+pub mod memory;
+mod ranking;
+mod site;
+pub(super) mod style;
+#[cfg(test)]
+mod tests;
+
+pub(super) use site::{place, stack};
+use style::{Style, say};
+
+use crate::model::{Process, Report, Site};
+
+pub fn render(report: &Report, colour: bool) -> String {
+    let style = Style { colour };
+    let mut out = String::new();
+    if report.processes.is_empty() {
+        say!(out, "The report holds no process.");
+    }
+    // Among many processes, the answer is in those that leak.
+    let mut processes: Vec<_> = report.processes.iter().collect();
+    processes.sort_by_key(|process| answer::verdict(process));
+    for process in processes {
+        if !out.is_empty() {
+            say!(out, "\n{}", style.dim(&"─".repeat(80)));
+        }
+        answer::write(&mut out, process, style);
+        memory::write_trace(&mut out, process, style);
+        for rank in ranking::write(&mut out, process, style) {
+            say!(out);
+            site::write(&mut out, process, &process.sites[rank], Some(rank + 1), style);
+        }
+    }
+    out
+}
+
+/// One site of a process: its evidence and its whole stack.
+pub fn render_site(process: &Process, site: &Site, colour: bool) -> String {
+    let mut out = String::new();
+    site::write(&mut out, process, site, None, Style { colour });
+    out
+}
