@@ -2,6 +2,7 @@
 
 mod bench;
 mod demo;
+mod dist;
 mod setup;
 mod shell;
 mod test;
@@ -30,6 +31,8 @@ enum Task {
         /// Run only these.
         names: Vec<String>,
     },
+    /// Build a Debian package and a tarball.
+    Dist(dist::Args),
     /// Only install what other tasks need.
     Setup {
         #[arg(default_value = "test")]
@@ -45,6 +48,7 @@ fn main() -> Result<()> {
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
         Task::Bench { names } => bench::run(&names),
+        Task::Dist(args) => args.run(),
         Task::Setup { purposes } => setup::install(&purposes),
     }
 }

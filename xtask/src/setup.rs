@@ -13,6 +13,7 @@ pub enum Purpose {
     Vm,
     Bench,
     BuildEbpf,
+    Dist,
     Lint,
 }
 
@@ -49,6 +50,7 @@ const JUDGES: &[Need] = &[
 const PEERS: &[Need] = &[("bpfcc-tools", "/usr/sbin/memleak-bpfcc"), ("heaptrack", "heaptrack")];
 const VM: &[Need] = &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio")];
 const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
+const PACKAGING: &[Need] = &[("dpkg-dev", "dpkg-shlibdeps"), ("binutils", "strip")];
 const LINTERS: &[Need] = &[("shellcheck", "shellcheck")];
 
 /// Debian starts these when it installs them. The tests start their own, on loopback.
@@ -62,6 +64,7 @@ impl Purpose {
             Self::Vm => &[C, ALLOCATORS, VM],
             Self::Bench => &[C, ALLOCATORS, TARGETS, PEERS],
             Self::BuildEbpf => &[EBPF],
+            Self::Dist => &[PACKAGING],
             Self::Lint => &[LINTERS],
         }
     }
