@@ -51,6 +51,7 @@ fn format_named_by(path: &Path) -> Option<Format> {
     let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
     let endings = [
         (".json", Format::Json),
+        (".html", Format::Html),
         (".folded", Format::Folded),
         (".pprof", Format::Pprof),
         (".pb.gz", Format::Pprof),

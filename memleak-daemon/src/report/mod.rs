@@ -2,6 +2,7 @@
 
 pub mod destination;
 mod folded;
+pub mod html;
 pub mod pprof;
 
 use anyhow::Result;
@@ -18,6 +19,8 @@ pub enum Format {
     Pprof,
     /// Live bytes by stack, for flame graph tools
     Folded,
+    /// One page for a browser, which needs no network
+    Html,
 }
 
 /// The report in `format`. Only text has `colour`.
@@ -25,6 +28,7 @@ pub fn render(report: &Report, format: Format, _colour: bool) -> Result<Vec<u8>>
     Ok(match format {
         Format::Text | Format::Json => json(report)?.into(),
         Format::Pprof => pprof::encode(report, pprof::View::InUse)?,
+        Format::Html => html::saved(report)?.into(),
         Format::Folded => folded::render(report).into(),
     })
 }

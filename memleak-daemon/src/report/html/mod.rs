@@ -1,0 +1,65 @@
+//! The page: one file that needs nothing else, with a report inside it or polling the daemon.
+
+use anyhow::Result;
+
+use crate::model::Report;
+
+const SHELL: &str = include_str!("page.html");
+const STYLES: [&str; 2] = [include_str!("theme.css"), include_str!("parts.css")];
+
+/// Each after those that it imports.
+const SCRIPTS: &[&str] = &[
+    include_str!("script/words.js"),
+    include_str!("script/dom.js"),
+    include_str!("script/state.js"),
+    include_str!("script/source.js"),
+    include_str!("script/chart.js"),
+    include_str!("script/table.js"),
+    include_str!("script/findings.js"),
+    include_str!("script/processes.js"),
+    include_str!("script/process.js"),
+    include_str!("script/memory.js"),
+    include_str!("script/sites.js"),
+    include_str!("script/holders.js"),
+    include_str!("script/site.js"),
+    include_str!("script/flame.js"),
+    include_str!("script/main.js"),
+];
+
+/// The page with the report inside it.
+pub fn saved(report: &Report) -> Result<String> {
+    // With no `<` in it, nothing in the report can end the element that holds it.
+    Ok(page(&super::escape_in_json(super::json(report)?, |c| c == '<')))
+}
+
+/// The page that the daemon serves.
+pub fn live() -> String {
+    page("null")
+}
+
+fn page(report: &str) -> String {
+    // The scripts are modules for the checkers' sake. Joined, they share one scope.
+    let lines = SCRIPTS.iter().flat_map(|script| script.split_inclusive('\n'));
+    let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
+    SHELL.replacen("/*STYLES*/", &STYLES.concat(), 1).replacen("/*SCRIPTS*/", &script, 1).replacen(
+        "/*REPORT*/",
+        report,
+        1,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Process;
+
+    #[test]
+    fn the_report_stays_inside_its_element() {
+        let comm = "</script><!--/*SCRIPTS*/".to_owned();
+        let report = Report::new(vec![Process { comm, ..Process::default() }]);
+        let page = saved(&report).unwrap();
+        let (_, inside) = page.split_once(r#"id="report">"#).unwrap();
+        let (json, _) = inside.split_once('<').unwrap();
+        assert_eq!(serde_json::from_str::<Report>(json).unwrap(), report);
+    }
+}

@@ -1,0 +1,53 @@
+// The chosen process: how it was traced, and how far its figures can be trusted.
+import { byId, code, fill, h, note, notice, pill } from "./dom.js";
+import { bytes, count, ending, named, percent, plural, span } from "./words.js";
+
+/** @param {Process} report */
+function estimateText({ mode, overhead }) {
+  const how = mode === "windowed" ? `the heap was probed for only ${percent(overhead.observed_ratio)} of the time` : "allocations were sampled";
+  const least = overhead.smallest_visible_leak;
+  const blind = least && ` A leak of under ${bytes(least.bytes_per_second)} or ${Number(least.objects_per_second.toPrecision(2))} blocks a second could have gone unseen.`;
+  return `Figures are estimates: ${how}.${blind ?? ""}`;
+}
+
+/** @param {Process} report */
+function lossText({ lost_events, lost_by_reason }) {
+  const reasons = Object.entries(lost_by_reason).filter(([, lost]) => lost > 0).map(([reason, lost]) => `${reason}: ${count(lost)}`);
+  return `${plural(lost_events, "event was", "events were")} lost${reasons.length ? ` (${reasons.join(", ")})` : ""}, so figures may be incomplete.`;
+}
+
+/** @param {Process} report */
+function filterTexts({ filter }) {
+  if (!filter) return [];
+  return [
+    ...(filter.min_age_seconds ? [`Only blocks at least ${span(filter.min_age_seconds)} old are counted.`] : []),
+    ...(filter.omitted_sites ? [`Filters leave out ${plural(filter.omitted_sites, "site")}, ${count(filter.omitted_leaking_sites)} of them leaking.`] : []),
+    ...(filter.suppressed.length ? [`Suppressed: ${filter.suppressed.map(({ pattern, sites }) => `${pattern} (${plural(sites, "site")})`).join(", ")}.`] : []),
+  ];
+}
+
+/** @param {Process} report */
+function traceParts(report) {
+  const facts = [
+    `Traced for ${span(report.duration_seconds)}${report.from_start ? " from its start" : ""}`,
+    report.ended && ending(report),
+    `allocator: ${report.allocators.join(", ") || "none found"}`,
+    `estimated overhead ${percent(report.overhead.ratio)}`,
+    report.executable,
+  ];
+  return [
+    note(facts.filter(Boolean).join(" · ")),
+    report.mode !== "exact" && notice("suspect", estimateText(report)),
+    report.lost_events > 0 && notice("leaking", lossText(report)),
+    ...report.warnings.map((warning) => notice("suspect", warning)),
+    ...filterTexts(report).map((text) => notice("unknown", text)),
+  ];
+}
+
+/** @param {Entry} entry */
+export function drawProcess(entry) {
+  const { gist, report, about } = entry;
+  const mode = gist && (gist.mode === "exact" ? pill("unknown", "exact") : pill("suspect", `${gist.mode}: estimates`));
+  const untraced = () => note(gist ? "Loading its report…" : ["It is watched without probes. To see its call stacks, run ", code(`sudo memleak attach ${about.pid}`)]);
+  fill(byId("process"), h("div", { class: "bar" }, h("h2", {}, named(entry)), mode), report ? traceParts(report) : untraced());
+}

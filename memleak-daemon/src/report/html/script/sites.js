@@ -1,0 +1,58 @@
+// The table of the chosen process's sites.
+import { sparkline } from "./chart.js";
+import { code, h, pill } from "./dom.js";
+import { caller, choose, chosenSite, remembered, state } from "./state.js";
+import { drawTable } from "./table.js";
+import { VERDICTS, bytes, count, label, place, rate, roughly } from "./words.js";
+
+const SITES_A_PAGE = 15;
+
+const searchable = remembered((/** @type {Site} */ site) => {
+  const frames = site.frames.map((frame) => `${label(frame)} ${frame.file ?? ""}:${frame.line ?? ""} ${frame.module ?? ""}`);
+  return [site.id, site.verdict, ...frames].join(" ").toLowerCase();
+});
+
+/** Whether a frame is the one that a site is known by. @param {Frame} frame @param {Frame | undefined} known */
+export const sameCall = (frame, known) => label(frame) === label(known);
+
+/** @param {Process} report @param {Site} site */
+function siteName(report, site) {
+  const known = caller(report, site);
+  const at = site.frames.findIndex((frame) => sameCall(frame, known));
+  const from = site.frames[at + 1];
+  // Sites that share a function differ in who calls it.
+  const context = [place(site.frames[at]), site.kind === "mmap" && "mmap", from && `from ${label(from)}`].filter(Boolean).join(" · ");
+  return [h("div", { class: "clip", title: label(known) }, code(label(known))), h("div", { class: "clip soft small" }, context)];
+}
+
+/** @param {Process} report @returns {Column<Site>[]} */
+function siteColumns(report) {
+  const about = roughly(report);
+  /** @param {Site} site */
+  const trend = (site) => sparkline(site.live_bytes_series, site.verdict, report.series_seconds);
+  /** @param {Site} site */
+  const speed = (site) => site.growth_bytes_per_second;
+  return [
+    { title: "Verdict", width: 96, cell: (site) => pill(site.verdict), order: (site) => VERDICTS.indexOf(site.verdict) },
+    { title: "Function", width: null, cell: (site) => siteName(report, site), order: (site) => label(caller(report, site)).toLowerCase() },
+    { title: "Growth", width: 124, number: true, cell: (site) => about + rate(speed(site)), order: speed },
+    { title: "Live", width: 100, number: true, cell: (site) => about + bytes(site.live_bytes), order: (site) => site.live_bytes },
+    { title: "Blocks", width: 100, number: true, cell: (site) => about + count(site.live_objects), order: (site) => site.live_objects },
+    { title: "Trend", width: 92, number: true, cell: trend, order: (site) => speed(site) / (site.live_bytes || Infinity) },
+  ];
+}
+
+/** @param {Entry} entry @param {Process} report */
+export function drawSites(entry, report) {
+  const words = state.siteTable.search.toLowerCase().split(" ").filter(Boolean);
+  drawTable("sites", {
+    columns: siteColumns(report),
+    rows: report.sites.filter((site) => words.every((word) => searchable(site).includes(word))),
+    view: state.siteTable,
+    size: SITES_A_PAGE,
+    empty: "No site matches.",
+    chosen: chosenSite(report),
+    key: (site) => site.id,
+    pick: (site) => choose(entry, site.id),
+  });
+}

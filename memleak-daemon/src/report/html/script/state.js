@@ -1,0 +1,72 @@
+// What is known, and what the reader has chosen. The choice is also kept in the address.
+
+/** @returns {TableState} */
+const freshTable = () => ({ search: "", sort: null, ascending: false, page: 0 });
+
+const address = new URLSearchParams(location.hash.slice(1));
+
+export const state = {
+  /** Whether a daemon serves the page. */
+  live: false,
+  paused: false,
+  /** Null until the first answer. @type {Entry[] | null} */
+  entries: null,
+  /** When the entries were true. @type {Date | null} */
+  time: null,
+  /** @type {string[]} */
+  trouble: [],
+  /** The time between the points of a watched process's history. */
+  intervalSeconds: 0,
+  process: address.get("process"),
+  site: address.get("site"),
+  processTable: freshTable(),
+  siteTable: freshTable(),
+  allFindings: false,
+  /** @type {"live_bytes" | "growth_bytes_per_second"} */
+  flameOf: "live_bytes",
+  /** The labels from the root down to the frame that fills the flame graph. @type {string[]} */
+  zoom: [],
+};
+
+/** Changes the state, and has the page drawn again. @param {Partial<typeof state>} changes */
+export function update(changes = {}) {
+  Object.assign(state, changes);
+  dispatchEvent(new Event("redraw"));
+}
+
+/** @param {Entry} entry @param {string | null} site */
+export function choose(entry, site) {
+  const other = entry.key !== state.process;
+  location.replace(`#${new URLSearchParams({ process: entry.key, ...(site && { site }) })}`);
+  update({ process: entry.key, site, ...(other && { siteTable: freshTable(), zoom: [] }) });
+  if (other) dispatchEvent(new Event("refetch"));
+}
+
+/** Chooses a site from elsewhere on the page, and goes to it. @param {Entry} entry @param {string | null} site */
+export function reveal(entry, site) {
+  choose(entry, site);
+  const panel = document.getElementById(entry.report ? "site" : "process-card");
+  panel?.scrollIntoView({ block: "nearest" });
+  panel?.focus({ preventScroll: true });
+}
+
+export const chosenEntry = () => state.entries?.find((entry) => entry.key === state.process) ?? state.entries?.[0];
+
+/** @param {Process} report @returns {Site | undefined} */
+export const chosenSite = (report) => report.sites.find((site) => site.id === state.site) ?? report.sites[0];
+
+/**
+ * Remembers a function's result for as long as its argument lives.
+ * @template {object} K @template V @param {(key: K) => V} compute @returns {(key: K) => V}
+ */
+export function remembered(compute) {
+  const results = new WeakMap();
+  return (key) => results.get(key) ?? results.set(key, compute(key)).get(key);
+}
+
+const callers = remembered((/** @type {Process} */ report) => {
+  return new Map(report.groups.flatMap((group) => group.sites.map((id) => [id, group.frame])));
+});
+
+/** The first frame outside the allocator's wrappers. @param {Process} report @param {Site} site @returns {Frame | undefined} */
+export const caller = (report, site) => callers(report).get(site.id) ?? site.frames[0];

@@ -1,0 +1,198 @@
+// The parts of the JSON report and of /api/v1/processes that the page reads, and its own types.
+
+type Verdict = "leaking" | "suspect" | "stable" | "unknown";
+type Mode = "exact" | "sampled" | "windowed";
+type Ended = "duration" | "signal" | "exit" | "exec" | "oom";
+
+interface Frame {
+  function: string | null;
+  file: string | null;
+  line: number | null;
+  module: string | null;
+  inlined: boolean;
+  offset: number | null;
+}
+
+interface Growing {
+  verdict: Verdict;
+  live_bytes: number;
+  growth_bytes_per_second: number;
+  growth_uncertainty_bytes_per_second?: number | null;
+}
+
+interface Site extends Growing {
+  id: string;
+  kind: "heap" | "mmap";
+  reason: string;
+  live_objects: number;
+  live_samples: number;
+  allocated_bytes: number;
+  allocated_objects: number;
+  reserved_bytes: number;
+  live_bytes_series: number[];
+  intervals: { start_seconds: number; end_seconds: number; allocated_bytes: number; live_bytes: number }[];
+  unreachable_bytes: number | null;
+  held_by: Holder[] | null;
+  scan: {
+    weakly_held_bytes: number;
+    unconfirmed_bytes: number;
+    lost: { structures: number; bytes: number } | null;
+    lost_with: { site: string; function: string } | null;
+    class: string | null;
+  } | null;
+  sizes: { up_to_bytes: number; allocated_objects: number }[];
+  threads: { tid: number | null; name: string | null; allocated_objects: number }[];
+  stack_complete: boolean;
+  frames: Frame[];
+}
+
+interface Holder {
+  root: string;
+  root_kind: string;
+  bytes: number;
+  via: string[];
+  steps: { function: string }[];
+  inferred: boolean;
+}
+
+interface Group extends Growing {
+  frame: Frame;
+  reason: string;
+  verdict_sites: number;
+  verdict_live_bytes: number;
+  sites: string[];
+}
+
+/** What a report and a listing both say of a trace. */
+interface Gist extends Growing {
+  mode: Mode;
+  ended: Ended | null;
+  duration_seconds: number;
+  lost_events: number;
+}
+
+interface Process extends Gist {
+  pid: number;
+  comm: string;
+  executable: string | null;
+  allocators: string[];
+  started_at: number;
+  from_start: boolean;
+  lost_by_reason: Record<string, number>;
+  warnings: string[];
+  live_objects: number;
+  unreachable_bytes: number | null;
+  scan: {
+    at_seconds: number;
+    limits: string[];
+    largest_holders: { name: string; root_kind: string | null; site: string | null; retained_bytes: number }[];
+  } | null;
+  overhead: {
+    ratio: number;
+    observed_ratio: number;
+    smallest_visible_leak: { bytes_per_second: number; objects_per_second: number } | null;
+  };
+  series_seconds: number[];
+  groups: Group[];
+  filter: {
+    min_age_seconds: number | null;
+    omitted_sites: number;
+    omitted_leaking_sites: number;
+    suppressed: { pattern: string; sites: number }[];
+  } | null;
+  resident_growth_bytes_per_second: number | null;
+  time_to_limit_seconds: number | null;
+  memory_limit: { source: string; limit_bytes: number; used_bytes: number } | null;
+  resident_series: ResidentPoint[];
+  category_series: { seconds: number; categories: { category: string; resident_bytes: number }[] }[];
+  reconciliation: {
+    initial_resident_bytes: number;
+    resident_growth_bytes: number;
+    traced_heap_bytes: number;
+    traced_mapping_bytes: number;
+    unexplained_bytes: number;
+    likely_causes: string[];
+  } | null;
+  sites: Site[];
+}
+
+interface ResidentPoint {
+  seconds: number;
+  anonymous_bytes: number;
+  file_bytes: number;
+  shared_bytes: number;
+}
+
+interface Listed {
+  pid: number;
+  comm: string;
+  running: boolean;
+  executable: string | null;
+  resident_bytes: number;
+  anonymous_history: number[];
+  resident_growth_bytes_per_second: number | null;
+  growing: boolean;
+  limit_bytes: number | null;
+  time_to_limit_seconds: number | null;
+  trace: (Gist & { function: string | null }) | null;
+}
+
+interface Listing {
+  interval_seconds: number;
+  warnings: string[];
+  processes: Listed[];
+}
+
+/** A process as the page knows it: from a saved report, or from the daemon's listing. */
+interface Entry {
+  key: string;
+  about: Process | Listed;
+  /** Null for a process that is only watched. */
+  gist: Gist | null;
+  /** Of the daemon's processes, only the chosen one has it. */
+  report: Process | null;
+  listed: Listed | null;
+}
+
+/** How a table is searched, sorted and paged. */
+interface TableState {
+  search: string;
+  /** The title of the column; null for the order given. */
+  sort: string | null;
+  ascending: boolean;
+  page: number;
+}
+
+type Child = Node | string | null | false;
+
+interface Column<Row> {
+  title: string;
+  /** Null for the one that takes the rest. */
+  width: number | null;
+  number?: boolean;
+  cell(row: Row): Child | Child[];
+  order(row: Row): number | string;
+}
+
+interface Plot {
+  seconds: number[];
+  /** Stacked, lowest first. */
+  layers: { name: string; colour: string; values: number[] }[];
+  /** A finer series of the layers' sum, as seconds and bytes. */
+  total?: [number, number][];
+  /** `room` is how much more may be used. */
+  limit?: { label: string; room: number };
+  /** In bytes a second, if it is to be projected. */
+  growth?: number;
+}
+
+interface Flame {
+  label: string;
+  value: number;
+  /** The part of `value` from sites with each verdict. */
+  shares: Record<Verdict, number>;
+  parent: Flame | null;
+  children: Map<string, Flame>;
+  /** The first site whose stack ends here. */
+  site: Site | null;
+}
