@@ -37,6 +37,9 @@ __attribute__((format(printf, 1, 2))) static inline void say(const char *format,
     if (write(1, line, length) < 0) _exit(1);
 }
 
+// Ends the program, saying why, unless the condition holds.
+#define REQUIRE(condition) ((condition) ? (void)0 : (say("failed: %s", #condition), _exit(1)))
+
 static char command_line[4096];
 
 // Waits for the next command. Returns 0 when the input ends.

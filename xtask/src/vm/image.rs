@@ -34,7 +34,9 @@ pub fn pack(contents: &Contents, filters: &[String], archive: &Path) -> Result<(
     fs::copy(busybox, root.join("bin/busybox"))?;
     fs::copy(shell::workspace().join("xtask/src/vm/init.sh"), root.join("init"))?;
     let variable = format!("MEMLEAK_TEST_PROGRAMS={}", programs.display());
-    let command = [&[variable, suite.display().to_string()], filters].concat();
+    // The ignored tests are those that need a machine of their own.
+    let command = [variable, suite.display().to_string(), "--include-ignored".into()];
+    let command = [&command, filters].concat();
     fs::write(root.join("command"), command.join("\0"))?;
 
     let script = "chmod 755 . && find . | cpio --quiet --create --format=newc --owner=0:0";

@@ -18,7 +18,15 @@ use crate::{
 
 /// The test binary, and those of its modules that need nothing but their target programs.
 const SUITE: &str = "tracer";
-const CORE: &[&str] = &["accounting::", "mappings::", "stacks::", "detach::", "harm::", "forks::"];
+const CORE: &[&str] = &[
+    "accounting::",
+    "mappings::",
+    "stacks::",
+    "detach::",
+    "harm::",
+    "forks::",
+    "errors::a_kernel_thread",
+];
 
 /// What `init.sh` prints once the tests have passed.
 const SUCCESS: &str = "memleak-vm: success";

@@ -1,0 +1,13 @@
+// A library to load late. -DNAME and -DFRAME make builds whose code lies alike but unwinds apart.
+#include "steer.h"
+
+SITE void NAME(size_t size) {
+    char buffer[FRAME];
+    keep(buffer);
+    keep(malloc(size));
+}
+
+void enter(size_t size) {
+    NAME(size);
+    keep(NULL);
+}
