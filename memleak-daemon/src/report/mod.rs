@@ -1,9 +1,16 @@
 //! Renders a report: a module per format.
 
 pub mod destination;
+pub mod diff;
+pub mod filter;
+#[cfg(test)]
+mod fixture;
 mod folded;
 pub mod html;
+pub mod load;
 pub mod pprof;
+pub mod suppress;
+pub mod text;
 
 use anyhow::Result;
 
@@ -24,9 +31,10 @@ pub enum Format {
 }
 
 /// The report in `format`. Only text has `colour`.
-pub fn render(report: &Report, format: Format, _colour: bool) -> Result<Vec<u8>> {
+pub fn render(report: &Report, format: Format, colour: bool) -> Result<Vec<u8>> {
     Ok(match format {
-        Format::Text | Format::Json => json(report)?.into(),
+        Format::Text => text::render(report, colour).into(),
+        Format::Json => json(report)?.into(),
         Format::Pprof => pprof::encode(report, pprof::View::InUse)?,
         Format::Html => html::saved(report)?.into(),
         Format::Folded => folded::render(report).into(),
