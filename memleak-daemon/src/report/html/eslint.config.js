@@ -8,7 +8,10 @@ export default [
     rules: {
       // The type checker knows the browser's globals.
       "no-undef": "off",
-      "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "A report's text must stay text: use dom.js." }))],
+      "no-restricted-properties": [
+        "error",
+        ...markup.map((property) => ({ property, message: "A report's text must stay text: use dom.js." })),
+      ],
       eqeqeq: ["error", "smart"],
       "prefer-const": "error",
     },

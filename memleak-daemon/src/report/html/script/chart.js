@@ -4,21 +4,33 @@ import { bytes, span } from "./words.js";
 
 /** The limit is drawn only if it leaves the data at least this share of the height. */
 const LEAST_HEIGHT = 1 / 6;
+const LEAST_WIDTH = 240;
 const MARGIN = { left: 66, right: 14, top: 20, bottom: 20 };
 
 /** @param {number[]} values */
 const peak = (values) => values.reduce((most, value) => Math.max(most, value), 0);
 
-/** From zero, so that noise does not look like growth. @param {number[]} values @param {Verdict} tone @param {number[]} [seconds] */
+/**
+ * From zero, so that noise does not look like growth.
+ * @param {number[]} values
+ * @param {Verdict} tone
+ * @param {number[]} [seconds]
+ */
 export function sparkline(values, tone, seconds = values.map((_, at) => at)) {
   if (values.length < 2 || seconds.length !== values.length) return null;
   const [top, length] = [peak(values) || 1, peak(seconds) - seconds[0] || 1];
-  const points = values.map((value, at) => `${((seconds[at] - seconds[0]) / length) * 100},${19 - (value / top) * 18}`).join(" ");
+  const points = values
+    .map((value, at) => `${((seconds[at] - seconds[0]) / length) * 100},${19 - (value / top) * 18}`)
+    .join(" ");
   const frame = { class: `spark ${tone}`, viewBox: "0 0 100 20", preserveAspectRatio: "none", "aria-hidden": true };
   return svg("svg", frame, svg("polygon", { points: `0,20 ${points} 100,20` }), svg("polyline", { points }));
 }
 
-/** Multiples of a step, from zero. @param {number} end @param {number} step */
+/**
+ * Multiples of a step, from zero.
+ * @param {number} end
+ * @param {number} step
+ */
 const ticks = (end, step) => Array.from({ length: Math.floor(end / step) + 1 }, (_, at) => at * step);
 
 /** The least round time that is at least `seconds`. @param {number} seconds */
@@ -27,7 +39,11 @@ function roundTime(seconds) {
   return steps.find((step) => step >= seconds) ?? Math.ceil(seconds / 86400) * 86400;
 }
 
-/** Where the data ends, where the projection does, and whether the limit fits. @param {Plot} plot @param {[number, number][]} total */
+/**
+ * Where the data ends, where the projection does, and whether the limit fits.
+ * @param {Plot} plot
+ * @param {[number, number][]} total
+ */
 function extent({ limit, growth }, total) {
   const [now, level] = total[total.length - 1];
   const most = peak(total.map(([, value]) => value));
@@ -37,11 +53,17 @@ function extent({ limit, growth }, total) {
   return { now, level, ceiling, ahead, projected, top: Math.max(4, most, ceiling ?? 0, projected) };
 }
 
-/** @param {Plot} plot with at least two points @param {number} width @param {number} height @param {string} title */
-export function chart(plot, width, height, title) {
+/** @param {Plot} plot with at least two points @param {number} room @param {number} height @param {string} title */
+export function chart(plot, room, height, title) {
+  const width = Math.max(room, LEAST_WIDTH);
   const { seconds, layers, limit } = plot;
-  /** The sum of the lowest layers. @param {number} depth @returns {[number, number][]} */
-  const edge = (depth) => seconds.map((time, at) => [time, layers.slice(0, depth).reduce((sum, { values }) => sum + values[at], 0)]);
+  /**
+   * The sum of the lowest layers.
+   * @param {number} depth
+   * @returns {[number, number][]}
+   */
+  const edge = (depth) =>
+    seconds.map((time, at) => [time, layers.slice(0, depth).reduce((sum, { values }) => sum + values[at], 0)]);
   const total = plot.total?.length ? plot.total : edge(layers.length);
   const { now, level, ceiling, ahead, projected, top } = extent(plot, total);
   const end = Math.max(now + ahead, peak(seconds), 0.01);
@@ -57,12 +79,23 @@ export function chart(plot, width, height, title) {
 
   const cursor = svg("line", { class: "cursor", y1: MARGIN.top, y2: floor, visibility: "hidden" });
   const legend = h("div", { class: "legend" });
-  /** Has the legend give the values at one point. @param {number} at @param {boolean} pointed */
+  /**
+   * Has the legend give the values at one point.
+   * @param {number} at
+   * @param {boolean} pointed
+   */
   const read = (at, pointed) => {
     cursor.setAttribute("transform", `translate(${x(seconds[at])})`);
     cursor.setAttribute("visibility", pointed ? "visible" : "hidden");
-    const keys = layers.map(({ name, colour, values }) => h("span", {}, h("i", { style: `background:${colour}` }), `${name} ${bytes(values[at])}`));
-    fill(legend, h("span", { class: "soft" }, `at ${span(seconds[at])}`), keys, ahead > 0 && h("span", { class: "soft" }, "┄ projected"));
+    const keys = layers.map(({ name, colour, values }) =>
+      h("span", {}, h("i", { style: `background:${colour}` }), `${name} ${bytes(values[at])}`),
+    );
+    fill(
+      legend,
+      h("span", { class: "soft" }, `at ${span(seconds[at])}`),
+      keys,
+      ahead > 0 && h("span", { class: "soft" }, "┄ projected"),
+    );
   };
   /** @param {PointerEvent} event */
   const pointermove = (event) => {
@@ -79,12 +112,32 @@ export function chart(plot, width, height, title) {
       rule("grid", value),
       svg("text", { x: left - 6, y: y(value) + 4, "text-anchor": "end" }, bytes(value).replace(".0", "")),
     ]),
-    ticks(end, roundTime(end / (width / 110))).map((time) => svg("text", { x: x(time), y: height - 5, "text-anchor": "middle" }, span(time))),
-    layers.map(({ colour }, at) => svg("polygon", { class: "layer", style: `fill:${colour}`, points: points([...edge(at + 1), ...edge(at).reverse()]) })),
+    ticks(end, roundTime(end / (width / 110))).map((time) =>
+      svg("text", { x: x(time), y: height - 5, "text-anchor": "middle" }, span(time)),
+    ),
+    layers.map(({ colour }, at) =>
+      svg("polygon", {
+        class: "layer",
+        style: `fill:${colour}`,
+        points: points([...edge(at + 1), ...edge(at).reverse()]),
+      }),
+    ),
     !!plot.total && svg("polyline", { class: "total", points: points(total) }),
-    ahead > 0 && svg("polyline", { class: "projection", points: points([[now, level], [now + ahead, projected]]) }),
+    ahead > 0 &&
+      svg("polyline", {
+        class: "projection",
+        points: points([
+          [now, level],
+          [now + ahead, projected],
+        ]),
+      }),
     ceiling !== null && rule("limit", ceiling),
-    !!limit && svg("text", { class: ceiling ? "limit" : "", x: left, y: y(ceiling ?? top) - 7 }, ceiling ? limit.label : `↑ ${limit.label}`),
+    !!limit &&
+      svg(
+        "text",
+        { class: ceiling ? "limit" : "", x: left, y: y(ceiling ?? top) - 7 },
+        ceiling ? limit.label : `↑ ${limit.label}`,
+      ),
     cursor,
   );
   return h("div", { class: "chart" }, picture, legend);

@@ -65,5 +65,9 @@ export const notice = (tone, text) => h("p", { class: `notice ${tone}` }, text);
  */
 export function figures(look, values) {
   const pairs = Object.entries(values).filter(([, value]) => value);
-  return h("dl", { class: look }, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    { class: look },
+    pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }

@@ -6,18 +6,29 @@ import { VERDICTS, bytes, label, named, percent, rate, roughly } from "./words.j
 const ROW_HEIGHT = 22;
 /** Narrower frames show only after zooming. */
 const LEAST_PIXELS = 3;
+const LABEL_PIXELS = 30;
 const MOST_FRAMES = 2500;
 
 /** @param {string} name @param {Flame | null} parent @returns {Flame} */
 function flame(name, parent) {
-  return { label: name, value: 0, shares: { leaking: 0, suspect: 0, stable: 0, unknown: 0 }, parent, children: new Map(), site: null };
+  return {
+    label: name,
+    value: 0,
+    shares: { leaking: 0, suspect: 0, stable: 0, unknown: 0 },
+    parent,
+    children: new Map(),
+    site: null,
+  };
 }
 
 /** @param {Process} report @param {typeof state.flameOf} field */
 function merge(report, field) {
   const root = flame("all", null);
   for (const site of report.sites.filter((each) => each[field] > 0)) {
-    const path = site.frames.map(label).concat(site.stack_complete ? [] : ["[truncated]"]).reverse();
+    const path = site.frames
+      .map(label)
+      .concat(site.stack_complete ? [] : ["[truncated]"])
+      .reverse();
     let node = root;
     for (let depth = 0; ; depth++) {
       node.value += site[field];
@@ -37,14 +48,22 @@ const TREES = {
   growth_bytes_per_second: remembered((/** @type {Process} */ report) => merge(report, "growth_bytes_per_second")),
 };
 
-/** From the root down to it. @param {Flame} node @returns {Flame[]} */
+/**
+ * From the root down to it.
+ * @param {Flame} node
+ * @returns {Flame[]}
+ */
 function lineage(node) {
   const nodes = [node];
   while (nodes[0].parent) nodes.unshift(nodes[0].parent);
   return nodes;
 }
 
-/** Places and widths are shares of the whole width. @param {Flame} zoomed @param {number} least */
+/**
+ * Places and widths are shares of the whole width.
+ * @param {Flame} zoomed
+ * @param {number} least
+ */
 function layOut(zoomed, least) {
   const boxes = lineage(zoomed).map((node, depth) => ({ node, depth, left: 0, width: 1 }));
   for (let at = boxes.length - 1; at < boxes.length && boxes.length < MOST_FRAMES; at++) {
@@ -76,17 +95,27 @@ function graph(entry, report, root) {
     if (!child) break;
     zoomed = child;
   }
-  const boxes = layOut(zoomed, LEAST_PIXELS / byId("flame").clientWidth);
+  const pixels = byId("flame").clientWidth;
+  const boxes = layOut(zoomed, LEAST_PIXELS / pixels);
   const spell = state.flameOf === "live_bytes" ? bytes : rate;
   const search = state.siteTable.search.trim().toLowerCase();
   const readout = h("p", { id: "flame-readout", class: "clip small" });
   /** @param {Flame} node */
-  const describe = (node) => `${roughly(report)}${spell(node.value)}, ${percent(node.value / root.value)}: ${node === root ? named(entry) : node.label}`;
+  const describe = (node) =>
+    `${roughly(report)}${spell(node.value)}, ${percent(node.value / root.value)}: ${node === root ? named(entry) : node.label}`;
   /** @type {HTMLElement[]} */
   const buttons = boxes.map(({ node, depth, left, width }, at) => {
-    const path = () => lineage(node).slice(1).map((each) => each.label);
+    const path = () =>
+      lineage(node)
+        .slice(1)
+        .map((each) => each.label);
     const tone = VERDICTS.reduce((most, verdict) => (node.shares[verdict] > node.shares[most] ? verdict : most));
-    const looks = ["clip", tone, width === 1 && depth < state.zoom.length && "above", search && node.label.toLowerCase().includes(search) && "match"];
+    const looks = [
+      "clip",
+      tone,
+      width === 1 && depth < state.zoom.length && "above",
+      search && node.label.toLowerCase().includes(search) && "match",
+    ];
     const tell = () => fill(readout, describe(node));
     /** @param {KeyboardEvent} event */
     const keydown = (event) => {
@@ -97,32 +126,67 @@ function graph(entry, report, root) {
     };
     const click = () => {
       update({ zoom: path() });
-      /** @type {HTMLElement | null} */ (document.querySelector('.flames [tabindex="0"]'))?.focus({ preventScroll: true });
+      /** @type {HTMLElement | null} */ (document.querySelector('.flames [tabindex="0"]'))?.focus({
+        preventScroll: true,
+      });
     };
     // Neighbours differ a little in shade, the same for the same name.
-    const style = `left:${left * 100}%;width:${width * 100}%;top:${depth * ROW_HEIGHT}px;--depth:${26 + (node.label.length % 4) * 5}%`;
-    const attributes = { class: looks.filter(Boolean).join(" "), style, tabindex: node === zoomed ? 0 : -1, "data-key": `${depth} ${node.parent?.label} ${node.label}`, title: describe(node) };
-    return h("button", { ...attributes, click, keydown, focus: tell, pointerenter: tell }, node.label);
+    const style = `left:${left * 100}%;width:${width * 100}%;top:${depth * ROW_HEIGHT}px;--depth:${26 + (node.label.length % 4) * 5}%;--leak:${(node.shares.leaking / node.value) * 100}%`;
+    const attributes = {
+      class: looks.filter(Boolean).join(" "),
+      style,
+      tabindex: node === zoomed ? 0 : -1,
+      "data-key": `${depth} ${node.parent?.label} ${node.label}`,
+      title: describe(node),
+    };
+    return h(
+      "button",
+      { ...attributes, click, keydown, focus: tell, pointerenter: tell },
+      width * pixels >= LABEL_PIXELS && node.label,
+    );
   });
   fill(readout, describe(zoomed));
   const site = zoomed.site;
   return [
     readout,
     h("div", { class: "flames", style: `height:${(boxes[boxes.length - 1].depth + 1) * ROW_HEIGHT}px` }, buttons),
-    note("Click a frame to zoom, or use the arrow keys, Enter and Esc. Its colour is the verdict on most of it. ",
-      site && h("button", { class: "link", click: () => reveal(entry, site.id) }, "Show this site")),
+    note(
+      "Click a frame to zoom, or use the arrow keys, Enter and Esc. Its colour is the verdict on most of it, and its red line the share that leaks. ",
+      site && h("button", { class: "link", click: () => reveal(entry, site.id) }, "Show this site"),
+    ),
   ];
 }
 
+/** What the graph was last drawn from. @type {unknown[]} */
+let drawnFrom = [];
+
 /** @param {Entry} entry @param {Process} report */
 export function drawFlame(entry, report) {
+  // It can have more elements than the rest of the page, and most changes leave it as it is.
+  const inputs = [report, state.flameOf, state.zoom, state.siteTable.search, byId("flame").clientWidth];
+  if (inputs.every((value, at) => value === drawnFrom[at])) return;
+  drawnFrom = inputs;
   /** @param {typeof state.flameOf} field @param {string} text */
-  const tab = (field, text) => h("button", { "data-key": field, "aria-pressed": state.flameOf === field, click: () => update({ flameOf: field }) }, text);
+  const tab = (field, text) =>
+    h(
+      "button",
+      { "data-key": field, "aria-pressed": state.flameOf === field, click: () => update({ flameOf: field }) },
+      text,
+    );
   const reset = state.zoom.length > 0 && h("button", { click: () => update({ zoom: [] }) }, "Reset zoom");
   const root = TREES[state.flameOf](report);
   fill(
     byId("flame"),
-    h("div", { class: "bar" }, h("h2", {}, "Flame graph"), reset, tab("live_bytes", "Live bytes"), tab("growth_bytes_per_second", "Growth")),
-    root.value > 0 ? graph(entry, report, root) : note(state.flameOf === "live_bytes" ? "No traced block is live." : "No site grows."),
+    h(
+      "div",
+      { class: "bar" },
+      h("h2", {}, "Flame graph"),
+      reset,
+      tab("live_bytes", "Live bytes"),
+      tab("growth_bytes_per_second", "Growth"),
+    ),
+    root.value > 0
+      ? graph(entry, report, root)
+      : note(state.flameOf === "live_bytes" ? "No traced block is live." : "No site grows."),
   );
 }

@@ -8,7 +8,12 @@ const HOLDERS_SHOWN = 8;
 /** @param {Process} report @param {number} amount */
 const heldSize = (report, amount) => h("strong", {}, roughly(report) + bytes(amount));
 
-/** A function's name, which leads to its site if the report has that. @param {Entry} entry @param {string | null} id @param {string} name */
+/**
+ * A function's name, which leads to its site if the report has that.
+ * @param {Entry} entry
+ * @param {string | null} id
+ * @param {string} name
+ */
 function siteLink(entry, id, name) {
   if (!entry.report?.sites.some((site) => site.id === id)) return code(name);
   return h("button", { class: "link", "data-key": `to ${id}`, click: () => reveal(entry, id) }, code(name));
@@ -18,28 +23,51 @@ function siteLink(entry, id, name) {
 function losses(entry, report, { unreachable_bytes: unreachable, scan }) {
   const { lost, lost_with: parent, weakly_held_bytes: weak, unconfirmed_bytes: unconfirmed } = scan ?? {};
   const lines = [];
-  if (unreachable) lines.push([heldSize(report, unreachable), " ", pill("leaking", "unreachable"), !!weak && ` (${bytes(weak)} held only by weak roots)`]);
-  if (lost && lost.bytes > (unreachable ?? 0)) lines.push([heldSize(report, lost.bytes), ` in ${plural(lost.structures, "lost structure")} begin with its blocks`]);
+  if (unreachable)
+    lines.push([
+      heldSize(report, unreachable),
+      " ",
+      pill("leaking", "unreachable"),
+      !!weak && ` (${bytes(weak)} held only by weak roots)`,
+    ]);
+  if (lost && lost.bytes > (unreachable ?? 0))
+    lines.push([
+      heldSize(report, lost.bytes),
+      ` in ${plural(lost.structures, "lost structure")} begin with its blocks`,
+    ]);
   if (parent) lines.push(["Lost along with the blocks of ", siteLink(entry, parent.site, parent.function)]);
-  if (unconfirmed) lines.push([heldSize(report, unconfirmed), " with no pointer found, though the loss is not confirmed"]);
+  if (unconfirmed)
+    lines.push([heldSize(report, unconfirmed), " with no pointer found, though the loss is not confirmed"]);
   return lines;
 }
 
 /** @param {Entry} entry @param {Process} report @param {Site} site */
 export function holders(entry, report, site) {
   if (!site.held_by) {
-    return note("Not scanned. ", code(state.live ? `sudo memleak scan ${report.pid}` : "memleak trace --scan"), " finds what still points to these blocks.");
+    return note(
+      "Not scanned. ",
+      code(state.live ? `sudo memleak scan ${report.pid}` : "memleak trace --scan"),
+      " finds what still points to these blocks.",
+    );
   }
-  const paths = site.held_by.slice(0, HOLDERS_SHOWN).map(({ root, root_kind, bytes: held, via, steps, inferred }) => [
-    heldSize(report, held),
-    inferred ? " probably held by " : " held by ",
-    code(root),
-    h("span", { class: "soft" }, ` (${root_kind})`),
-    ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
-  ]);
+  const paths = site.held_by
+    .slice(0, HOLDERS_SHOWN)
+    .map(({ root, root_kind, bytes: held, via, steps, inferred }) => [
+      heldSize(report, held),
+      inferred ? " probably held by " : " held by ",
+      code(root),
+      h("span", { class: "soft" }, ` (${root_kind})`),
+      ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
+    ]);
   const more = site.held_by.length - paths.length;
   const lines = [...losses(entry, report, site), ...paths, ...(more ? [[`and ${plural(more, "other root")}`]] : [])];
-  return lines.length ? h("ul", { class: "holders" }, lines.map((line) => h("li", {}, line))) : note("The scan saw none of its blocks.");
+  return lines.length
+    ? h(
+        "ul",
+        { class: "holders" },
+        lines.map((line) => h("li", {}, line)),
+      )
+    : note("The scan saw none of its blocks.");
 }
 
 /** @param {Entry} entry @param {Process} report */
@@ -48,12 +76,21 @@ export function drawScan(entry, report) {
   byId("scan").hidden = !scan;
   if (!scan) return;
   const largest = scan.largest_holders.slice(0, HOLDERS_SHOWN).map(({ name, root_kind, site, retained_bytes }) => {
-    const holder = root_kind ? [code(name), h("span", { class: "soft" }, ` (${root_kind})`)] : ["a block from ", siteLink(entry, site, name)];
+    const holder = root_kind
+      ? [code(name), h("span", { class: "soft" }, ` (${root_kind})`)]
+      : ["a block from ", siteLink(entry, site, name)];
     return h("li", {}, heldSize(report, retained_bytes), " reached only through ", holder);
   });
   fill(
     byId("scan"),
-    h("div", { class: "bar" }, h("h2", {}, "Largest holders"), note(`Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(report.unreachable_bytes ?? 0)} unreachable`)),
+    h(
+      "div",
+      { class: "bar" },
+      h("h2", {}, "Largest holders"),
+      note(
+        `Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(report.unreachable_bytes ?? 0)} unreachable`,
+      ),
+    ),
     h("ul", { class: "holders" }, largest),
     scan.limits.map((limit) => note(limit)),
   );

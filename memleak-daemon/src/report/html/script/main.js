@@ -11,7 +11,10 @@ import { drawSites } from "./sites.js";
 import { follow, openSaved } from "./source.js";
 import { chosenEntry, chosenSite, state, update } from "./state.js";
 
-const SEARCHES = /** @type {const} */ ([["process-search", "processTable"], ["site-search", "siteTable"]]);
+const SEARCHES = /** @type {const} */ ([
+  ["process-search", "processTable"],
+  ["site-search", "siteTable"],
+]);
 
 /** @param {string} id */
 const input = (id) => /** @type {HTMLInputElement} */ (byId(id));
@@ -19,11 +22,18 @@ const input = (id) => /** @type {HTMLInputElement} */ (byId(id));
 function drawHeader() {
   const { live, paused, time, trouble } = state;
   const saved = `Saved report${time ? ` of ${time.toLocaleString()}` : ""}`;
-  fill(byId("status"), !live ? saved : time ? `${paused ? "Paused" : "Live"}, as of ${time.toLocaleTimeString()}` : "Connecting…");
+  fill(
+    byId("status"),
+    !live ? saved : time ? `${paused ? "Paused" : "Live"}, as of ${time.toLocaleTimeString()}` : "Connecting…",
+  );
   byId("pause").hidden = !live;
   byId("pause").ariaPressed = `${paused}`;
   // A screen reader would say it again each time that it was filled.
-  if (byId("trouble").textContent !== trouble.join("")) fill(byId("trouble"), trouble.map((text) => notice("leaking", text)));
+  if (byId("trouble").textContent !== trouble.join(""))
+    fill(
+      byId("trouble"),
+      trouble.map((text) => notice("leaking", text)),
+    );
 }
 
 function draw() {

@@ -2,7 +2,7 @@
 import { chart } from "./chart.js";
 import { byId, figures, fill, h, note } from "./dom.js";
 import { inRam } from "./processes.js";
-import { state } from "./state.js";
+import { state, timeToLimit } from "./state.js";
 import { bytes, signed, span } from "./words.js";
 
 /** Those that seldom change lie lowest, so that growth shows against a level base. */
@@ -21,14 +21,14 @@ function limitLine(whose, limit, room, seconds) {
   return { room, label: `${whose} ${bytes(limit)}: ${bytes(room)} left${reached}` };
 }
 
-/** @param {Process} report @returns {Plot} */
-function tracedPlot(report) {
+/** @param {Process} report @param {number | null} seconds until the limit @returns {Plot} */
+function tracedPlot(report, seconds) {
   const { category_series: fine, resident_series: coarse, memory_limit: limit } = report;
-  const gone = report.ended === "exit" || report.ended === "exec" || report.ended === "oom";
-  const seconds = gone ? null : report.time_to_limit_seconds;
   const whose = limit?.source === "machine" ? "machine's RAM" : "cgroup limit";
-  const outlook = {
-    limit: limit ? limitLine(whose, limit.limit_bytes, Math.max(0, limit.limit_bytes - limit.used_bytes), seconds) : undefined,
+  const future = {
+    limit: limit
+      ? limitLine(whose, limit.limit_bytes, Math.max(0, limit.limit_bytes - limit.used_bytes), seconds)
+      : undefined,
     growth: seconds === null ? 0 : Math.max(0, report.resident_growth_bytes_per_second ?? 0),
   };
   // Categories are read seldom. Where they cover too little of the trace, the kernel's totals say more.
@@ -38,16 +38,30 @@ function tracedPlot(report) {
       { name: "shared", colour: CATEGORIES.shared[1], values: coarse.map((point) => point.shared_bytes) },
       { name: "anonymous", colour: CATEGORIES.heap[1], values: coarse.map((point) => point.anonymous_bytes) },
     ];
-    return { seconds: coarse.map((point) => point.seconds), layers, ...outlook };
+    return { seconds: coarse.map((point) => point.seconds), layers, ...future };
   }
   const layers = Object.entries(CATEGORIES).map(([key, [name, colour]]) => {
-    return { name, colour, values: fine.map((point) => point.categories.find((usage) => usage.category === key)?.resident_bytes ?? 0) };
+    return {
+      name,
+      colour,
+      values: fine.map((point) => point.categories.find((usage) => usage.category === key)?.resident_bytes ?? 0),
+    };
   });
-  return { seconds: fine.map((point) => point.seconds), layers, total: coarse.map((point) => [point.seconds, inRam(point)]), ...outlook };
+  return {
+    seconds: fine.map((point) => point.seconds),
+    layers,
+    total: coarse.map((point) => [point.seconds, inRam(point)]),
+    ...future,
+  };
 }
 
 /** @param {Listed} listed @returns {Plot} */
-function watchedPlot({ anonymous_history: values, limit_bytes: limit, time_to_limit_seconds: seconds, resident_growth_bytes_per_second }) {
+function watchedPlot({
+  anonymous_history: values,
+  limit_bytes: limit,
+  time_to_limit_seconds: seconds,
+  resident_growth_bytes_per_second,
+}) {
   const growth = seconds === null ? 0 : Math.max(0, resident_growth_bytes_per_second ?? 0);
   return {
     seconds: values.map((_, at) => at * state.intervalSeconds),
@@ -60,7 +74,9 @@ function watchedPlot({ anonymous_history: values, limit_bytes: limit, time_to_li
 
 /** @param {NonNullable<Process["reconciliation"]>} parts */
 function explanation(parts) {
-  return h("aside", {},
+  return h(
+    "aside",
+    {},
     h("h3", {}, "What tracing explains"),
     figures("ledger", {
       "Resident at the start (no stacks)": bytes(parts.initial_resident_bytes),
@@ -69,19 +85,25 @@ function explanation(parts) {
       "… in traced mappings": signed(parts.traced_mapping_bytes),
       "… unexplained": signed(parts.unexplained_bytes),
     }),
-    parts.likely_causes.map((cause) => note(cause)),
+    parts.likely_causes.map((cause) => note(`Likely: ${cause}`)),
   );
 }
 
 /** @param {Entry} entry */
-export function drawMemory({ report, listed }) {
-  const plot = report ? tracedPlot(report) : listed && watchedPlot(listed);
+export function drawMemory(entry) {
+  const { report, listed } = entry;
+  const plot = report
+    ? tracedPlot(report, timeToLimit({ ...entry, about: report, listed: null }))
+    : listed && watchedPlot(listed);
   const section = byId("memory");
   const title = "Resident memory";
   const aside = report?.reconciliation ? explanation(report.reconciliation) : null;
   const whole = section.clientWidth;
   const width = aside && whole > 840 ? whole - 340 : whole;
   const layers = plot?.layers.filter(({ values }) => values.some(Boolean)) ?? [];
-  const picture = plot && plot.seconds.length > 1 ? chart({ ...plot, layers }, width, 190, title) : note("Too few readings for a chart.");
+  const picture =
+    plot && plot.seconds.length > 1
+      ? chart({ ...plot, layers }, width, 190, title)
+      : note("Too few readings for a chart.");
   fill(section, h("div", { style: `width:${width}px` }, h("h3", {}, title), picture), aside);
 }

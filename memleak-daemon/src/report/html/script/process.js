@@ -4,15 +4,22 @@ import { bytes, count, ending, named, percent, plural, span } from "./words.js";
 
 /** @param {Process} report */
 function estimateText({ mode, overhead }) {
-  const how = mode === "windowed" ? `the heap was probed for only ${percent(overhead.observed_ratio)} of the time` : "allocations were sampled";
+  const how =
+    mode === "windowed"
+      ? `the heap was probed for ${percent(overhead.observed_ratio)} of the time`
+      : "allocations were sampled";
   const least = overhead.smallest_visible_leak;
-  const blind = least && ` A leak of under ${bytes(least.bytes_per_second)} or ${Number(least.objects_per_second.toPrecision(2))} blocks a second could have gone unseen.`;
+  const blind =
+    least &&
+    ` A leak of under ${bytes(least.bytes_per_second)} or ${Number(least.objects_per_second.toPrecision(2))} blocks a second could have gone unseen.`;
   return `Figures are estimates: ${how}.${blind ?? ""}`;
 }
 
 /** @param {Process} report */
 function lossText({ lost_events, lost_by_reason }) {
-  const reasons = Object.entries(lost_by_reason).filter(([, lost]) => lost > 0).map(([reason, lost]) => `${reason}: ${count(lost)}`);
+  const reasons = Object.entries(lost_by_reason)
+    .filter(([, lost]) => lost > 0)
+    .map(([reason, lost]) => `${reason}: ${count(lost)}`);
   return `${plural(lost_events, "event was", "events were")} lost${reasons.length ? ` (${reasons.join(", ")})` : ""}, so figures may be incomplete.`;
 }
 
@@ -21,8 +28,16 @@ function filterTexts({ filter }) {
   if (!filter) return [];
   return [
     ...(filter.min_age_seconds ? [`Only blocks at least ${span(filter.min_age_seconds)} old are counted.`] : []),
-    ...(filter.omitted_sites ? [`Filters leave out ${plural(filter.omitted_sites, "site")}, ${count(filter.omitted_leaking_sites)} of them leaking.`] : []),
-    ...(filter.suppressed.length ? [`Suppressed: ${filter.suppressed.map(({ pattern, sites }) => `${pattern} (${plural(sites, "site")})`).join(", ")}.`] : []),
+    ...(filter.omitted_sites
+      ? [
+          `Filters leave out ${plural(filter.omitted_sites, "site")}, ${count(filter.omitted_leaking_sites)} of them leaking.`,
+        ]
+      : []),
+    ...(filter.suppressed.length
+      ? [
+          `Suppressed: ${filter.suppressed.map(({ pattern, sites }) => `${pattern} (${plural(sites, "site")})`).join(", ")}.`,
+        ]
+      : []),
   ];
 }
 
@@ -48,6 +63,15 @@ function traceParts(report) {
 export function drawProcess(entry) {
   const { gist, report, about } = entry;
   const mode = gist && (gist.mode === "exact" ? pill("unknown", "exact") : pill("suspect", `${gist.mode}: estimates`));
-  const untraced = () => note(gist ? "Loading its report…" : ["It is watched without probes. To see its call stacks, run ", code(`sudo memleak attach ${about.pid}`)]);
-  fill(byId("process"), h("div", { class: "bar" }, h("h2", {}, named(entry)), mode), report ? traceParts(report) : untraced());
+  const untraced = () =>
+    note(
+      gist
+        ? "Loading its report…"
+        : ["It is watched without probes. To see its call stacks, run ", code(`sudo memleak attach ${about.pid}`)],
+    );
+  fill(
+    byId("process"),
+    h("div", { class: "bar" }, h("h2", {}, named(entry)), mode),
+    report ? traceParts(report) : untraced(),
+  );
 }

@@ -1,7 +1,7 @@
 // The table of processes.
 import { sparkline } from "./chart.js";
 import { byId, h, pill } from "./dom.js";
-import { choose, chosenEntry, state } from "./state.js";
+import { choose, chosenEntry, state, timeToLimit } from "./state.js";
 import { drawTable } from "./table.js";
 import { VERDICTS, bytes, count, ending, rate, roughly, span } from "./words.js";
 
@@ -21,13 +21,21 @@ function resident({ listed, report }) {
 function residentLine({ listed, report, gist }) {
   const tone = gist?.verdict ?? (listed?.growing ? "suspect" : "unknown");
   const series = report?.resident_series ?? [];
-  return listed ? sparkline(listed.anonymous_history, tone) : sparkline(series.map(inRam), tone, series.map((point) => point.seconds));
+  return listed
+    ? sparkline(listed.anonymous_history, tone)
+    : sparkline(
+        series.map(inRam),
+        tone,
+        series.map((point) => point.seconds),
+      );
 }
 
 /** @param {Entry} entry */
 function tracing({ gist }) {
   if (!gist) return "only watched";
-  return [gist.lost_events > 0 && `${count(gist.lost_events)} lost`, gist.mode, ending(gist)].filter(Boolean).join(", ");
+  return [gist.lost_events > 0 && `${count(gist.lost_events)} lost`, gist.mode, ending(gist)]
+    .filter(Boolean)
+    .join(", ");
 }
 
 /**
@@ -40,7 +48,9 @@ function numbers(title, width, value, spell, traced = false) {
   /** @param {Entry} entry */
   const cell = (entry) => {
     const number = value(entry);
-    return number == null ? h("span", { class: "soft" }, "–") : (traced && entry.gist ? roughly(entry.gist) : "") + spell(number);
+    return number == null
+      ? h("span", { class: "soft" }, "–")
+      : (traced && entry.gist ? roughly(entry.gist) : "") + spell(number);
   };
   return { title, width, number: true, cell, order: (entry) => value(entry) ?? -Infinity };
 }
@@ -53,7 +63,10 @@ const PROCESS_COLUMNS = [
   {
     title: "Process",
     width: null,
-    cell: ({ about }) => [h("strong", { title: about.executable }, about.comm), h("span", { class: "soft" }, ` ${about.pid}`)],
+    cell: ({ about }) => [
+      h("strong", { title: about.executable }, about.comm),
+      h("span", { class: "soft" }, ` ${about.pid}`),
+    ],
     order: ({ about }) => about.comm.toLowerCase(),
   },
   {
@@ -66,9 +79,20 @@ const PROCESS_COLUMNS = [
   numbers("Traced live", 110, (entry) => entry.gist?.live_bytes, bytes, true),
   numbers("Resident", 100, resident, bytes),
   numbers("Resident growth", 140, residentGrowth, rate),
-  { title: "Trend", width: 120, number: true, cell: residentLine, order: (entry) => residentGrowth(entry) ?? -Infinity },
-  numbers("Limit in", 90, (entry) => entry.about.time_to_limit_seconds, span),
-  { title: "Tracing", width: 240, cell: (entry) => h("span", { class: "soft", title: tracing(entry) }, tracing(entry)), order: tracing },
+  {
+    title: "Trend",
+    width: 120,
+    number: true,
+    cell: residentLine,
+    order: (entry) => residentGrowth(entry) ?? -Infinity,
+  },
+  numbers("Limit in", 90, timeToLimit, span),
+  {
+    title: "Tracing",
+    width: 240,
+    cell: (entry) => h("span", { class: "soft", title: tracing(entry) }, tracing(entry)),
+    order: tracing,
+  },
 ];
 
 /** @param {Entry[]} entries */

@@ -4,7 +4,7 @@ import { byId, code, figures, fill, h, note, pill } from "./dom.js";
 import { holders } from "./holders.js";
 import { sameCall } from "./sites.js";
 import { caller } from "./state.js";
-import { bytes, count, growth, label, percent, place, plural, roughly, span } from "./words.js";
+import { bytes, count, label, percent, place, plural, rate, roughly, span } from "./words.js";
 
 /** @param {Process} report @param {Site} site */
 function stack(report, site) {
@@ -12,7 +12,12 @@ function stack(report, site) {
   const lines = site.frames.map((frame, at) => {
     const where = [frame.inlined && "inlined", place(frame)].filter(Boolean).join(" · ");
     const title = [frame.file, frame.module].filter(Boolean).join(" in ");
-    return h("li", { class: at === known ? "caller" : at < known ? "soft" : null }, code(label(frame)), h("span", { class: "soft", title }, where));
+    return h(
+      "li",
+      { class: at === known ? "caller" : at < known ? "soft" : null },
+      code(label(frame)),
+      h("span", { class: "soft", title }, where),
+    );
   });
   const cut = !site.stack_complete && h("li", { class: "soft" }, "… the rest of the stack is not known");
   return h("ol", { class: "stack", tabindex: 0, "data-key": `stack ${site.id}`, "aria-label": "Stack" }, lines, cut);
@@ -31,9 +36,22 @@ function survival(report, { intervals, verdict }) {
   // A leak may keep one block in a thousand, so the tallest bar sets the scale.
   const top = Math.max(...bars.map(({ share }) => share));
   if (!top) return [note("Everything that it allocated has been freed.")];
-  const columns = bars.map(({ share, title }) => h("div", { title, role: "img", "aria-label": title }, h("i", { style: `height:${(share / top) * 100}%` })));
-  const ends = [`${ago(intervals[0].start_seconds)} old`, `share still live; tallest ${percent(top)}`, `${ago(intervals[intervals.length - 1].end_seconds)} old`];
-  return [h("div", { class: `survival ${verdict}` }, columns), h("div", { class: "ends soft small" }, ends.map((text) => h("span", {}, text)))];
+  const columns = bars.map(({ share, title }) =>
+    h("div", { title, role: "img", "aria-label": title }, h("i", { style: `height:${(share / top) * 100}%` })),
+  );
+  const ends = [
+    `${ago(intervals[0].start_seconds)} old`,
+    `share still live; tallest ${percent(top)}`,
+    `${ago(intervals[intervals.length - 1].end_seconds)} old`,
+  ];
+  return [
+    h("div", { class: `survival ${verdict}` }, columns),
+    h(
+      "div",
+      { class: "ends soft small" },
+      ends.map((text) => h("span", {}, text)),
+    ),
+  ];
 }
 
 /** @param {Process} report @param {Site} site */
@@ -47,13 +65,16 @@ function provenance(report, site) {
     largest && `blocks of ${bytes(Math.floor(smallest.up_to_bytes / 2) + 1)} to ${bytes(largest.up_to_bytes)}`,
     report.mode !== "exact" && `estimated from ${plural(site.live_samples, "live sample")}`,
     threads.length > 0 && `allocated by ${threads.join(", ")}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 /** @param {Entry} entry @param {Process} report @param {Site} site */
 export function drawSite(entry, report, site) {
   const panel = byId("site");
   const about = roughly(report);
+  const margin = site.growth_uncertainty_bytes_per_second ?? 0;
   const values = site.live_bytes_series;
   const plot = { seconds: report.series_seconds, layers: [{ name: "live", colour: `var(--${site.verdict})`, values }] };
   const charted = values.length > 1 && values.length === plot.seconds.length;
@@ -62,7 +83,7 @@ export function drawSite(entry, report, site) {
     h("div", { class: "bar" }, h("h2", {}, code(label(caller(report, site)))), pill(site.verdict)),
     note(site.reason),
     figures("figures", {
-      Growth: about + growth(site),
+      [`Growth${margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: about + rate(site.growth_bytes_per_second),
       [`Live, in ${about}${plural(site.live_objects, "block")}`]: about + bytes(site.live_bytes),
       [`Allocated, in ${about}${count(site.allocated_objects)}`]: about + bytes(site.allocated_bytes),
       "Reserved only": site.reserved_bytes > 0 && bytes(site.reserved_bytes),

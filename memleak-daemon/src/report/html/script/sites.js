@@ -8,11 +8,17 @@ import { VERDICTS, bytes, count, label, place, rate, roughly } from "./words.js"
 const SITES_A_PAGE = 15;
 
 const searchable = remembered((/** @type {Site} */ site) => {
-  const frames = site.frames.map((frame) => `${label(frame)} ${frame.file ?? ""}:${frame.line ?? ""} ${frame.module ?? ""}`);
+  const frames = site.frames.map(
+    (frame) => `${label(frame)} ${frame.file ?? ""}:${frame.line ?? ""} ${frame.module ?? ""}`,
+  );
   return [site.id, site.verdict, ...frames].join(" ").toLowerCase();
 });
 
-/** Whether a frame is the one that a site is known by. @param {Frame} frame @param {Frame | undefined} known */
+/**
+ * Whether a frame is the one that a site is known by.
+ * @param {Frame} frame
+ * @param {Frame | undefined} known
+ */
 export const sameCall = (frame, known) => label(frame) === label(known);
 
 /** @param {Process} report @param {Site} site */
@@ -21,8 +27,13 @@ function siteName(report, site) {
   const at = site.frames.findIndex((frame) => sameCall(frame, known));
   const from = site.frames[at + 1];
   // Sites that share a function differ in who calls it.
-  const context = [place(site.frames[at]), site.kind === "mmap" && "mmap", from && `from ${label(from)}`].filter(Boolean).join(" · ");
-  return [h("div", { class: "clip", title: label(known) }, code(label(known))), h("div", { class: "clip soft small" }, context)];
+  const context = [place(site.frames[at]), site.kind === "mmap" && "mmap", from && `from ${label(from)}`]
+    .filter(Boolean)
+    .join(" · ");
+  return [
+    h("div", { class: "clip", title: label(known) }, code(label(known))),
+    h("div", { class: "clip soft small" }, context),
+  ];
 }
 
 /** @param {Process} report @returns {Column<Site>[]} */
@@ -33,12 +44,40 @@ function siteColumns(report) {
   /** @param {Site} site */
   const speed = (site) => site.growth_bytes_per_second;
   return [
-    { title: "Verdict", width: 96, cell: (site) => pill(site.verdict), order: (site) => VERDICTS.indexOf(site.verdict) },
-    { title: "Function", width: null, cell: (site) => siteName(report, site), order: (site) => label(caller(report, site)).toLowerCase() },
-    { title: "Growth", width: 124, number: true, cell: (site) => about + rate(speed(site)), order: speed },
-    { title: "Live", width: 100, number: true, cell: (site) => about + bytes(site.live_bytes), order: (site) => site.live_bytes },
-    { title: "Blocks", width: 100, number: true, cell: (site) => about + count(site.live_objects), order: (site) => site.live_objects },
-    { title: "Trend", width: 92, number: true, cell: trend, order: (site) => speed(site) / (site.live_bytes || Infinity) },
+    {
+      title: "Verdict",
+      width: 92,
+      cell: (site) => pill(site.verdict),
+      order: (site) => VERDICTS.indexOf(site.verdict),
+    },
+    {
+      title: "Function",
+      width: null,
+      cell: (site) => siteName(report, site),
+      order: (site) => label(caller(report, site)).toLowerCase(),
+    },
+    { title: "Growth", width: 116, number: true, cell: (site) => about + rate(speed(site)), order: speed },
+    {
+      title: "Live",
+      width: 100,
+      number: true,
+      cell: (site) => about + bytes(site.live_bytes),
+      order: (site) => site.live_bytes,
+    },
+    {
+      title: "Blocks",
+      width: 90,
+      number: true,
+      cell: (site) => about + count(site.live_objects),
+      order: (site) => site.live_objects,
+    },
+    {
+      title: "Trend",
+      width: 80,
+      number: true,
+      cell: trend,
+      order: (site) => speed(site) / (site.live_bytes || Infinity),
+    },
   ];
 }
 

@@ -19,7 +19,10 @@ function byGrowth(entries) {
 export function openSaved(processes) {
   // A process that ran another program is in the report twice, so the PID is no key.
   const entries = processes.map((report, at) => ({ key: `${at}`, about: report, gist: report, report, listed: null }));
-  const end = processes.reduce((last, report) => Math.max(last, report.started_at && report.started_at + report.duration_seconds), 0);
+  const end = processes.reduce(
+    (last, report) => Math.max(last, report.started_at && report.started_at + report.duration_seconds),
+    0,
+  );
   update({ entries: byGrowth(entries), time: end ? new Date(end * 1000) : null });
 }
 
@@ -34,17 +37,31 @@ async function refresh() {
   /** @type {Listing} */
   const listing = await get("api/v1/processes");
   /** @type {Entry[]} */
-  const entries = listing.processes.map((listed) => ({ key: `${listed.pid}`, about: listed, gist: listed.trace, report: null, listed }));
+  const entries = listing.processes.map((listed) => ({
+    key: `${listed.pid}`,
+    about: listed,
+    gist: listed.trace,
+    report: null,
+    listed,
+  }));
   byGrowth(entries);
   const chosen = entries.find((entry) => entry.key === state.process) ?? entries[0];
   if (chosen?.gist) {
     chosen.report = (await get(`api/v1/report?pid=${chosen.key}`)).processes.at(-1) ?? null;
     chosen.gist = chosen.report;
   }
-  Object.assign(state, { entries, time: new Date(), trouble: listing.warnings, intervalSeconds: listing.interval_seconds });
+  Object.assign(state, {
+    entries,
+    time: new Date(),
+    trouble: listing.warnings,
+    intervalSeconds: listing.interval_seconds,
+  });
 }
 
-/** Keeps the state fresh for as long as the page is open. @param {() => boolean} busy whether a redraw would disturb the reader */
+/**
+ * Keeps the state fresh for as long as the page is open.
+ * @param {() => boolean} busy whether a redraw would disturb the reader
+ */
 export async function follow(busy) {
   let wake = () => {};
   let wanted = true;
@@ -59,7 +76,9 @@ export async function follow(busy) {
       const asked = wanted;
       wanted = false;
       await refresh().catch((error) => {
-        state.trouble = [`The daemon does not answer (${error.message}). What follows may be out of date; the page keeps trying.`];
+        state.trouble = [
+          `The daemon does not answer (${error.message}). What follows may be out of date; the page keeps trying.`,
+        ];
       });
       if (asked || !busy()) update();
     }

@@ -42,7 +42,11 @@ export function choose(entry, site) {
   if (other) dispatchEvent(new Event("refetch"));
 }
 
-/** Chooses a site from elsewhere on the page, and goes to it. @param {Entry} entry @param {string | null} site */
+/**
+ * Chooses a site from elsewhere on the page, and goes to it.
+ * @param {Entry} entry
+ * @param {string | null} site
+ */
 export function reveal(entry, site) {
   choose(entry, site);
   const panel = document.getElementById(entry.report ? "site" : "process-card");
@@ -54,6 +58,12 @@ export const chosenEntry = () => state.entries?.find((entry) => entry.key === st
 
 /** @param {Process} report @returns {Site | undefined} */
 export const chosenSite = (report) => report.sites.find((site) => site.id === state.site) ?? report.sites[0];
+
+/** Null also for a program that is gone, whatever its last trend. @param {Entry} entry */
+export function timeToLimit({ about, listed, gist }) {
+  const running = listed?.running ?? !(gist?.ended === "exit" || gist?.ended === "exec" || gist?.ended === "oom");
+  return running ? about.time_to_limit_seconds : null;
+}
 
 /**
  * Remembers a function's result for as long as its argument lives.
@@ -68,5 +78,10 @@ const callers = remembered((/** @type {Process} */ report) => {
   return new Map(report.groups.flatMap((group) => group.sites.map((id) => [id, group.frame])));
 });
 
-/** The first frame outside the allocator's wrappers. @param {Process} report @param {Site} site @returns {Frame | undefined} */
+/**
+ * The first frame outside the allocator's wrappers.
+ * @param {Process} report
+ * @param {Site} site
+ * @returns {Frame | undefined}
+ */
 export const caller = (report, site) => callers(report).get(site.id) ?? site.frames[0];

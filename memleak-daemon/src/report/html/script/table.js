@@ -19,7 +19,12 @@ function heading({ title, width, number }, view) {
     update();
   };
   const order = active ? (view.ascending ? "ascending" : "descending") : null;
-  const attributes = { scope: "col", class: number ? "number" : null, style: width && `width:${width}px`, "aria-sort": order };
+  const attributes = {
+    scope: "col",
+    class: number ? "number" : null,
+    style: width && `width:${width}px`,
+    "aria-sort": order,
+  };
   return h("th", attributes, h("button", { "data-key": `sort ${title}`, click }, title));
 }
 
@@ -34,7 +39,13 @@ function pager(view, size, total) {
     return h("button", { "data-key": text, "aria-disabled": page < 0 || page * size >= total, click }, text);
   };
   const range = `${count(view.page * size + 1)}–${count(Math.min(total, (view.page + 1) * size))} of ${count(total)}`;
-  return h("div", { class: "pager" }, h("span", { class: "soft small" }, range), button("Previous", view.page - 1), button("Next", view.page + 1));
+  return h(
+    "div",
+    { class: "pager" },
+    h("span", { class: "soft small" }, range),
+    button("Previous", view.page - 1),
+    button("Next", view.page + 1),
+  );
 }
 
 /**
@@ -45,14 +56,27 @@ function pager(view, size, total) {
  *   chosen: Row | undefined, key: (row: Row) => string, pick: (row: Row) => void }} options
  */
 export function drawTable(id, { columns, rows: given, view, size, empty, chosen, key, pick }) {
-  const rows = sorted(given, columns.find(({ title }) => title === view.sort), view.ascending);
+  const rows = sorted(
+    given,
+    columns.find(({ title }) => title === view.sort),
+    view.ascending,
+  );
   view.page = Math.max(0, Math.min(view.page, Math.ceil(rows.length / size) - 1));
   const shown = rows.slice(view.page * size, (view.page + 1) * size);
   const stop = shown.find((row) => row === chosen) ?? shown[0];
 
   /** @param {Row} row @param {KeyboardEvent} event */
   const move = (row, event) => {
-    const step = { Enter: 0, " ": 0, ArrowDown: 1, ArrowUp: -1, PageDown: size, PageUp: -size, End: Infinity, Home: -Infinity }[event.key];
+    const step = {
+      Enter: 0,
+      " ": 0,
+      ArrowDown: 1,
+      ArrowUp: -1,
+      PageDown: size,
+      PageUp: -size,
+      End: Infinity,
+      Home: -Infinity,
+    }[event.key];
     if (step === undefined) return;
     event.preventDefault();
     const to = Math.max(0, Math.min(rows.length - 1, rows.indexOf(row) + step));
@@ -64,10 +88,26 @@ export function drawTable(id, { columns, rows: given, view, size, empty, chosen,
   const line = (row) => {
     const listeners = { click: () => pick(row), keydown: (/** @type {KeyboardEvent} */ event) => move(row, event) };
     const cells = columns.map((column) => h("td", { class: column.number ? "number" : null }, column.cell(row)));
-    return h("tr", { "data-key": key(row), "aria-current": row === chosen, tabindex: row === stop ? 0 : -1, ...listeners }, cells);
+    return h(
+      "tr",
+      { "data-key": key(row), "aria-current": row === chosen, tabindex: row === stop ? 0 : -1, ...listeners },
+      cells,
+    );
   };
-  const head = h("thead", {}, h("tr", {}, columns.map((column) => heading(column, view))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      columns.map((column) => heading(column, view)),
+    ),
+  );
   const least = columns.reduce((sum, { width }) => sum + (width ?? 160), 0);
   const table = h("table", { style: `min-width:${least}px` }, head, h("tbody", {}, shown.map(line)));
-  fill(byId(id), rows.length ? h("div", { class: "scroll", "data-key": "table" }, table) : note(empty), rows.length > size && pager(view, size, rows.length));
+  fill(
+    byId(id),
+    rows.length ? h("div", { class: "scroll", "data-key": "table" }, table) : note(empty),
+    rows.length > size && pager(view, size, rows.length),
+  );
 }

@@ -3,18 +3,18 @@
 /** Gravest first. @type {Verdict[]} */
 export const VERDICTS = ["leaking", "suspect", "stable", "unknown"];
 
-/** @param {number} amount */
+/** With a space that does not break. @param {number} amount */
 export function bytes(amount) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, Math.abs(amount))) / 10));
-  return `${power ? (amount / 1024 ** power).toFixed(1) : Math.round(amount) + 0} ${units[power]}`;
+  return `${power ? (amount / 1024 ** power).toFixed(1) : Math.round(amount) + 0}\u00a0${units[power]}`;
 }
 
 /** @param {number} change */
 export const signed = (change) => (change >= 0.5 ? "+" : "") + bytes(change);
 
 /** @param {number} perSecond */
-export const rate = (perSecond) => `${signed(perSecond)}/s`;
+export const rate = (perSecond) => `${bytes(perSecond)}/s`;
 
 /** @param {number} ratio */
 export const percent = (ratio) => `${(ratio * 100).toFixed(ratio < 0.1 ? 1 : 0)}%`;
@@ -25,24 +25,25 @@ export const count = (number) => number.toLocaleString("en-US");
 /** @param {number} number @param {string} one @param {string} [many] */
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
-/** In its two largest units. @param {number} seconds @returns {string} */
+/**
+ * In its two largest units.
+ * @param {number} seconds
+ * @returns {string}
+ */
 export function span(seconds) {
   if (seconds < 10) return `${Number(seconds.toFixed(seconds < 1 ? 2 : 1))}s`;
   const whole = Math.round(seconds);
   const parts = [whole / 86400, (whole / 3600) % 24, (whole / 60) % 60, whole % 60].map(Math.floor);
   const first = parts.findIndex((part) => part > 0);
   const words = parts.map((part, at) => (part ? `${part}${"dhms"[at]}` : ""));
-  return words.slice(first, first + 2).join(" ").trim();
+  return words
+    .slice(first, first + 2)
+    .join(" ")
+    .trim();
 }
 
 /** What goes before a figure that is an estimate. @param {Gist} gist */
 export const roughly = (gist) => (gist.mode === "exact" ? "" : "≈");
-
-/** @param {Growing} growing */
-export function growth(growing) {
-  const margin = growing.growth_uncertainty_bytes_per_second ?? 0;
-  return rate(growing.growth_bytes_per_second) + (margin >= 0.5 ? ` ± ${bytes(margin)}/s` : "");
-}
 
 /** The function, or module+offset where there is none. @param {Frame | undefined} frame */
 export function label(frame) {
@@ -62,7 +63,13 @@ export const named = (entry) => `${entry.about.comm} (${entry.about.pid})`;
 
 /** @param {Gist} gist */
 export function ending(gist) {
-  const words = { duration: "detached", signal: "detached", exit: "exited", exec: "ran another program", oom: "killed: out of memory" };
+  const words = {
+    duration: "detached",
+    signal: "detached",
+    exit: "exited",
+    exec: "ran another program",
+    oom: "killed: out of memory",
+  };
   return gist.ended ? words[gist.ended] : "being traced";
 }
 
