@@ -4,7 +4,7 @@ mod answer;
 pub mod memory;
 mod ranking;
 mod site;
-pub(super) mod style;
+pub(crate) mod style;
 #[cfg(test)]
 mod tests;
 
