@@ -1,0 +1,217 @@
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::{timeline::MOST_INTERVALS, *};
+use crate::model::{Site, Verdict};
+
+const SECOND: Nanos = 1_000_000_000;
+
+/// A history with one tick a second.
+struct Run {
+    history: History,
+    now: Nanos,
+    lost: u64,
+    /// (site, born, amount), oldest first.
+    live: Vec<(SiteIndex, Nanos, Amount)>,
+}
+
+impl Run {
+    fn new() -> Self {
+        Self { history: History::new(Duration::from_secs(1)), now: 0, lost: 0, live: Vec::new() }
+    }
+
+    fn keep(&mut self, site: SiteIndex, size: u64, weight: f64) {
+        let amount = Amount::block(size, weight);
+        self.history.allocated(site, self.now, amount);
+        self.live.push((site, self.now, amount));
+    }
+
+    fn free_all(&mut self) {
+        self.live.drain(..).for_each(|(site, born, amount)| self.history.freed(site, born, amount));
+    }
+
+    fn ticks(&mut self, count: u32, mut each: impl FnMut(&mut Self, u32)) -> &mut Self {
+        for tick in 0..count {
+            each(self, tick);
+            self.now += SECOND;
+            self.history.tick(self.now, self.lost);
+        }
+        self
+    }
+
+    fn leak(&mut self, count: u32) -> &mut Self {
+        self.ticks(count, |run, _| run.keep(0, 100, 1.0))
+    }
+
+    /// All sites have one caller, and their index as their id.
+    fn report(&self, sites: usize) -> Process {
+        let site = |index| Site { id: format!("{index}"), ..Site::default() };
+        let mut process = Process { sites: (0..sites).map(site).collect(), ..Process::default() };
+        self.history.annotate(&mut process, self.now);
+        conclude(&mut process);
+        process
+    }
+
+    fn site(&self) -> Site {
+        self.report(1).sites.remove(0)
+    }
+}
+
+#[test]
+fn a_leak_is_unknown_then_leaking_then_stable_once_it_stops() {
+    let mut run = Run::new();
+    assert_eq!(run.site().verdict, Verdict::Unknown);
+    assert_eq!(run.leak(3).site().verdict, Verdict::Unknown);
+    for more in [2, 35, 5000] {
+        let site = run.leak(more).site();
+        assert_eq!(site.verdict, Verdict::Leaking, "{}", site.trend.reason);
+        assert!((site.growth_bytes_per_second - 100.0).abs() < 1.0);
+    }
+    assert_eq!(run.ticks(10, |_, _| ()).site().verdict, Verdict::Suspect);
+    let site = run.ticks(200, |_, _| ()).site();
+    assert_eq!((site.verdict, site.growth_bytes_per_second), (Verdict::Stable, 0.0));
+}
+
+#[test]
+fn freeing_everything_after_the_last_tick_clears_a_site() {
+    for pause in [0, SECOND / 100] {
+        let mut run = Run::new();
+        run.leak(20).now += pause;
+        run.free_all();
+        assert_eq!(run.site().verdict, Verdict::Stable);
+    }
+}
+
+#[test]
+fn ticks_may_lengthen() {
+    let mut run = Run::new();
+    for tick in 0..80 {
+        let tenths = 1 << (tick / 20);
+        run.keep(0, 10 * tenths, 1.0);
+        run.now += tenths * SECOND / 10;
+        run.history.tick(run.now, 0);
+    }
+    let site = run.site();
+    assert_eq!((site.verdict, site.growth_bytes_per_second.round()), (Verdict::Leaking, 100.0));
+}
+
+#[test]
+fn rare_bursts_stay_leaking_between_bursts_however_long_the_history() {
+    let mut run = Run::new();
+    let burst = |run: &mut Run, tick| {
+        (0..if tick == 0 { 10 } else { 0 }).for_each(|_| run.keep(0, 100, 1.0))
+    };
+    for _ in 0..5 {
+        run.ticks(500, burst);
+    }
+    for _ in 0..40 {
+        run.ticks(500, |run, tick| {
+            burst(run, tick);
+            if tick % 50 == 49 {
+                let site = run.site();
+                assert_eq!(
+                    site.verdict,
+                    Verdict::Leaking,
+                    "at {}: {}",
+                    run.now / SECOND,
+                    site.trend.reason
+                );
+            }
+        });
+    }
+}
+
+#[test]
+fn lost_events_and_thin_samples_lower_a_verdict() {
+    let mut run = Run::new();
+    run.leak(20).lost = 1000;
+    let site = run.leak(20).site();
+    assert_eq!(site.verdict, Verdict::Suspect);
+    assert!(site.trend.reason.ends_with("1000 events were lost"));
+
+    for (weight, verdict) in [(1.0, Verdict::Leaking), (500.0, Verdict::Suspect)] {
+        let sparse = |run: &mut Run, tick| {
+            (0..u32::from(tick % 7 == 3)).for_each(|_| run.keep(0, 100, weight))
+        };
+        assert_eq!(Run::new().ticks(40, sparse).site().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_leak_of_one_block_per_stack_is_one_finding_that_spares_the_callers_other_sites() {
+    let mut run = Run::new();
+    run.keep(0, 1 << 20, 1.0);
+    run.ticks(40, |run, tick| {
+        (0..10).for_each(|nth| run.keep(2 + tick * 10 + nth, 100, 1.0));
+        (0..u32::from(tick < 15)).for_each(|_| run.keep(1, 5000, 1.0));
+    });
+    let process = run.report(402);
+    let [group] = &process.trend.groups[..] else { panic!("{:?}", process.trend.groups) };
+    assert_eq!((group.verdict, group.growth_bytes_per_second.round()), (Verdict::Leaking, 1000.0));
+    let spared = process.sites.iter().filter(|site| ["0", "1"].contains(&site.id.as_str()));
+    assert_eq!(spared.map(|site| site.verdict).collect::<Vec<_>>(), [Verdict::Stable; 2]);
+}
+
+#[test]
+fn a_group_follows_verdicts_that_were_changed_after_judging() {
+    let mut process = Run::new().leak(40).report(1);
+    process.sites[0].verdict = Verdict::Suspect;
+    conclude(&mut process);
+    assert_eq!(
+        (process.trend.verdict, process.trend.groups[0].verdict),
+        (Verdict::Suspect, Verdict::Suspect)
+    );
+}
+
+#[test]
+fn the_user_can_open_drop_and_erase_intervals() {
+    let mut run = Run::new();
+    run.leak(7).now += SECOND / 2;
+    run.history.edit(IntervalOp::New, run.now);
+    let starts = |run: &Run| {
+        run.site().trend.intervals.iter().map(|age| age.start_seconds).collect::<Vec<_>>()
+    };
+    assert!(starts(run.leak(1000)).contains(&7.5));
+    run.history.edit(IntervalOp::Drop, run.now);
+    assert_eq!(starts(&run)[0], 7.5);
+
+    run.history.edit(IntervalOp::Reset, run.now);
+    assert_eq!((starts(&run).len(), run.site().verdict), (0, Verdict::Unknown));
+    let site = run.ticks(10, |_, _| ()).site();
+    assert_eq!((site.verdict, site.trend.live_bytes_series[0]), (Verdict::Stable, 100_700));
+    run.free_all();
+    assert_eq!(run.site().trend.live_bytes_series.last(), Some(&0));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn each_interval_counts_exactly_the_live_blocks_born_in_it(seed: u64, ticks in 0..300u32) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut run = Run::new();
+        run.ticks(ticks, |run, _| {
+            for _ in 0..rng.u32(..4) {
+                // Events may arrive after the tick that followed them.
+                let born = (run.now + rng.u64(..SECOND)).saturating_sub(SECOND / 10);
+                let amount = Amount::block(rng.u64(1..1000), 1.0);
+                run.history.allocated(0, born, amount);
+                run.live.push((0, born, amount));
+            }
+            if !run.live.is_empty() && rng.bool() {
+                let (site, born, amount) = run.live.swap_remove(rng.usize(..run.live.len()));
+                run.history.freed(site, born, amount);
+            }
+        });
+        let site = run.site();
+        let live = |from: f64, to: f64| {
+            let within = run.live.iter().filter(|block| (from..to).contains(&seconds(block.1)));
+            within.map(|block| block.2.bytes as u64).sum::<u64>()
+        };
+        prop_assert!(site.trend.intervals.len() <= MOST_INTERVALS + 1);
+        for age in &site.trend.intervals {
+            prop_assert_eq!(age.live_bytes, live(age.start_seconds, age.end_seconds));
+        }
+        prop_assert_eq!(site.trend.live_bytes_series.last().copied().unwrap_or(0), live(0.0, f64::MAX));
+        prop_assert!(site.growth_bytes_per_second.is_finite());
+    }
+}

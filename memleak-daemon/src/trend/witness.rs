@@ -1,0 +1,137 @@
+//! The two witnesses to a leak: live bytes that keep rising, and old blocks that keep piling up.
+
+use super::{
+    Slope,
+    climb::{Climb, Run},
+};
+
+/// Growth whose second half keeps less than this of the first half's pace is levelling off.
+pub const STEADY: f64 = 0.65;
+/// The same where blocks are being replaced, as in a cache, and the bar is higher.
+pub const VERY_STEADY: f64 = 0.85;
+/// Growth must outweigh by this much the most that the site ever gave back.
+pub const OVER_FALL: f64 = 1.5;
+/// A leak must last this share of the history, or rise `MANY_RISES` times.
+const LEAST_SHARE: f64 = 1.0 / 6.0;
+const MANY_RISES: usize = 24;
+/// A run that has lately made less than this share of its usual gain has paused.
+const PAUSED: f64 = 0.2;
+/// Blocks count as old once they have outlived this share of the history.
+const OLD: f64 = 0.3;
+
+/// Growth that has gone on steadily until now.
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
+    pub since: f64,
+    pub slope: Slope,
+    /// Whether it comes in bursts, and how far apart.
+    pub period: Option<f64>,
+}
+
+/// The longest stretch, up to now, over which live bytes rose steadily. `turnover` raises the bar,
+/// for a site whose blocks replace each other as a cache's do.
+pub fn rising(climb: &Climb, turnover: bool, blocks: f64) -> Option<Growth> {
+    let (now, length) = (climb.now(), climb.length());
+    let level = climb.points[climb.points.len() - 1].1;
+    let fits = |run: &Run| {
+        let (span, rises, share) =
+            (now - run.start + climb.tick, run.rises.len(), run.gain / level);
+        // The tail of any curve looks straight, so a short run must be a fresh start.
+        let fresh = || climb.gain(run.start - span, run.start - climb.tick / 2.0) < 0.5 * run.gain;
+        let lasting = span >= LEAST_SHARE * length || rises >= MANY_RISES;
+        // A level that wanders sets a few new records by chance, but only small ones.
+        let (least_share, enough_rises) = if turnover { (0.3, 18) } else { (0.2, 10) };
+        // A few bursts say little about pace: the last may not even be over.
+        let few_bursts = share > 0.45 && rises < 8 && is_periodic(run);
+        let pace = if turnover {
+            VERY_STEADY
+        } else if few_bursts {
+            STEADY / 2.0
+        } else {
+            STEADY
+        };
+        (span >= length / 2.0 || (lasting && fresh()))
+            && (share >= least_share || rises >= enough_rises)
+            && run.gain > OVER_FALL * climb.fall
+            && (rises > 4 || run.gain > 10.0 * climb.fall)
+            && run.pace() >= pace
+            && recurs(run, span, blocks)
+            && run.stalled_since(now, 0.0, PAUSED).is_none()
+    };
+    runs(climb).find(fits).map(|run| growth(climb, &run))
+}
+
+/// Growth in old blocks, which shows a leak even beneath live bytes that swing widely. The numbers
+/// that survive from earlier and from later may differ by the factor `pace`.
+///
+/// `ages` gives, for each time, the live bytes that were allocated by then.
+pub fn piling(ages: &[(f64, f64)], levels: &Climb, pace: f64, blocks: f64) -> Option<Growth> {
+    let old = ages.partition_point(|point| point.0 <= levels.now() - OLD * levels.length()).max(1);
+    let climb = Climb::of(&ages[..old], levels.tick);
+    let fits = |run: &Run| {
+        let span = climb.now() - run.start + climb.tick;
+        let allowed = |slope: Slope| slope.rate + slope.uncertainty >= run.rate;
+        span >= 0.7 * climb.length()
+            && run.rises.len() >= 7
+            // Where the young far outnumber the old, blocks are dying of age.
+            && (pace..=1.0 / pace).contains(&run.pace())
+            && recurs(run, span, blocks)
+            && run.stalled_since(climb.now(), 0.0, PAUSED).is_none()
+            && !stands_still(&ages[old - 1..], run, false)
+            && !stands_still(&levels.points, run, true)
+            && (levels.fall > run.gain || levels.slope_since(levels.now() - levels.length() / 2.0).is_none_or(allowed))
+    };
+    runs(&climb).find(fits).map(|run| growth(&climb, &run))
+}
+
+fn runs(climb: &Climb) -> impl Iterator<Item = Run> {
+    (0..climb.rises.len().saturating_sub(2)).map(|first| climb.run(first))
+}
+
+/// Whether the rises are a habit, and not one or two events.
+fn recurs(run: &Run, span: f64, blocks: f64) -> bool {
+    let pauses = run.pauses();
+    let pause = |rank: usize| pauses.get(rank).copied().unwrap_or(0.0);
+    match run.rises.len() {
+        4.. => pause(0) <= span / 5.0 || pause(1) >= pause(0) / 3.0,
+        count => {
+            let even = run.rises.iter().all(|rise| rise.gain <= 0.8 * run.gain);
+            even && is_periodic(run) && (count == 3 || blocks >= 8.0)
+        }
+    }
+}
+
+fn is_periodic(run: &Run) -> bool {
+    matches!(run.pauses()[..], [longest, next, ..] if next > longest / 1.5)
+}
+
+/// Whether the series has a stretch (at its end, if `lately`) too flat for the run to be going on.
+fn stands_still(points: &[(f64, f64)], run: &Run, lately: bool) -> bool {
+    let (patience, share) = (run.patience(), if lately { 0.5 } else { PAUSED });
+    let flat_until = |end: usize| {
+        let (mut low, mut high) = (f64::MAX, f64::MIN);
+        points[..=end].iter().rev().any(|&(at, bytes)| {
+            (low, high) = (low.min(bytes), high.max(bytes));
+            let time = points[end].0 - at;
+            time >= patience && high - low < share * run.rate * time
+        })
+    };
+    (if lately { points.len() - 1 } else { 0 }..points.len()).any(flat_until)
+}
+
+fn growth(climb: &Climb, run: &Run) -> Growth {
+    let pauses = run.pauses();
+    let waiting = pauses.iter().sum::<f64>() > 0.6 * (climb.now() - run.start);
+    let period = pauses
+        .get(pauses.len() / 2)
+        .copied()
+        .filter(|&pause| waiting && climb.fall == 0.0 && pause > 2.5 * climb.tick);
+    // A line fits a few steps badly, and then their mean rate is the better figure.
+    let fitted = climb.slope_since(run.start).unwrap_or_default();
+    let slope = if (0.67..1.5).contains(&(fitted.rate / run.rate)) {
+        fitted
+    } else {
+        Slope { rate: run.rate, uncertainty: (fitted.rate - run.rate).abs().min(run.rate) }
+    };
+    Growth { since: run.start, slope, period }
+}
