@@ -58,7 +58,7 @@ fn categorize(mappings: &[Mapping], stack_pointers: &[u64]) -> Vec<Usage> {
             total.reserved_bytes += mapping.size();
             total.resident_bytes += mapping.resident;
             total.swap_bytes += mapping.swap;
-            if mapping.accessible {
+            if mapping.accessible() {
                 total.committed_bytes += mapping.size();
                 // Stacks without guards between them merge into one mapping.
                 total.count += if category == Category::ThreadStacks { threads.max(1) } else { 1 };
@@ -73,11 +73,13 @@ fn categorize(mappings: &[Mapping], stack_pointers: &[u64]) -> Vec<Usage> {
 fn classify(first: &Mapping, next: Option<&Mapping>, threads: u64) -> (Category, usize) {
     let next = next.filter(|next| matches!(next.backing, Backing::Anonymous | Backing::Stack));
     let aligned = |address: u64| address.is_multiple_of(ARENA);
-    let arena = first.accessible && aligned(first.range.start);
+    let arena = first.accessible() && aligned(first.range.start);
     let arena_tail =
-        |tail: &Mapping| !tail.accessible && aligned(tail.range.end) && tail.size() < ARENA;
-    let guard = !first.accessible && first.size() <= LARGEST_GUARD;
-    let stack = |stack: &Mapping| stack.accessible && stack.size() >= SMALLEST_STACK;
+        |tail: &Mapping| !tail.accessible() && aligned(tail.range.end) && tail.size() < ARENA;
+    let guard = !first.accessible() && first.size() <= LARGEST_GUARD;
+    let stack = |stack: &Mapping| stack.accessible() && stack.size() >= SMALLEST_STACK;
+    // Newer C libraries put a stack's guard pages inside its mapping.
+    let guarded_within = first.has_flag("gu");
     match first.backing {
         Backing::Heap => (Category::Heap, 1),
         Backing::Stack => (Category::ThreadStacks, 1),
@@ -88,7 +90,7 @@ fn classify(first: &Mapping, next: Option<&Mapping>, threads: u64) -> (Category,
         _ if arena && next.is_some_and(arena_tail) => (Category::Heap, 2),
         _ if arena && aligned(first.range.end) => (Category::Heap, 1),
         _ if guard && next.is_some_and(stack) => (Category::ThreadStacks, 2),
-        _ if first.guarded || first.size() <= threads * LARGEST_STACK => {
+        _ if guarded_within || first.size() <= threads * LARGEST_STACK => {
             (Category::ThreadStacks, 1)
         }
         _ => (Category::OtherAnonymous, 1),

@@ -6,8 +6,9 @@ use std::{
 };
 
 /// What backs a mapping.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Backing {
+    #[default]
     Anonymous,
     Heap,
     Stack,
@@ -17,19 +18,34 @@ pub enum Backing {
     Kernel,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Mapping {
     pub range: Range<u64>,
     pub backing: Backing,
-    pub accessible: bool,
+    /// A path, a name in brackets, or nothing.
+    pub name: String,
+    /// Into the file.
+    pub offset: u64,
+    pub readable: bool,
+    pub writable: bool,
     pub executable: bool,
-    /// It has guard pages inside it, as newer C libraries give to stacks.
-    pub guarded: bool,
     pub resident: u64,
+    /// The resident bytes that another process maps too.
+    pub shared: u64,
     pub swap: u64,
+    /// The kernel's two-letter `VmFlags`.
+    pub flags: String,
 }
 
 impl Mapping {
+    pub fn accessible(&self) -> bool {
+        self.readable || self.writable || self.executable
+    }
+
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.flags.split(' ').any(|set| set == flag)
+    }
+
     pub fn size(&self) -> u64 {
         self.range.end.saturating_sub(self.range.start)
     }
@@ -44,11 +60,14 @@ pub fn parse(mut smaps: impl BufRead) -> io::Result<Vec<Mapping>> {
         let (first, rest) = line.trim_end().split_once(' ').unwrap_or_default();
         let size = || rest.trim().trim_end_matches(" kB").parse::<u64>().unwrap_or(0) << 10;
         match (first, mappings.last_mut()) {
-            ("Rss:" | "Private_Hugetlb:" | "Shared_Hugetlb:", Some(last)) => {
-                last.resident += size()
+            ("Rss:" | "Private_Hugetlb:", Some(last)) => last.resident += size(),
+            ("Shared_Clean:" | "Shared_Dirty:", Some(last)) => last.shared += size(),
+            ("Shared_Hugetlb:", Some(last)) => {
+                last.resident += size();
+                last.shared += size();
             }
             ("Swap:", Some(last)) => last.swap = size(),
-            ("VmFlags:", Some(last)) => last.guarded = rest.split(' ').any(|flag| flag == "gu"),
+            ("VmFlags:", Some(last)) => last.flags = rest.to_owned(),
             _ => mappings.extend(header(first, rest)),
         }
         bytes.clear();
@@ -61,7 +80,8 @@ fn header(addresses: &str, rest: &str) -> Option<Mapping> {
     let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
     let mut fields = rest.splitn(5, ' ');
     let access = fields.next()?;
-    let name = fields.nth(3).unwrap_or("").trim_start();
+    let offset = u64::from_str_radix(fields.next()?, 16).ok()?;
+    let name = fields.nth(2).unwrap_or("").trim_start();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let in_memory = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem"];
     let backing = match name {
@@ -74,6 +94,16 @@ fn header(addresses: &str, rest: &str) -> Option<Mapping> {
         _ if starts(&["["]) => Backing::Kernel,
         _ => Backing::File,
     };
-    let (accessible, executable) = (!access.starts_with("---"), access.contains('x'));
-    Some(Mapping { range, backing, accessible, executable, guarded: false, resident: 0, swap: 0 })
+    let [readable, writable, executable] = ['r', 'w', 'x'].map(|right| access.contains(right));
+    let name = name.to_owned();
+    Some(Mapping {
+        range,
+        backing,
+        name,
+        offset,
+        readable,
+        writable,
+        executable,
+        ..Mapping::default()
+    })
 }

@@ -1,0 +1,101 @@
+//! The history of a traced process's resident memory.
+
+use std::{path::Path, time::Instant};
+
+use super::{read_categories, read_limit, read_resident, reconcile};
+use crate::{
+    model::{
+        Nanos, Process,
+        memory::{CategoryPoint, Limit, ResidentPoint},
+    },
+    trend::Slope,
+};
+
+const MOST_TOTALS: usize = 64;
+const MOST_CATEGORIES: usize = 16;
+/// Reading `smaps` can stall the process, so the next read waits this many times as long as one took.
+const SMAPS_RESPITE: u64 = 2000;
+
+pub struct Watch {
+    totals: Vec<ResidentPoint>,
+    categories: Vec<CategoryPoint>,
+    limit: Option<Limit>,
+    smaps_due: Nanos,
+    limit_due: Nanos,
+}
+
+impl Watch {
+    /// Each `sample` is told where to read, since the folder changes if the main thread exits.
+    pub fn new(_pid: u32) -> Self {
+        Self { totals: Vec::new(), categories: Vec::new(), limit: None, smaps_due: 0, limit_due: 0 }
+    }
+
+    /// Reads the process's memory: on attaching, at each interval, and (`last`) at the end if it
+    /// still lives. `task` is its procfs folder, or a live thread's if the main one has exited.
+    pub fn sample(&mut self, task: &Path, now: Nanos, last: bool) {
+        // A process may end at any moment, and then its history simply ends too.
+        let Ok(Some(resident)) = read_resident(task) else { return };
+        let seconds = now as f64 / 1e9;
+        push(&mut self.totals, ResidentPoint { seconds, resident }, MOST_TOTALS, |point| {
+            point.seconds
+        });
+        if last || now >= self.limit_due {
+            self.limit = read_limit(task).or(self.limit.take());
+            self.limit_due = now + 1_000_000_000;
+        }
+        if last || now >= self.smaps_due {
+            let began = Instant::now();
+            let read = read_categories(task).ok();
+            self.smaps_due = now + SMAPS_RESPITE * began.elapsed().as_nanos() as u64;
+            // One that ended meanwhile has shown only some of its mappings.
+            if let (Some(categories), Ok(Some(_))) = (read, read_resident(task)) {
+                let point = CategoryPoint { seconds, categories };
+                push(&mut self.categories, point, MOST_CATEGORIES, |point| point.seconds);
+            }
+        }
+    }
+
+    /// Adds the history to a process whose sites have their verdicts.
+    pub fn annotate(&self, process: &mut Process) {
+        let memory = &mut process.memory;
+        memory.resident_series.clone_from(&self.totals);
+        memory.category_series.clone_from(&self.categories);
+        memory.memory_limit.clone_from(&self.limit);
+        let slope = recent_slope(&self.totals);
+        memory.resident_growth_bytes_per_second = slope.map(|slope| slope.rate);
+        let rising = slope.filter(Slope::is_rising).zip(self.limit.as_ref());
+        memory.time_to_limit_seconds =
+            rising.and_then(|(slope, limit)| limit.seconds_left(slope.rate));
+        reconcile::explain(process);
+    }
+}
+
+/// Over the later half of the history, so that warming up does not count; or all of a short one.
+fn recent_slope(totals: &[ResidentPoint]) -> Option<Slope> {
+    let point = |point: &ResidentPoint| (point.seconds, point.resident.held_bytes() as f64);
+    let first = (totals.len() / 2).min(totals.len().saturating_sub(8));
+    Slope::of(&totals[first..].iter().map(point).collect::<Vec<_>>())
+}
+
+/// Appends a point. Past `most`, the one whose neighbours are closest goes, and never an end.
+fn push<T>(series: &mut Vec<T>, point: T, most: usize, time: fn(&T) -> f64) {
+    series.push(point);
+    if series.len() > most {
+        let gaps = series.windows(3).map(|near| time(&near[2]) - time(&near[0])).enumerate();
+        let index = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index);
+        series.remove(index + 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thinned_series_keeps_its_ends_and_stays_even() {
+        let mut series = Vec::new();
+        (0..10_000).for_each(|time| push(&mut series, f64::from(time), 20, |&time| time));
+        assert_eq!((series.len(), series[0], series[19]), (20, 0.0, 9999.0));
+        assert!(series.windows(2).all(|pair| pair[1] - pair[0] < 1200.0), "{series:?}");
+    }
+}
