@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod k8s;
 mod setup;
 mod shell;
 mod test;
@@ -33,6 +34,8 @@ enum Task {
     },
     /// Build a Debian package and a tarball.
     Dist(dist::Args),
+    /// Check the Kubernetes manifests against a kube-apiserver, which must be on PATH.
+    K8s,
     /// Only install what other tasks need.
     Setup {
         #[arg(default_value = "test")]
@@ -49,6 +52,7 @@ fn main() -> Result<()> {
         Task::Vm(args) => vm::run(&args),
         Task::Bench { names } => bench::run(&names),
         Task::Dist(args) => args.run(),
+        Task::K8s => k8s::check(),
         Task::Setup { purposes } => setup::install(&purposes),
     }
 }
