@@ -1,2 +1,44 @@
-//! What the kernel programs and the daemon share.
+//! What the kernel programs and the daemon share: layouts, indices and one step of unwinding.
+//!
+//! Every struct here is `repr(C)` and free of padding, and any bit pattern is a valid value.
 #![no_std]
+
+mod cookie;
+mod event;
+mod rule;
+mod tables;
+
+pub use cookie::{Cookie, Op};
+pub use event::{Allocation, Event, MAX_DEPTH, PAGE_SIZE, StackPage, Tag, WalkEnd};
+pub use rule::{Registers, Rule, RuleKind, RuleSet};
+pub use tables::{
+    Cost, FILTER_CELLS, Global, Group, Loss, MAX_TARGETS, MISSED_WORDS, STRIPES, Target, Word,
+    filter_cell, missed_bit,
+};
+
+/// Declares a `repr(u8)` enum that crosses the kernel boundary as a number.
+macro_rules! numbered {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[repr(u8)]
+        pub enum $name { $($(#[$each])* $variant),+ }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
+            #[inline(always)]
+            pub fn from_number(number: u8) -> Option<Self> {
+                $(if number == Self::$variant as u8 { return Some(Self::$variant); })+
+                None
+            }
+        }
+    };
+}
+use numbered;
+
+/// Spreads a key over the high bits of the result.
+#[inline(always)]
+const fn mix(key: u64) -> u64 {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}

@@ -6,9 +6,13 @@
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod ledger;
+#[doc(hidden)]
 pub mod memory;
 #[doc(hidden)]
 pub mod model;
+#[doc(hidden)]
+pub mod probe;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
@@ -16,8 +20,16 @@ pub mod scan;
 #[doc(hidden)]
 pub mod serve;
 #[doc(hidden)]
+pub mod session;
+#[doc(hidden)]
+pub mod stack;
+#[doc(hidden)]
+pub mod target;
+#[doc(hidden)]
 pub mod trend;
 #[doc(hidden)]
 pub mod units;
+#[doc(hidden)]
+pub mod window;
 
 pub use cli::run;

@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod ebpf;
 mod k8s;
 mod setup;
 mod shell;
@@ -32,6 +33,12 @@ enum Task {
         /// Run only these.
         names: Vec<String>,
     },
+    /// Remake the committed object of the kernel programs.
+    BuildEbpf {
+        /// Lint the source, and fail if the object is stale.
+        #[arg(long)]
+        check: bool,
+    },
     /// Build a Debian package and a tarball.
     Dist(dist::Args),
     /// Check the Kubernetes manifests against a kube-apiserver, which must be on PATH.
@@ -51,6 +58,9 @@ fn main() -> Result<()> {
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
         Task::Bench { names } => bench::run(&names),
+        Task::BuildEbpf { check } => setup::install(&[Purpose::BuildEbpf])
+            .and_then(|()| ebpf::install_tools())
+            .and_then(|()| ebpf::build(check)),
         Task::Dist(args) => args.run(),
         Task::K8s => k8s::check(),
         Task::Setup { purposes } => setup::install(&purposes),

@@ -7,6 +7,8 @@ pub mod filter_args;
 pub mod output_args;
 mod remote;
 pub mod scan_args;
+mod trace;
+pub mod tracing_args;
 
 use std::{io::Write, process::ExitCode};
 
@@ -30,6 +32,7 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Trace(Box<trace::Args>),
     #[command(flatten)]
     Analysis(analysis::Command),
     #[command(flatten)]
@@ -43,6 +46,7 @@ enum Command {
 /// Runs the `memleak` command on this process's arguments.
 pub fn run() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Trace(args) => args.run(),
         Command::Analysis(command) => command.run(),
         Command::Checks(command) => command.run(),
         Command::Remote(command) => command.run(),

@@ -1,6 +1,6 @@
 //! The quantities that the ledger hands to the trend and the scan.
 
-use std::ops::{AddAssign, SubAssign};
+use std::ops::{AddAssign, Neg, SubAssign};
 
 /// Nanoseconds since the trace began.
 pub type Nanos = u64;
@@ -37,5 +37,13 @@ impl SubAssign for Amount {
         self.bytes -= other.bytes;
         self.objects -= other.objects;
         self.samples -= other.samples;
+    }
+}
+
+impl Neg for Amount {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { bytes: -self.bytes, objects: -self.objects, samples: -self.samples }
     }
 }

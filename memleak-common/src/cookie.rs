@@ -1,0 +1,109 @@
+//! The 64 bits that tell the one kernel program what each probe is.
+
+use crate::{Group, numbered};
+
+numbered! {
+    /// What a probed call does. Each variant lists the arguments that its cookie locates.
+    Op {
+        /// Size and, optionally, a count.
+        Alloc,
+        /// Where to store the address, and size.
+        AllocInto,
+        /// Block, size and, optionally, a count.
+        Realloc,
+        /// Block.
+        Free,
+        /// A `ret` instruction of a function that must not have a return probe.
+        Exit,
+        /// Length and protection.
+        Map,
+        /// Address and length.
+        Unmap,
+        /// Address, old length, new length and flags.
+        Remap,
+        /// Address, length and protection.
+        Protect,
+        /// The dynamic loader is adding or removing code.
+        CodeChange,
+    }
+}
+
+impl Op {
+    #[inline(always)]
+    pub fn group(self) -> Group {
+        if self as u8 <= Self::Exit as u8 { Group::Heap } else { Group::Mappings }
+    }
+
+    /// Whether the call's result matters.
+    #[inline(always)]
+    pub fn has_result(self) -> bool {
+        !matches!(self, Self::Free | Self::Exit | Self::Unmap | Self::CodeChange)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Cookie(pub u64);
+
+impl Cookie {
+    /// The register number for an argument that the call doesn't have. It is `rsp`'s.
+    pub const ABSENT: u8 = 4;
+    /// The kernel single-steps the probed instruction.
+    pub const STEPPED: u64 = 1 << 32;
+    /// The result is read at [`Op::Exit`] probes, since the call may throw.
+    pub const BY_EXIT: u64 = 1 << 33;
+    /// The call may jump to another probed function.
+    pub const MAY_FORWARD: u64 = 1 << 34;
+
+    /// `registers` holds each argument's x86 register number.
+    pub fn new(op: Op, registers: [u8; 4], flags: u64) -> Self {
+        let registers = registers.iter().rev().fold(0, |bits, &r| bits << 4 | u64::from(r & 15));
+        Self(op as u64 | registers << 8 | flags)
+    }
+
+    /// Completes the cookie with its target, and its probe's offset in the file.
+    pub fn at(self, slot: u16, offset: u64) -> Self {
+        Self(self.0 | u64::from(slot) << 48 | (offset & 0xfff) << 36)
+    }
+
+    #[inline(always)]
+    pub fn page_offset(self) -> u64 {
+        self.0 >> 36 & 0xfff
+    }
+
+    #[inline(always)]
+    pub fn slot(self) -> u16 {
+        (self.0 >> 48) as u16
+    }
+
+    #[inline(always)]
+    pub fn op(self) -> Option<Op> {
+        Op::from_number(self.0 as u8)
+    }
+
+    #[inline(always)]
+    pub fn register(self, argument: u32) -> u8 {
+        (self.0 >> (8 + 4 * argument)) as u8 & 15
+    }
+
+    #[inline(always)]
+    pub fn has(self, flag: u64) -> bool {
+        self.0 & flag != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fields_come_back_as_they_went_in() {
+        for &op in Op::ALL {
+            let cookie =
+                Cookie::new(op, [7, 15, 0, Cookie::ABSENT], Cookie::BY_EXIT).at(255, 0x1abc);
+            assert_eq!((cookie.op(), cookie.slot(), cookie.page_offset()), (Some(op), 255, 0xabc));
+            assert_eq!([0, 1, 2, 3].map(|n| cookie.register(n)), [7, 15, 0, Cookie::ABSENT]);
+            assert!(cookie.has(Cookie::BY_EXIT) && !cookie.has(Cookie::STEPPED));
+        }
+    }
+}

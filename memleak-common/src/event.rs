@@ -1,0 +1,92 @@
+//! The records in the ring buffer. Each begins with an [`Event`].
+
+use crate::{Registers, numbered};
+
+/// The most frames that a stack can keep.
+pub const MAX_DEPTH: usize = 512;
+pub const PAGE_SIZE: usize = 4096;
+
+numbered! {
+    Tag {
+        /// An [`Allocation`]. `detail` is the sample interval, or zero.
+        Alloc,
+        Free,
+        /// `realloc` has begun. The block is gone unless the thread's `Restore` follows.
+        Resize,
+        /// `realloc` failed.
+        Restore,
+        /// An [`Allocation`]. `detail` is the protection.
+        Map,
+        Unmap,
+        /// `mremap` has begun. The range is gone unless the thread's `RestoreRange` follows.
+        Move,
+        /// An [`Allocation`]: the result of `mremap`.
+        Moved,
+        /// `mremap` failed.
+        RestoreRange,
+        /// `mprotect` gave a range some access.
+        Commit,
+        /// `mprotect` took all access from a range.
+        Reserve,
+        /// A [`StackPage`], sent ahead of the thread's next [`Allocation`].
+        StackPage,
+        CodeChange,
+        Fork,
+        Exec,
+        /// A thread of a target is exiting. `address` is its task in the kernel, `size` the time.
+        ThreadExit,
+        /// The OOM killer chose any task. `address` is that task or, before Linux 6.9, its id.
+        Victim,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Event {
+    /// A [`Tag`].
+    pub tag: u8,
+    /// For an [`Allocation`], a [`WalkEnd`].
+    pub walk_end: u8,
+    pub slot: u16,
+    /// As the initial PID namespace counts.
+    pub tid: u32,
+    pub address: u64,
+    pub size: u64,
+}
+
+numbered! {
+    /// Why a walk of the stack stopped.
+    WalkEnd {
+        /// It reached the thread's first frame.
+        Complete,
+        /// It reached the depth limit, or a frame that can't be unwound.
+        Cut,
+        /// The last frame has no rule yet.
+        Miss,
+        /// The caller is the allocator itself.
+        Nested,
+    }
+}
+
+/// Followed in the ring by its return addresses, innermost first.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Allocation {
+    pub event: Event,
+    /// `CLOCK_MONOTONIC`.
+    pub time: u64,
+    pub detail: u64,
+    /// The target's code epoch that the walk used.
+    pub code_epoch: u64,
+    /// The last frame's registers, from which a miss is resumed.
+    pub registers: Registers,
+    pub thread_name: [u8; 16],
+}
+
+#[repr(C)]
+pub struct StackPage {
+    pub event: Event,
+    pub bytes: [u8; PAGE_SIZE],
+}
+
+const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 96);

@@ -1,0 +1,104 @@
+//! `memleak trace`: attach or launch, watch, detach, report.
+
+mod command;
+mod progress;
+mod run;
+
+use std::{ffi::OsString, process::ExitCode, time::Duration};
+
+use anyhow::Result;
+
+use self::run::Run;
+use super::{
+    filter_args::FilterArgs,
+    output_args::OutputArgs,
+    tracing_args::{TracingArgs, parse_interval},
+};
+use crate::{
+    model::{Ended, Report},
+    session::{self, Options},
+    target::Process,
+    units,
+};
+
+/// Find the leaks in a running process, or in a command
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("target").required(true).args(["pid", "command"]))]
+#[command(after_help = "\
+Examples:
+  memleak trace -p 4242                          Until Ctrl-C, at no more than 2% overhead
+  memleak trace -p 4242 --exact --duration 30s   Every allocation for 30 seconds
+  memleak trace --fail-on leaking -- ./soak-test Exit with status 3 if the command leaks")]
+pub struct Args {
+    /// The processes to attach to
+    #[arg(short, long, value_name = "PID", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
+    pid: Vec<u32>,
+
+    /// Stop after this long [default: at Ctrl-C, or when the target exits]
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    duration: Option<Duration>,
+
+    /// One step of the trend [default: 5s, and shorter at first]
+    #[arg(long, value_name = "DURATION", value_parser = parse_interval)]
+    interval: Option<Duration>,
+
+    #[command(flatten)]
+    tracing: TracingArgs,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    filters: FilterArgs,
+
+    /// A command to run, traced exactly by default. It gets SIGTERM if the trace ends first
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(mut self) -> Result<ExitCode> {
+        self.tracing.check().unwrap_or_else(|error| error.exit());
+        let (filters, output) = (self.filters.load()?, self.output.open()?);
+        self.pid.sort_unstable();
+        self.pid.dedup();
+        // A wrong PID is the likelier mistake, so it is named before missing privileges.
+        self.pid.iter().try_for_each(|&pid| Process::open(pid).map(drop))?;
+        let command = (!self.command.is_empty())
+            .then(|| session::Command::fork(&self.command))
+            .transpose()?;
+
+        let mut run = Run::start(self.options())?;
+        match command {
+            Some(command) => run.launch(command)?,
+            None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
+        }
+        let why = run.watch(self.duration)?;
+        let sessions = run.detach(why);
+
+        let min_age = self.filters.min_age.unwrap_or_default();
+        let mut processes: Vec<_> =
+            sessions.iter().map(|session| session.report(min_age)).collect();
+        // What a shell or `env` did before exec comes after the program that it ran.
+        processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
+        let tripped = filters.finish(Report::new(processes), output);
+        let status = run.end_command();
+        Ok(tripped?.unwrap_or(status))
+    }
+
+    fn options(&self) -> Options {
+        let mut base = Options::default();
+        if !self.command.is_empty() {
+            (base.sampling, base.budget) = (session::Sampling::Exact, None);
+        }
+        let quickest = Duration::from_millis(if self.command.is_empty() { 500 } else { 100 });
+        match (self.interval, self.duration) {
+            (Some(interval), _) => base.interval = interval,
+            (None, Some(duration)) if self.command.is_empty() => {
+                base.interval = (duration / 24).clamp(Duration::from_millis(50), base.interval);
+            }
+            (None, _) => base.first_interval = Some(quickest),
+        }
+        self.tracing.over(base)
+    }
+}

@@ -1,0 +1,58 @@
+//! Notes on standard error and, on a terminal, a line that shows the trace's progress.
+
+use std::{
+    io::{IsTerminal, Write, stderr},
+    sync::Arc,
+    time::Duration,
+};
+
+use crate::{model::Mode, session::Session, units};
+
+const ERASE: &str = "\r\x1b[K";
+
+pub(super) struct Progress {
+    enabled: bool,
+    drawn: bool,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { enabled: stderr().is_terminal() && !is_dumb, drawn: false }
+    }
+
+    pub fn say(&mut self, line: &str) {
+        self.erase();
+        let _ = stderr().write_all(format!("{line}\n").as_bytes());
+    }
+
+    pub fn draw(&mut self, elapsed: Duration, sessions: &[Arc<Session>]) {
+        if !self.enabled {
+            return;
+        }
+        let all: Vec<_> = sessions.iter().map(|session| session.progress()).collect();
+        let mode = all.iter().map(|progress| progress.mode).max().unwrap_or_default();
+        let line = format!(
+            "{}s, {mode}: {}{} live at {} sites, {} events lost. Ctrl-C to report.",
+            elapsed.as_secs(),
+            if mode == Mode::Exact { "" } else { "about " },
+            units::bytes(all.iter().map(|progress| progress.live_bytes).sum()),
+            all.iter().map(|progress| progress.sites).sum::<usize>(),
+            all.iter().map(|progress| progress.lost_events).sum::<u64>(),
+        );
+        // Wrapping is off meanwhile, so that a narrow terminal keeps it to one line.
+        let _ = stderr().write_all(format!("{ERASE}\x1b[?7l{line}\x1b[?7h").as_bytes());
+        self.drawn = true;
+    }
+
+    pub fn disable(&mut self) {
+        self.erase();
+        self.enabled = false;
+    }
+
+    fn erase(&mut self) {
+        if std::mem::take(&mut self.drawn) {
+            let _ = stderr().write_all(ERASE.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The course of one trace: its sessions, and what ends it.
+
+use std::{
+    process::{ExitCode, ExitStatus},
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Error, Result};
+use signal_hook::{
+    consts::{SIGHUP, SIGINT, SIGTERM},
+    iterator::Signals,
+};
+
+use super::{command::Launched, progress::Progress};
+use crate::{
+    model::Ended,
+    session::{Command, Notice, Options, Session, Size, Tracer},
+    units::printable,
+};
+
+const REDRAW: Duration = Duration::from_millis(250);
+/// The most ended sessions that are kept for the report. Past it, those that hold least go.
+const MAX_ENDED: usize = 256;
+
+pub(super) enum Message {
+    Notice(Notice),
+    Signal,
+    Untraced(Error),
+    Finished(Result<ExitStatus>),
+}
+
+pub(super) struct Run {
+    tracer: Tracer,
+    options: Options,
+    sender: mpsc::Sender<Message>,
+    messages: mpsc::Receiver<Message>,
+    sessions: Vec<Arc<Session>>,
+    dropped: usize,
+    command: Option<Launched>,
+    progress: Progress,
+}
+
+impl Run {
+    pub fn start(options: Options) -> Result<Self> {
+        let (sender, messages) = mpsc::channel();
+        let (mut signals, interrupts) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, sender.clone());
+        thread::Builder::new().name("signals".into()).spawn(move || {
+            for (count, signal) in signals.forever().enumerate() {
+                // A wrapper such as `timeout` may deliver one signal twice.
+                if count >= 2 {
+                    let _ = signal_hook::low_level::emulate_default_handler(signal);
+                }
+                let _ = interrupts.send(Message::Signal);
+            }
+        })?;
+        let (size, notices) = (
+            if options.budget.is_some_and(|budget| budget < 0.1) {
+                Size::Small
+            } else {
+                Size::Large
+            },
+            sender.clone(),
+        );
+        let tracer =
+            Tracer::start(size, move |notice| drop(notices.send(Message::Notice(notice))))?;
+        Ok(Self {
+            tracer,
+            options,
+            sender,
+            messages,
+            sessions: Vec::new(),
+            dropped: 0,
+            command: None,
+            progress: Progress::new(),
+        })
+    }
+
+    pub fn attach(&mut self, pid: u32) -> Result<()> {
+        match self.tracer.attach(pid, &self.options) {
+            // It was followed, as the child of an earlier one.
+            Err(_) if self.tracer.traces(pid) => Ok(()),
+            result => result.map(drop),
+        }
+    }
+
+    pub fn launch(&mut self, command: Command) -> Result<()> {
+        // The command has the terminal.
+        self.progress.disable();
+        self.command =
+            Some(Launched::start(command, &self.tracer, &self.options, self.sender.clone())?);
+        Ok(())
+    }
+
+    /// Returns why the trace is to end.
+    pub fn watch(&mut self, duration: Option<Duration>) -> Result<Ended> {
+        let start = Instant::now();
+        loop {
+            let left = duration.map_or(REDRAW, |duration| duration.saturating_sub(start.elapsed()));
+            let mut next = self.messages.recv_timeout(left.min(REDRAW)).ok();
+            // Read first: what a session does before it ends, such as following a child, is then
+            // among the messages below.
+            let all_ended = self.sessions.iter().all(|session| session.ended().is_some());
+            let mut unchanged = true;
+            while let Some(message) = next.take().or_else(|| self.messages.try_recv().ok()) {
+                unchanged &= !matches!(message, Message::Notice(Notice::Attached(_)));
+                if self.handle(message)? {
+                    return Ok(Ended::Signal);
+                }
+            }
+            if all_ended && unchanged && self.command.as_ref().is_none_or(Launched::has_finished) {
+                return Ok(Ended::Exit);
+            }
+            if duration.is_some_and(|duration| start.elapsed() >= duration) {
+                return Ok(Ended::Duration);
+            }
+            self.progress.draw(start.elapsed(), &self.sessions);
+        }
+    }
+
+    /// Returns whether it was a signal.
+    fn handle(&mut self, message: Message) -> Result<bool> {
+        match message {
+            Message::Signal => return Ok(true),
+            Message::Notice(Notice::Attached(session)) => {
+                self.progress.say(&format!(
+                    "attached to PID {} ({})",
+                    session.pid(),
+                    printable(&session.comm())
+                ));
+                self.sessions.push(session);
+            }
+            Message::Notice(Notice::Ended(_)) => self.limit_ended(),
+            Message::Untraced(error) if self.sessions.is_empty() => return Err(error),
+            Message::Untraced(error) => {
+                self.progress.say(&format!("warning: {}", printable(&format!("{error:#}"))));
+                self.sessions[0].warn(format!("{error:#}"));
+            }
+            Message::Finished(status) => {
+                let status = status?;
+                self.command.iter_mut().for_each(|command| command.status = Some(status));
+            }
+        }
+        Ok(false)
+    }
+
+    fn limit_ended(&mut self) {
+        let ended = self
+            .sessions
+            .iter()
+            .enumerate()
+            .skip(1)
+            .filter(|(_, session)| session.ended().is_some());
+        if ended.clone().count() > MAX_ENDED
+            && let Some((index, _)) =
+                ended.min_by_key(|(_, session)| session.progress().live_bytes as u64)
+        {
+            self.sessions.remove(index);
+            self.dropped += 1;
+        }
+    }
+
+    /// Takes all probes out, and returns every session.
+    pub fn detach(&mut self, why: Ended) -> Vec<Arc<Session>> {
+        self.command.iter().for_each(Launched::stop_tracing);
+        loop {
+            let count = self.sessions.len();
+            self.sessions.iter().for_each(|session| session.stop(why));
+            self.sessions.iter().for_each(|session| session.detach(why));
+            while let Ok(message) = self.messages.try_recv() {
+                let _ = self.handle(message);
+            }
+            if self.sessions.len() <= count {
+                break;
+            }
+        }
+        self.progress.disable();
+        if self.dropped > 0 {
+            self.sessions[0]
+                .warn(format!("{} ended processes that held the least are left out", self.dropped));
+        }
+        self.sessions.clone()
+    }
+
+    /// The status to exit with.
+    pub fn end_command(self) -> ExitCode {
+        self.command.map_or(ExitCode::SUCCESS, |command| command.end(&self.messages))
+    }
+}

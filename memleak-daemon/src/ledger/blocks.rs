@@ -1,0 +1,195 @@
+//! The live heap blocks, by address.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::{MAX_IN_FLIGHT, Observer};
+use crate::model::{Amount, Nanos, SiteIndex};
+
+/// One table would stall the reader, and double its memory, each time it grew.
+const SHARDS: usize = 64;
+/// Freed blocks kept in a shard, besides a quarter of its live ones.
+const FREED_PER_SHARD: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Block {
+    pub size: u64,
+    pub born: Nanos,
+    pub site: SiteIndex,
+    /// How many blocks this one stands for.
+    pub weight: f32,
+}
+
+impl Block {
+    pub fn amount(&self) -> Amount {
+        Amount::block(self.size, self.weight.into())
+    }
+
+    fn is_live(&self) -> bool {
+        self.weight > 0.0
+    }
+}
+
+/// A freed block stays for a while with no weight: its address will likely be used again, and a
+/// scan needs to know that the pointers in it are stale.
+#[derive(Default)]
+struct Shard {
+    blocks: FxHashMap<u64, Block>,
+    live: usize,
+}
+
+pub struct Blocks {
+    shards: [Shard; SHARDS],
+    live: usize,
+    /// The block that each thread last passed to `realloc`.
+    resized: FxHashMap<u32, (u64, Block)>,
+}
+
+impl Default for Blocks {
+    fn default() -> Self {
+        Self {
+            shards: std::array::from_fn(|_| Shard::default()),
+            live: 0,
+            resized: FxHashMap::default(),
+        }
+    }
+}
+
+fn shard_of(address: u64) -> usize {
+    (address >> 16) as usize % SHARDS
+}
+
+impl Blocks {
+    pub fn count(&self) -> usize {
+        self.live
+    }
+
+    pub fn get(&self, address: u64) -> Option<&Block> {
+        self.shards[shard_of(address)].blocks.get(&address).filter(|block| block.is_live())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &Block)> {
+        self.all().filter(|(_, block)| block.is_live())
+    }
+
+    /// Recently freed blocks.
+    pub fn freed(&self) -> impl Iterator<Item = Range<u64>> {
+        let freed = self.all().filter(|(_, block)| !block.is_live());
+        freed.map(|(address, block)| address..address.saturating_add(block.size))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (u64, &Block)> {
+        self.shards.iter().flat_map(|shard| &shard.blocks).map(|(&address, block)| (address, block))
+    }
+
+    /// Returns the block that was at that address, whose free must have been missed.
+    pub fn allocate(
+        &mut self,
+        address: u64,
+        block: Block,
+        observer: &mut impl Observer,
+    ) -> Option<Block> {
+        observer.allocated(block.site, block.born, block.amount());
+        self.put(address, block, observer)
+    }
+
+    fn put(&mut self, address: u64, block: Block, observer: &mut impl Observer) -> Option<Block> {
+        let shard = &mut self.shards[shard_of(address)];
+        let replaced = shard.blocks.insert(address, block).filter(Block::is_live);
+        if let Some(old) = &replaced {
+            end(address, old, observer);
+        } else {
+            shard.live += 1;
+            self.live += 1;
+        }
+        replaced
+    }
+
+    pub fn free(&mut self, address: u64, observer: &mut impl Observer) -> Option<Block> {
+        let shard = &mut self.shards[shard_of(address)];
+        let entry = shard.blocks.get_mut(&address).filter(|block| block.is_live())?;
+        let block = std::mem::replace(entry, Block { weight: 0.0, ..*entry });
+        shard.live -= 1;
+        self.live -= 1;
+        if shard.blocks.len() - shard.live > FREED_PER_SHARD + shard.live / 4 {
+            shard.blocks.retain(|_, block| block.is_live());
+            shard.blocks.shrink_to(2 * shard.live + FREED_PER_SHARD);
+        }
+        end(address, &block, observer);
+        Some(block)
+    }
+
+    /// Frees a block for `realloc`, in a way that [`Self::restore`] can undo.
+    pub fn resize(
+        &mut self,
+        tid: u32,
+        address: u64,
+        observer: &mut impl Observer,
+    ) -> Option<Block> {
+        if self.resized.len() >= MAX_IN_FLIGHT {
+            self.resized.clear();
+        }
+        let block = self.free(address, observer);
+        match block {
+            Some(block) => self.resized.insert(tid, (address, block)),
+            None => self.resized.remove(&tid),
+        };
+        block
+    }
+
+    pub fn restore(&mut self, tid: u32, address: u64, observer: &mut impl Observer) {
+        match self.resized.remove(&tid).filter(|&(resized, _)| resized == address) {
+            Some((_, block)) => {
+                observer.freed(block.site, block.born, -block.amount());
+                self.put(address, block, observer);
+            }
+            None => observer.released(address),
+        }
+    }
+
+    /// Gives each block a new weight. Zero drops it, without taking it for freed memory.
+    pub fn reweigh(
+        &mut self,
+        mut weight: impl FnMut(u64, &Block) -> f32,
+        observer: &mut impl Observer,
+    ) {
+        for shard in &mut self.shards {
+            shard.blocks.retain(|&address, block| {
+                let new = if block.is_live() { weight(address, block) } else { return false };
+                if new == 0.0 {
+                    end(address, block, observer);
+                } else if new != block.weight {
+                    let mut change = block.amount();
+                    block.weight = new;
+                    change -= block.amount();
+                    observer.freed(block.site, block.born, change);
+                }
+                new != 0.0
+            });
+            shard.live = shard.blocks.len();
+            shard.blocks.shrink_to(2 * shard.live);
+        }
+        self.live = self.shards.iter().map(|shard| shard.live).sum();
+    }
+
+    /// Keeps fewer blocks with no bias: one lighter than its `floor` is raised to it or dropped.
+    pub fn thin(
+        &mut self,
+        floor: impl Fn(&Block) -> f32,
+        random: &mut fastrand::Rng,
+        observer: &mut impl Observer,
+    ) {
+        let weight = |_, block: &Block| match floor(block) {
+            floor if floor <= block.weight => block.weight,
+            floor if random.f32() * floor < block.weight => floor,
+            _ => 0.0,
+        };
+        self.reweigh(weight, observer);
+    }
+}
+
+fn end(address: u64, block: &Block, observer: &mut impl Observer) {
+    observer.freed(block.site, block.born, block.amount());
+    observer.released(address);
+}

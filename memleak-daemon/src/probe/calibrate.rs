@@ -1,0 +1,85 @@
+//! Measures what a hit costs on this machine, by probing functions of our own.
+
+use std::{hint::black_box, path::Path, time::Instant};
+
+use anyhow::{Context, Result};
+use memleak_common::{Cookie, Cost, MAX_TARGETS, Op};
+
+use super::{Kernel, Links, Scope};
+use crate::target::{Probe, read_maps};
+
+/// The slot after those of real targets.
+pub const OWN_SLOT: u16 = MAX_TARGETS as u16 - 1;
+
+#[unsafe(naked)]
+extern "C" fn emulated() {
+    std::arch::naked_asm!("push rbx", "pop rbx", "ret")
+}
+
+#[unsafe(naked)]
+extern "C" fn stepped() {
+    std::arch::naked_asm!("xor eax, eax", "ret")
+}
+
+/// Returns null, so that nothing is recorded.
+#[unsafe(naked)]
+pub extern "C" fn returning() {
+    std::arch::naked_asm!("push rbx", "xor eax, eax", "pop rbx", "ret")
+}
+
+/// Probes functions of this executable in process `pid`, which is this one or a fork of it.
+pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)]) -> Result<Links> {
+    let maps = read_maps(Path::new("/proc/self"))?;
+    let probe = |&(function, op): &(extern "C" fn(), Op)| {
+        let address = function as usize as u64;
+        let mapping = maps.iter().find(|mapping| mapping.range.contains(&address))?;
+        let (file_offset, cookie) =
+            (mapping.file_offset(address), Cookie::new(op, [Cookie::ABSENT; 4], 0));
+        Some(Probe { function: String::new(), entry: address, address, file_offset, op, cookie })
+    };
+    let probes = functions
+        .iter()
+        .map(probe)
+        .collect::<Option<Vec<_>>>()
+        .context("cannot find memleak's own code")?;
+    kernel.tables.reset(OWN_SLOT).active.set(1);
+    let mut links = Links::default();
+    let scope = Scope { slot: OWN_SLOT, pid, thread: pid };
+    links.add(kernel, scope, Path::new("/proc/self/exe"), &Vec::from_iter(&probes))?;
+    Ok(links)
+}
+
+/// Makes the tracepoints forget the process that [`probe_own`] was used on.
+pub fn forget_own(kernel: &Kernel) {
+    let _ = kernel.set_slot(kernel.tables.target(OWN_SLOT).tgid.get() as u32, None);
+}
+
+pub fn measure(kernel: &Kernel) -> Result<()> {
+    let functions =
+        [(emulated as extern "C" fn(), Op::Free), (stepped, Op::Free), (returning, Op::Alloc)];
+    let links = probe_own(kernel, std::process::id(), &functions)?;
+    let [emulated, stepped, returning] = functions.map(|(function, _)| median_cost(function));
+    forget_own(kernel);
+    links.close_later();
+    for (cost, nanoseconds) in [
+        (Cost::Emulated, emulated),
+        (Cost::Stepped, stepped),
+        (Cost::Return, returning.saturating_sub(emulated)),
+        // These two make no trap. They are fixed shares of one, from profiles of the benchmark.
+        (Cost::Record, emulated / 4),
+        (Cost::Frame, emulated / 32),
+    ] {
+        kernel.tables.global().cost[cost as usize].set(nanoseconds);
+    }
+    Ok(())
+}
+
+fn median_cost(function: extern "C" fn()) -> u64 {
+    const CALLS: u32 = 32;
+    let mut batches: [u64; 11] = std::array::from_fn(|_| {
+        let start = Instant::now();
+        (0..CALLS).for_each(|_| black_box(function)());
+        (start.elapsed() / CALLS).as_nanos() as u64
+    });
+    *batches.select_nth_unstable(5).1
+}

@@ -1,0 +1,200 @@
+//! Holds the target's loss to a budget by taking the probes out. Pure: time is passed in.
+//!
+//! Time lost in probes is a debt, which the budget pays off as time passes. While the debt stays
+//! small the probes stay in. Past its limit they come out until it is paid, so a busy target is
+//! seen in windows, and the bound holds at any allocation rate.
+
+use memleak_common::STRIPES;
+
+const MILLISECOND: f64 = 1e6;
+/// The debt at which a window ends, and the larger one allowed to a target that has been calm.
+const WINDOW_DEBT: f64 = 7.0 * MILLISECOND;
+const BURST_DEBT: f64 = 30.0 * MILLISECOND;
+/// Where closing takes 100 ms or more, a short window would cost as much and see less.
+const SLOW_LINK_DEBT: f64 = 60.0 * MILLISECOND;
+/// How long the probes must stay in to count as calm: at first, and after a gap.
+const FIRST_TRIAL: f64 = 20.0 * MILLISECOND;
+const PROBATION: f64 = 3000.0 * MILLISECOND;
+/// The longest start of a window that stands for the gap before it.
+const LONGEST_SAMPLE: f64 = 500.0 * MILLISECOND;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    /// Put the probes in. The first `sample` nanoseconds are to stand for the gap as well.
+    Open {
+        sample: u64,
+    },
+    Close,
+}
+
+#[derive(Clone, Copy)]
+enum State {
+    In {
+        since: f64,
+        trial: f64,
+        spent: f64,
+    },
+    /// `rest` is the random wait that remains once the debt is paid.
+    Out {
+        rest: f64,
+        sample: f64,
+    },
+}
+
+pub struct Governor {
+    /// Nanoseconds of debt paid in each nanosecond.
+    rate: f64,
+    slow_links: bool,
+    debts: [f64; STRIPES],
+    state: State,
+    now: f64,
+    random: fastrand::Rng,
+}
+
+impl Governor {
+    /// Starts with the probes in.
+    pub fn new(rate: f64, slow_links: bool, now: u64, seed: u64) -> Self {
+        let state = State::In { since: now as f64, trial: FIRST_TRIAL, spent: 0.0 };
+        Self {
+            rate,
+            slow_links,
+            debts: [0.0; STRIPES],
+            state,
+            now: now as f64,
+            random: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Takes what each stripe of threads has lost since the last step.
+    pub fn step(&mut self, now: u64, lost: &[u64; STRIPES]) -> Option<Change> {
+        let elapsed = (now as f64 - self.now).max(0.0);
+        let (before, mut most) = (self.debt(), 0f64);
+        self.now = now as f64;
+        for (debt, &lost) in self.debts.iter_mut().zip(lost) {
+            *debt = (*debt + lost as f64 - self.rate * elapsed).max(0.0);
+            most = most.max(lost as f64);
+        }
+        let (debt, limit) = (self.debt(), self.limit());
+        match &mut self.state {
+            State::In { since, spent, .. } => {
+                *spent += most;
+                if debt < limit {
+                    return None;
+                }
+                // At the same load, the next window lasts about this long.
+                let load =
+                    (*spent / (self.now - *since).max(1.0)).max(most / elapsed.max(1.0)).min(1.0);
+                let window = if self.slow_links { SLOW_LINK_DEBT } else { WINDOW_DEBT };
+                let sample = (0.9 * window / load).min(LONGEST_SAMPLE);
+                // Jitter keeps the windows from falling in step with the target's own periods.
+                self.state =
+                    State::Out { rest: self.random.f64() * 0.3 * window / self.rate, sample };
+                Some(Change::Close)
+            }
+            State::Out { rest, sample } => {
+                *rest -= (elapsed - before / self.rate).max(0.0);
+                if debt > 0.1 * WINDOW_DEBT || *rest > 0.0 {
+                    return None;
+                }
+                let sample = *sample as u64;
+                self.state = State::In { since: self.now, trial: PROBATION, spent: 0.0 };
+                Some(Change::Open { sample })
+            }
+        }
+    }
+
+    /// Starts the window's clock once its probes are all in.
+    pub fn opened(&mut self, now: u64) {
+        if let State::In { since, spent, .. } = &mut self.state {
+            (*since, *spent) = (now as f64, 0.0);
+        }
+    }
+
+    /// How long until the next step is due. No thread can pass the limit by much in that time.
+    pub fn patience(&self) -> u64 {
+        let wait = match self.state {
+            State::In { .. } => self.limit() - self.debt(),
+            State::Out { rest, .. } => self.debt() / self.rate + rest,
+        };
+        wait.clamp(0.5 * MILLISECOND, BURST_DEBT) as u64
+    }
+
+    /// Whether the probes have stayed in for long enough to call tracing continuous.
+    pub fn is_calm(&self) -> bool {
+        matches!(self.state, State::In { since, trial, .. } if self.now - since >= trial)
+    }
+
+    fn debt(&self) -> f64 {
+        self.debts.iter().copied().fold(0.0, f64::max)
+    }
+
+    fn limit(&self) -> f64 {
+        match (self.slow_links, self.is_calm()) {
+            (true, _) => SLOW_LINK_DEBT,
+            (false, true) => BURST_DEBT,
+            (false, false) => WINDOW_DEBT,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: u64 = 1_000_000_000;
+
+    struct Run {
+        lost: u64,
+        closed_at: Vec<u64>,
+        calm: bool,
+    }
+
+    /// `load` gives the share of its time that the target loses while the probes are in.
+    fn run(seconds: u64, closing: u64, load: impl Fn(u64) -> f64) -> Run {
+        let mut governor = Governor::new(0.02, closing > 50_000_000, 0, 7);
+        let (mut now, mut open, mut extra) = (0, true, 0);
+        let mut run = Run { lost: 0, closed_at: Vec::new(), calm: false };
+        while now < seconds * SECOND {
+            let wait = governor.patience() + extra;
+            let mut lost = [0; STRIPES];
+            lost[3] = (load(now) * if open { wait } else { extra } as f64) as u64;
+            (now, run.lost, extra) = (now + wait, run.lost + lost[3], 0);
+            match governor.step(now, &lost) {
+                Some(Change::Close) => {
+                    (open, extra) = (false, closing);
+                    run.closed_at.push(now);
+                }
+                Some(Change::Open { .. }) => open = true,
+                None => {}
+            }
+        }
+        Run { calm: governor.is_calm(), ..run }
+    }
+
+    #[test]
+    fn a_light_load_is_never_interrupted() {
+        let run = run(60, 0, |_| 0.015);
+        assert!(run.closed_at.is_empty() && run.calm);
+    }
+
+    #[test]
+    fn the_budget_holds_at_any_load_and_is_mostly_used() {
+        for (load, closing) in [(0.03, 0), (0.2, 1_000_000), (1.0, 5_000_000), (1.0, 200_000_000)] {
+            let share = run(1000, closing, |_| load).lost as f64 / (1000 * SECOND) as f64;
+            assert!((0.012..0.0204).contains(&share), "{share} at load {load}");
+        }
+    }
+
+    #[test]
+    fn a_burst_is_cut_within_100_ms_and_calm_returns_after_it() {
+        let burst = 10 * SECOND..20 * SECOND;
+        let run = run(30, 0, |now| if burst.contains(&now) { 1.0 } else { 0.001 });
+        assert!((burst.start..burst.start + SECOND / 10).contains(&run.closed_at[0]));
+        assert!(run.calm && run.closed_at.last() < Some(&(21 * SECOND)));
+    }
+
+    #[test]
+    fn a_busy_target_loses_little_to_the_first_window() {
+        assert!(run(1, 0, |_| 1.0).closed_at[0] < 10_000_000);
+    }
+}

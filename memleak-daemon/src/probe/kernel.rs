@@ -1,0 +1,167 @@
+//! Loads the kernel programs, and holds them.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use anyhow::{Context, Result, bail, ensure};
+use aya::{
+    Ebpf, EbpfLoader, VerifierLogLevel,
+    maps::HashMap,
+    programs::{RawTracePoint, UProbe},
+};
+use aya_log::EbpfLogger;
+
+use super::{
+    LinkKind, Ring, Tables, Waiter, calibrate, features,
+    multi::{self, Program},
+    seccomp,
+    shared::descriptor,
+};
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../memleak-ebpf/memleak.bpf.o"
+));
+
+const TRACEPOINTS: [(&str, &str); 4] = [
+    ("task_fork", "sched_process_fork"),
+    ("task_exec", "sched_process_exec"),
+    ("task_exit", "sched_process_exit"),
+    ("oom_victim", "mark_victim"),
+];
+
+/// The size of the ring buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Size {
+    /// 8 MiB: enough under an overhead budget.
+    Small,
+    /// 32 MiB: enough for a target that allocates flat out.
+    Large,
+}
+
+pub(super) enum Programs {
+    Session(Program),
+    Multi {
+        entry: Program,
+        exit: Program,
+    },
+    /// aya holds them.
+    Perf,
+}
+
+pub struct Kernel {
+    bpf: Mutex<Ebpf>,
+    log: Mutex<EbpfLogger<&'static dyn log::Log>>,
+    pub(super) programs: Programs,
+    pub tables: Tables,
+    seccomp_safe: OnceLock<bool>,
+}
+
+impl Kernel {
+    pub fn load(size: Size) -> Result<(Self, Ring, Waiter)> {
+        let missing = features::missing_capabilities();
+        ensure!(
+            missing.is_empty(),
+            "missing privileges: run as root, or with {}",
+            missing.join(" and ")
+        );
+        Self::load_permitted(size).map_err(features::explain)
+    }
+
+    fn load_permitted(size: Size) -> Result<(Self, Ring, Waiter)> {
+        let ring_bytes = if size == Size::Small { 8 << 20 } else { 32 << 20 };
+        let mut bpf = EbpfLoader::new()
+            .btf(None)
+            .verifier_log_level(VerifierLogLevel::DISABLE)
+            .map_max_entries("EVENTS", ring_bytes)
+            .load(OBJECT)?;
+        let tables = Tables::new(&bpf)?;
+        tables.global().ring_bytes.set(ring_bytes.into());
+        let events = descriptor(&bpf, "EVENTS")?;
+        let (ring, waiter) = (Ring::new(events, ring_bytes)?, Waiter::new(events)?);
+        for (name, tracepoint) in TRACEPOINTS {
+            let program: &mut RawTracePoint = bpf.program_mut(name).context(name)?.try_into()?;
+            program.load()?;
+            program.attach(tracepoint)?;
+        }
+        let programs = choose_programs(&bpf)?;
+        let kernel = Self {
+            log: Mutex::new(EbpfLogger::init(&mut bpf)?),
+            bpf: Mutex::new(bpf),
+            programs,
+            tables,
+            seccomp_safe: OnceLock::new(),
+        };
+        calibrate::measure(&kernel)?;
+        Ok((kernel, ring, waiter))
+    }
+
+    pub fn link_kind(&self) -> LinkKind {
+        match self.programs {
+            Programs::Session(_) => LinkKind::Session,
+            Programs::Multi { .. } => LinkKind::Multi,
+            Programs::Perf => LinkKind::Perf,
+        }
+    }
+
+    /// Whether a process under seccomp survives a return probe.
+    pub fn spares_seccomp(&self) -> bool {
+        *self.seccomp_safe.get_or_init(|| seccomp::child_survives(self).unwrap_or(false))
+    }
+
+    fn bpf(&self) -> MutexGuard<'_, Ebpf> {
+        self.bpf.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `action` on one of the programs for perf-event links, which are loaded on first use.
+    pub(super) fn with_uprobe<T>(
+        &self,
+        name: &str,
+        action: impl FnOnce(&mut UProbe) -> Result<T>,
+    ) -> Result<T> {
+        let mut bpf = self.bpf();
+        let program: &mut UProbe = bpf.program_mut(name).context("no such program")?.try_into()?;
+        if program.fd().is_err() {
+            program.load()?;
+        }
+        action(program)
+    }
+
+    /// Tells the tracepoints which slot a process has, or that it has none any more.
+    pub fn set_slot(&self, tgid: u32, slot: Option<u16>) -> Result<()> {
+        let mut bpf = self.bpf();
+        let mut slots =
+            HashMap::<_, u32, u32>::try_from(bpf.map_mut("SLOTS").context("no map SLOTS")?)?;
+        match slot {
+            Some(slot) => slots.insert(tgid, u32::from(slot), 0)?,
+            None => slots.remove(&tgid)?,
+        }
+        Ok(())
+    }
+
+    /// Passes on what the kernel programs have logged.
+    pub fn flush_log(&self) {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).flush();
+    }
+}
+
+/// The best kind of link that works, found by trying each.
+fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
+    let load = |name, attach_type| Program::load(OBJECT, bpf, name, attach_type);
+    let session = || {
+        let program = load("call_session", multi::ATTACH_SESSION)?;
+        ensure!(program.is_supported(), "this kernel has no uprobe sessions");
+        Ok(Programs::Session(program))
+    };
+    let multi = || {
+        let entry = load("call_entry", multi::ATTACH_MULTI)?;
+        ensure!(entry.is_supported() && entry.sees_all_threads(), "this kernel has no multi links");
+        Ok(Programs::Multi { entry, exit: load("call_return", multi::ATTACH_MULTI)? })
+    };
+    match std::env::var("MEMLEAK_LINKS").as_deref() {
+        Err(_) | Ok("") => Ok(session().or_else(|_| multi()).unwrap_or(Programs::Perf)),
+        Ok("session") => session(),
+        Ok("multi") => multi(),
+        Ok("perf") => Ok(Programs::Perf),
+        Ok(other) => bail!("MEMLEAK_LINKS is `{other}`; use session, multi or perf, or unset it"),
+    }
+}

@@ -1,0 +1,25 @@
+//! The kernel side, seen from here: loading, links, the ring, and the overhead governor.
+
+mod calibrate;
+mod features;
+mod governor;
+mod kernel;
+mod links;
+mod multi;
+mod ring;
+mod seccomp;
+mod shared;
+
+pub use calibrate::OWN_SLOT;
+pub use features::{Features, LinkKind, features, missing_capabilities};
+pub use governor::{Change, Governor};
+pub use kernel::{Kernel, Size};
+pub use links::{Links, Scope};
+pub use ring::{Record, Ring, Waiter};
+pub use shared::Tables;
+
+/// `CLOCK_MONOTONIC` in nanoseconds, which is the kernel programs' clock.
+pub fn now() -> u64 {
+    let time = nix::time::clock_gettime(nix::time::ClockId::CLOCK_MONOTONIC);
+    time.map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
+}

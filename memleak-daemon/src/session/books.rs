@@ -1,0 +1,231 @@
+//! Enters one process's events in its ledger and its history.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use memleak_common::{Allocation, Event, Tag, WalkEnd};
+
+use super::{Options, tracer::Core, windowed::Windows};
+use crate::{
+    ledger::{Block, Blocks, Observer, Piece, Ranges, Totals},
+    model::{Amount, Kind, Nanos, SiteIndex},
+    probe::Record,
+    stack::{Sites, Space, StackCopies, resume},
+    target::Process,
+    trend::History,
+};
+
+/// Only `--exact` can reach the first of these.
+const MAX_BLOCKS: usize = 32 << 20;
+const MAX_PIECES: usize = 1 << 20;
+const MAX_EXITS: usize = 4096;
+
+/// Passes the ledger's changes on to the totals, the history and the kernel's filter.
+pub(super) struct Accounts {
+    core: Arc<Core>,
+    pub slot: u16,
+    pub totals: Totals,
+    pub history: History,
+}
+
+impl Observer for Accounts {
+    fn allocated(&mut self, site: SiteIndex, at: Nanos, amount: Amount) {
+        self.totals.allocated(site, at, amount);
+        self.history.allocated(site, at, amount);
+    }
+
+    fn freed(&mut self, site: SiteIndex, born: Nanos, amount: Amount) {
+        self.totals.freed(site, born, amount);
+        self.history.freed(site, born, amount);
+    }
+
+    fn released(&mut self, address: u64) {
+        self.core.kernel.tables.release(self.slot, address);
+    }
+
+    fn reserved(&mut self, site: SiteIndex, bytes: i64) {
+        self.totals.reserved(site, bytes);
+    }
+}
+
+pub(super) struct Books {
+    pub space: Space,
+    pub sites: Sites,
+    pub blocks: Blocks,
+    pub ranges: Ranges,
+    pub accounts: Accounts,
+    pub windows: Windows,
+    /// Events dropped because the ledger was full.
+    pub overflow: u64,
+    /// The last threads to exit: their ids, their tasks in the kernel, and when.
+    pub exits: VecDeque<Event>,
+    /// Whether the books take no more entries.
+    pub closed: bool,
+    copies: StackCopies,
+    /// When tracing began, by the kernel's clock.
+    started: u64,
+    /// The time of the latest event that had one.
+    latest: Nanos,
+    depth: usize,
+}
+
+impl Books {
+    pub fn new(
+        core: Arc<Core>,
+        process: Arc<Process>,
+        options: &Options,
+        started: u64,
+        windows: Windows,
+    ) -> Self {
+        let history = History::new(options.interval);
+        Self {
+            space: Space::new(process),
+            sites: Sites::default(),
+            blocks: Blocks::default(),
+            ranges: Ranges::default(),
+            accounts: Accounts { core, slot: 0, totals: Totals::default(), history },
+            windows,
+            overflow: 0,
+            exits: VecDeque::new(),
+            closed: false,
+            copies: StackCopies::default(),
+            started,
+            latest: 0,
+            depth: options.depth as usize,
+        }
+    }
+
+    pub fn take(&mut self, record: &Record) {
+        let &Event { tid, address, size, .. } = record.event;
+        let accounts = &mut self.accounts;
+        match record.tag {
+            Tag::Alloc | Tag::Restore if self.closed => accounts.released(address),
+            _ if self.closed => {}
+            Tag::Alloc | Tag::Map | Tag::Moved => {
+                if let Some((head, frames)) = record.allocation() {
+                    self.allocate(record.tag, head, frames);
+                }
+            }
+            Tag::Free => {
+                let block = self.blocks.free(address, accounts);
+                self.windows.saw_free(address, block, self.latest);
+            }
+            Tag::Resize => {
+                let block = self.blocks.resize(tid, address, accounts);
+                self.windows.saw_free(address, block, self.latest);
+            }
+            Tag::Restore => self.blocks.restore(tid, address, accounts),
+            Tag::Unmap => _ = self.ranges.unmap(Ranges::pages(address, size), accounts),
+            Tag::Move => self.ranges.begin_move(tid, Ranges::pages(address, size), accounts),
+            Tag::RestoreRange => self.ranges.restore(tid, accounts),
+            Tag::Commit | Tag::Reserve if self.ranges.count() >= MAX_PIECES => self.overflow += 1,
+            Tag::Commit | Tag::Reserve => {
+                let now = crate::probe::now().saturating_sub(self.started);
+                self.ranges.protect(
+                    Ranges::pages(address, size),
+                    record.tag == Tag::Commit,
+                    now,
+                    accounts,
+                );
+            }
+            Tag::StackPage => self.copies.add(tid, address, record.payload()),
+            Tag::CodeChange => {
+                self.space.invalidate();
+                self.sites.forget_addresses();
+            }
+            Tag::ThreadExit => {
+                self.exits.truncate(MAX_EXITS - 1);
+                self.exits.push_front(*record.event);
+            }
+            Tag::Fork | Tag::Exec | Tag::Victim => {}
+        }
+    }
+
+    fn allocate(&mut self, tag: Tag, head: &Allocation, frames: &[u64]) {
+        let Event { tid, address, size, .. } = head.event;
+        let born = head.time.saturating_sub(self.started);
+        self.latest = born;
+        let (kind, full) = match tag {
+            Tag::Alloc => (Kind::Heap, self.blocks.count() >= MAX_BLOCKS),
+            _ => (Kind::Mmap, self.ranges.count() >= MAX_PIECES),
+        };
+        self.overflow += u64::from(full);
+        let site = self.site_of(kind, head, frames).filter(|_| !full);
+        let accounts = &mut self.accounts;
+        let mut weight = 1.0;
+        match (kind, site) {
+            (Kind::Heap, Some(site)) => {
+                weight = (head.detail as f64 / size.max(1) as f64).max(1.0)
+                    * self.windows.weight(head.time);
+                let replaced = self.blocks.allocate(
+                    address,
+                    Block { size, born, site, weight: weight as f32 },
+                    accounts,
+                );
+                self.windows.saw_allocation(address, replaced, born);
+            }
+            (Kind::Heap, None) => accounts.released(address),
+            (Kind::Mmap, _) => {
+                let usable =
+                    if tag == Tag::Map { head.detail & 7 != 0 } else { self.ranges.end_move(tid) };
+                let range = Ranges::pages(address, size);
+                match site {
+                    Some(site) => self.ranges.map(
+                        Piece { start: range.start, end: range.end, site, born, usable },
+                        accounts,
+                    ),
+                    None => _ = self.ranges.unmap(range, accounts),
+                }
+            }
+        }
+        if let Some(site) = site {
+            accounts.totals.site(site).describe(size, weight, tid, &head.thread_name);
+        }
+    }
+
+    /// `None` for a call that the allocator made for itself.
+    fn site_of(&mut self, kind: Kind, head: &Allocation, frames: &[u64]) -> Option<SiteIndex> {
+        let mut whole = Vec::new();
+        let (frames, end) = match WalkEnd::from_number(head.event.walk_end)? {
+            WalkEnd::Miss => {
+                whole.extend(frames);
+                let copy = self.copies.take(head.event.tid);
+                let tables = &self.accounts.core.kernel.tables;
+                let rule_for = |pc| {
+                    self.space
+                        .rule(pc)
+                        .inspect(|&rule| tables.install_rule(head.code_epoch, pc, rule))
+                };
+                let end = resume(&mut whole, head.registers, self.depth, rule_for, |address| {
+                    copy.read(address)
+                });
+                (&whole[..], end)
+            }
+            end => (frames, end),
+        };
+        let intern = || {
+            self.sites.intern(kind, end == WalkEnd::Complete, frames, |pc| self.space.locate(pc))
+        };
+        (end != WalkEnd::Nested).then(intern)
+    }
+
+    /// Drops what may have been freed unseen.
+    pub fn forget(&mut self, missed: impl Fn(u64) -> bool) {
+        if self.closed {
+            return;
+        }
+        let weight = |address, block: &Block| if missed(address) { 0.0 } else { block.weight };
+        self.blocks.reweigh(weight, &mut self.accounts);
+        for piece in
+            self.ranges.iter().filter(|piece| missed(piece.start)).copied().collect::<Vec<_>>()
+        {
+            self.ranges.unmap(piece.start..piece.end, &mut self.accounts);
+        }
+    }
+
+    /// Takes the blocks out of the kernel's filter, and keeps them for the report.
+    pub fn close(&mut self) {
+        if !std::mem::replace(&mut self.closed, true) {
+            self.blocks.iter().for_each(|(address, _)| self.accounts.released(address));
+        }
+    }
+}

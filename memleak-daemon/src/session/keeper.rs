@@ -1,0 +1,168 @@
+//! A session's slow chores: intervals, the memory ceiling, checks against procfs, and children.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
+
+use super::{Sampling, Session, Tracer, lock, tracer::Origin};
+use crate::{ledger::Block, model::Ended};
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// A followed program is looked at this often while its libraries load.
+const YOUTH: Duration = Duration::from_millis(300);
+const WHILE_YOUNG: Duration = Duration::from_millis(5);
+/// The live blocks of all sessions together, past which sampling thins them.
+const BLOCK_CEILING: usize = 1 << 20;
+const LEAST_BLOCKS: usize = 1 << 12;
+const LONGEST_SAMPLE_INTERVAL: u64 = 1 << 31;
+
+/// A chore that costs the target something, and so waits many times its own length.
+struct Paced(Instant);
+
+impl Paced {
+    fn run(&mut self, least_wait: Duration, patience: u32, chore: impl FnOnce()) -> bool {
+        let start = Instant::now();
+        let due = start >= self.0;
+        if due {
+            chore();
+            self.0 = Instant::now() + least_wait.max(patience * start.elapsed());
+        }
+        due
+    }
+}
+
+pub(super) fn run(session: &Session) {
+    let start = Instant::now();
+    let (mut next_tick, mut next_round) =
+        (start + session.options().step_after(Duration::ZERO), start + PERIOD);
+    let [mut mappings, mut surveys, mut forks] = [(); 3].map(|()| Paced(start));
+    let mut children: HashSet<u32> = session.process.children().into_iter().collect();
+    let (mut forked, mut code_changed) = (false, None);
+    if session.options().follow_forks
+        && matches!(session.origin, Origin::Attached | Origin::Followed)
+    {
+        follow(session, children.iter().copied());
+    }
+    loop {
+        let young = session.origin == Origin::Followed && start.elapsed() < YOUTH;
+        let hurried = young || forked || code_changed.is_some();
+        let wait = next_tick.min(next_round).saturating_duration_since(Instant::now());
+        let wait = if hurried { wait.min(WHILE_YOUNG) } else { wait };
+        let mut state = session.sleep(wait, |state| {
+            state.stop.is_some() || !hurried && (state.forked || state.code_changed)
+        });
+        if state.stop.is_some() {
+            break;
+        }
+        forked |= std::mem::take(&mut state.forked);
+        // The event comes as `dlopen` begins, so the look is repeated until it has likely ended.
+        code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
+        drop(state);
+
+        forked = forked && !forks.run(Duration::ZERO, 2, || tend_children(session, &mut children));
+        if (young || code_changed.is_some())
+            && surveys.run(WHILE_YOUNG, 20, || _ = session.look_for_allocators())
+        {
+            code_changed = code_changed.filter(|at| at.elapsed() < YOUTH);
+        }
+        if Instant::now() >= next_round {
+            next_round = Instant::now() + PERIOD;
+            round(session);
+            mappings.run(Duration::from_secs(1), 1000, || check_mappings(session));
+        }
+        if Instant::now() >= next_tick {
+            next_tick =
+                Instant::now().max(next_tick + session.options().step_after(start.elapsed()));
+            tick(session);
+        }
+    }
+    session.sample_memory(true);
+}
+
+fn round(session: &Session) {
+    let process = &session.process;
+    // From inside a PID namespace, the tracepoint misses a process that hasn't hit a probe yet.
+    if process.image_is_gone() && process.live_thread().is_some() {
+        return session.stop(Ended::Exec);
+    }
+    if session.target().tgid.get() == 0 {
+        session.state().forked = true;
+    }
+    session.settle();
+    hold_ceiling(session);
+    session.check_survivors();
+}
+
+fn tick(session: &Session) {
+    session.settle();
+    let (now, lost) = (session.now(), session.progress().lost_events);
+    session.books().accounts.history.tick(now, lost);
+    session.sample_memory(false);
+    if let Some(comm) = session.process.comm().filter(|_| !session.process.image_is_gone()) {
+        session.state().comm = comm;
+    }
+}
+
+/// Samples more sparsely as live blocks multiply, and more densely again as they go.
+fn hold_ceiling(session: &Session) {
+    let least = match session.options().sampling {
+        Sampling::Exact => return,
+        Sampling::Adaptive => 0,
+        Sampling::Fixed(interval) => interval,
+    };
+    let ceiling = (BLOCK_CEILING / lock(&session.core.reader).count().max(1)).max(LEAST_BLOCKS);
+    let books = &mut *session.books();
+    let mut interval = session.state().meter.sample_interval();
+    if books.blocks.count() < ceiling / 8 && interval > least {
+        interval = if interval / 2 > least.max(16) { interval / 2 } else { least };
+    }
+    while books.blocks.count() > ceiling && interval < LONGEST_SAMPLE_INTERVAL {
+        let bytes: f64 = books.blocks.iter().map(|(_, block)| block.amount().bytes).sum();
+        let mean = (bytes / books.blocks.count() as f64) as u64;
+        // Large blocks raise the mean and are kept anyway, so it only caps the first guess.
+        interval = (2 * interval).max(mean.clamp(16, 64)).min(LONGEST_SAMPLE_INTERVAL);
+        let floor = |block: &Block| interval as f32 / block.size.max(1) as f32;
+        books.blocks.thin(floor, &mut fastrand::Rng::new(), &mut books.accounts);
+    }
+    session.target().sample_interval.set(interval);
+    session.state().meter.sample_every(interval);
+}
+
+/// Drops what was unmapped unseen: by a raw system call, in a gap, or with the ring full.
+fn check_mappings(session: &Session) {
+    if session.books().ranges.count() == 0 {
+        return;
+    }
+    let as_of = session.now();
+    let Some(maps) = session.process.maps() else { return };
+    let mapped: Vec<_> = maps.into_iter().map(|mapping| mapping.range).collect();
+    session.settle();
+    let books = &mut *session.books();
+    books.ranges.keep_within(&mapped, as_of, &mut books.accounts);
+}
+
+fn tend_children(session: &Session, known: &mut HashSet<u32>) {
+    let children: HashSet<u32> = session.process.children().into_iter().collect();
+    let new: Vec<u32> = children.difference(known).copied().collect();
+    *known = children;
+    if session.options().follow_forks
+        && matches!(session.origin, Origin::Attached | Origin::Followed)
+    {
+        follow(session, new.iter().copied());
+    }
+    if !new.is_empty() {
+        session.clear_children();
+    }
+}
+
+fn follow(session: &Session, children: impl Iterator<Item = u32>) {
+    let tracer = Tracer(session.core.clone());
+    for child in children
+        .filter(|&child| child != std::process::id() && !lock(&session.core.reader).traces(child))
+    {
+        if let Err(error) = tracer.attach_as(child, session.options(), Origin::Followed) {
+            session.warn(format!("a child was not followed: {error:#}"));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! What tracing has cost a process, how much of it was seen, and what was lost. Pure.
+
+use std::collections::BTreeMap;
+
+use memleak_common::{Loss, STRIPES, Target};
+
+use crate::{
+    model::{Mode, Nanos, Overhead, VisibleLeak},
+    window::LEAST_MOMENTS,
+};
+
+/// The time constant of the recent overhead.
+const RECENT: f64 = 10e9;
+const SMALLEST_BLOCK: f64 = 16.0;
+
+#[derive(Clone)]
+pub(super) struct Meter {
+    elapsed: Nanos,
+    /// Nanoseconds lost by each stripe of threads: in all, and with old losses fading.
+    spent: [(f64, f64); STRIPES],
+    recent_time: f64,
+    /// The time for which heap blocks weren't recorded.
+    unobserved: Nanos,
+    /// When the heap's probes, and those of mappings, were last out.
+    pub heap_gap: Option<Nanos>,
+    pub mapping_gap: Option<Nanos>,
+    pub in_windows: bool,
+    sample_interval: u64,
+    was_sampled: bool,
+    lost: [u64; Loss::ALL.len()],
+}
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self {
+            elapsed: 0,
+            spent: [(0.0, 0.0); STRIPES],
+            recent_time: 0.0,
+            unobserved: 0,
+            heap_gap: None,
+            mapping_gap: None,
+            in_windows: false,
+            sample_interval: 0,
+            was_sampled: false,
+            lost: [0; Loss::ALL.len()],
+        }
+    }
+}
+
+impl Meter {
+    /// Takes what each stripe has lost since the last call, and whether the heap was `observed`.
+    pub fn advance(&mut self, now: Nanos, lost: &[u64; STRIPES], observed: bool) {
+        let step = now.saturating_sub(self.elapsed);
+        let fade = (-(step as f64) / RECENT).exp();
+        for ((total, recent), &lost) in self.spent.iter_mut().zip(lost) {
+            *total += lost as f64;
+            *recent = *recent * fade + lost as f64;
+        }
+        self.recent_time = self.recent_time * fade + step as f64;
+        self.elapsed += step;
+        if !observed {
+            self.unobserved += step;
+            self.heap_gap = Some(now);
+        }
+    }
+
+    pub fn sample_every(&mut self, bytes: u64) {
+        self.sample_interval = bytes;
+        self.was_sampled |= bytes != 0;
+    }
+
+    pub fn sample_interval(&self) -> u64 {
+        self.sample_interval
+    }
+
+    pub fn read_losses(&mut self, target: &Target) {
+        self.lost = std::array::from_fn(|loss| target.lost[loss].get());
+    }
+
+    pub fn lost_events(&self) -> u64 {
+        self.lost.iter().sum()
+    }
+
+    /// `overflow` is what the ledger had no room for.
+    pub fn lost_by_reason(&self, overflow: u64) -> BTreeMap<String, u64> {
+        let name = |loss| match loss {
+            Loss::Allocation => "ring_full_allocation",
+            Loss::Free => "ring_full_free",
+            Loss::Call => "call_table_full",
+        };
+        let counts = Loss::ALL.iter().map(|&loss| (name(loss), self.lost[loss as usize]));
+        counts
+            .chain([("ledger_full", overflow)])
+            .map(|(name, count)| (name.to_owned(), count))
+            .collect()
+    }
+
+    /// The coarsest so far.
+    pub fn mode(&self) -> Mode {
+        mode(self.heap_gap.or(self.mapping_gap).is_some(), self.was_sampled)
+    }
+
+    pub fn current_mode(&self) -> Mode {
+        mode(self.in_windows, self.sample_interval != 0)
+    }
+
+    pub fn overhead(&self, budget: Option<f64>) -> Overhead {
+        let share = |lost: fn(&(f64, f64)) -> f64, time: f64| {
+            (self.spent.iter().map(lost).fold(0.0, f64::max) / time.max(1.0)).min(1.0)
+        };
+        let observed = (self.elapsed - self.unobserved).max(1) as f64;
+        let objects_per_second = LEAST_MOMENTS as f64 / (observed / 1e9).max(1e-3);
+        let bytes_per_second = objects_per_second * SMALLEST_BLOCK.max(self.sample_interval as f64);
+        Overhead {
+            ratio: share(|spent| spent.0, self.elapsed as f64),
+            recent_ratio: share(|spent| spent.1, self.recent_time),
+            budget,
+            current_mode: self.current_mode(),
+            observed_ratio: observed / self.elapsed.max(1) as f64,
+            sample_interval_bytes: Some(self.sample_interval).filter(|&bytes| bytes != 0),
+            smallest_visible_leak: (self.mode() != Mode::Exact)
+                .then_some(VisibleLeak { bytes_per_second, objects_per_second }),
+        }
+    }
+}
+
+fn mode(windowed: bool, sampled: bool) -> Mode {
+    match (windowed, sampled) {
+        (true, _) => Mode::Windowed,
+        (false, true) => Mode::Sampled,
+        (false, false) => Mode::Exact,
+    }
+}

@@ -1,0 +1,38 @@
+//! Tracing processes: joins the probes, the stacks, the ledger and the trend.
+//!
+//! One reader thread drains the ring into every session's books. Each session has a pilot, which
+//! moves its probes in and out and must never be kept waiting, and a keeper for the slow chores.
+//! Locks are taken in the order: reader, books, anything else.
+
+mod books;
+mod handle;
+mod keeper;
+mod launch;
+mod meter;
+mod options;
+mod pilot;
+mod probes;
+mod reader;
+mod summary;
+mod tracer;
+mod windowed;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use handle::{Progress, Session};
+pub use launch::{Command, Watcher};
+pub use options::{Options, Sampling};
+pub use tracer::{Notice, Tracer};
+
+pub use crate::probe::Size;
+
+/// A panic in one thread must not keep another from taking the probes out.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Lets the calling thread run ahead of a busy target, where that is permitted.
+fn hasten() {
+    // SAFETY: the call takes no pointers. On Linux it applies to one thread.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, -15) };
+}

@@ -1,0 +1,147 @@
+//! Starts sessions, all over one set of kernel programs.
+
+use std::{
+    os::unix::fs::MetadataExt,
+    sync::{Arc, Mutex},
+    thread,
+};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    Options, Session, Size, lock, pilot,
+    reader::{self, Reader},
+};
+use crate::{
+    probe::Kernel,
+    target::{Process, Survey, survey},
+};
+
+pub enum Notice {
+    /// Once for every session, those of followed children too.
+    Attached(Arc<Session>),
+    /// Its probes are out, and its report is final.
+    Ended(Arc<Session>),
+}
+
+/// How a session came about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Attached,
+    /// A child of an attached process, or its next program, caught soon after it began.
+    Followed,
+    /// Held at its first instruction.
+    Launched,
+    /// Held as its launched parent forked it.
+    Forked,
+}
+
+pub(super) struct Core {
+    pub kernel: Kernel,
+    pub reader: Mutex<Reader>,
+    pub notify: Box<dyn Fn(Notice) + Send + Sync>,
+}
+
+#[derive(Clone)]
+pub struct Tracer(pub(super) Arc<Core>);
+
+impl Tracer {
+    /// Loads the kernel programs. `notify` is called from any thread, and must not block.
+    pub fn start(size: Size, notify: impl Fn(Notice) + Send + Sync + 'static) -> Result<Self> {
+        allow_more_files();
+        let (kernel, ring, waiter) = Kernel::load(size)?;
+        let core = Arc::new(Core {
+            kernel,
+            reader: Mutex::new(Reader::new(ring)),
+            notify: Box::new(notify),
+        });
+        let weak = Arc::downgrade(&core);
+        thread::Builder::new().name("reader".into()).spawn(move || reader::run(&weak, &waiter))?;
+        Ok(Self(core))
+    }
+
+    /// Returns once the probes are live.
+    pub fn attach(&self, pid: u32, options: &Options) -> Result<Arc<Session>> {
+        self.attach_as(pid, options, Origin::Attached)
+    }
+
+    pub fn traces(&self, pid: u32) -> bool {
+        lock(&self.0.reader).traces(pid)
+    }
+
+    pub(super) fn attach_as(
+        &self,
+        pid: u32,
+        options: &Options,
+        origin: Origin,
+    ) -> Result<Arc<Session>> {
+        if pid == std::process::id() {
+            bail!("PID {pid} is memleak itself; trace it with another memleak");
+        }
+        let process = Arc::new(Process::open(pid)?);
+        let survey = survey(&process);
+        let result = self
+            .check(&survey, origin)
+            .and_then(|()| self.begin(&process, &survey, options, origin));
+        match result {
+            Err(_) if process.live_thread().is_none() => {
+                bail!("process {pid} exited while memleak was attaching")
+            }
+            result => result.with_context(|| format!("cannot trace process {pid}")),
+        }
+    }
+
+    fn check(&self, survey: &Survey, origin: Origin) -> Result<()> {
+        if let Some(blindness) = survey.blindness().filter(|_| origin == Origin::Attached) {
+            bail!(
+                [blindness].iter().chain(&survey.warnings).cloned().collect::<Vec<_>>().join("\n")
+            );
+        }
+        if let Some(hazard) = survey.hazards.first() {
+            bail!("{hazard}");
+        }
+        if survey.seccomp && !self.0.kernel.spares_seccomp() {
+            bail!(
+                "it runs under seccomp, and on this kernel a return probe would kill it; \
+                 update to Linux 6.14, or to a stable kernel with that fix"
+            );
+        }
+        Ok(())
+    }
+
+    fn begin(
+        &self,
+        process: &Arc<Process>,
+        survey: &Survey,
+        options: &Options,
+        origin: Origin,
+    ) -> Result<Arc<Session>> {
+        let session =
+            Arc::new(Session::new(self.0.clone(), process.clone(), options.clone(), origin)?);
+        lock(&self.0.reader).add(&session, &self.0.kernel.tables)?;
+        if shares_the_kernels_pids() {
+            session.target().tgid.set(process.pid().into());
+            let _ = self.0.kernel.set_slot(process.pid(), Some(session.slot()));
+        }
+        session.sample_memory(false);
+        pilot::start(&session, survey)?;
+        Ok(session)
+    }
+}
+
+/// Whether this is the initial PID namespace, which has a fixed inode number.
+pub(super) fn shares_the_kernels_pids() -> bool {
+    std::fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == 0xefff_fffc)
+}
+
+/// Each module, and each perf-event link, takes descriptors.
+fn allow_more_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls take a pointer to a valid `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
+        }
+    }
+}

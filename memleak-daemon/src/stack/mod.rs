@@ -1,0 +1,17 @@
+//! From return addresses to sites: unwinding, interning and names.
+
+mod epilogue;
+mod naming;
+mod perf_map;
+mod sites;
+mod space;
+pub mod symbols;
+mod unwind;
+
+pub use naming::{Named, Namer};
+pub use sites::{Sites, Stack};
+pub use space::{Location, Space};
+pub use unwind::{StackCopies, resume};
+
+#[cfg(test)]
+mod mutation_tests;

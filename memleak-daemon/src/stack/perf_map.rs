@@ -1,0 +1,73 @@
+//! Names for JIT code, from the `perf-PID.map` file that some runtimes write.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{BufRead, BufReader, Read},
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::symbols::bounded;
+use crate::target::{Process, find_under, open_regular};
+
+const MAX_BYTES: u64 = 256 << 20;
+const MAX_LINE: u64 = 4096;
+
+pub struct PerfMap {
+    /// The target's `/tmp`, held so that the file can be read after the target has gone.
+    folder: OwnedFd,
+    name: PathBuf,
+}
+
+impl PerfMap {
+    pub fn new(process: &Process) -> Option<Self> {
+        let folder = find_under(File::open(process.task().join("root")).ok()?, Path::new("tmp"))?;
+        Some(Self { folder, name: format!("perf-{}.map", process.inner_pid()).into() })
+    }
+
+    pub fn open(&self) -> Option<File> {
+        open_regular(find_under(&self.folder, &self.name)?)
+    }
+}
+
+/// Names the addresses in `wanted`. A later line wins, since code is replaced.
+pub fn name(file: impl Read, wanted: &mut BTreeMap<u64, Option<Arc<str>>>) {
+    let (mut reader, mut line) = (BufReader::new(file.take(MAX_BYTES)), Vec::new());
+    while reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0)
+    {
+        if line.len() as u64 == MAX_LINE && !line.ends_with(b"\n") {
+            let _ = reader.skip_until(b'\n');
+        }
+        if let Some((start, end, function)) = parse(&String::from_utf8_lossy(&line)) {
+            wanted
+                .range_mut(start..end)
+                .take(256)
+                .for_each(|(_, name)| *name = Some(bounded(function)));
+        }
+        line.clear();
+    }
+}
+
+fn parse(line: &str) -> Option<(u64, u64, &str)> {
+    let hex = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
+    let (start, rest) = line.trim().split_once(' ')?;
+    let (size, function) = rest.trim_start().split_once(' ')?;
+    Some((hex(start)?, hex(start)?.checked_add(hex(size)?)?, function.trim_start()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_line_for_an_address_names_it() {
+        let text =
+            "1000 10 old\nnonsense\n0x1000 0x8 void a.B.c(int, long)\r\nffffffffffffffff 2 wraps\n";
+        let mut wanted = BTreeMap::from([(0x1004, None), (0x100c, None), (0x1010, None)]);
+        name(text.as_bytes(), &mut wanted);
+        let names: Vec<_> = wanted.values().map(Option::as_deref).collect();
+        assert_eq!(names, [Some("void a.B.c(int, long)"), Some("old"), None]);
+    }
+}

@@ -1,0 +1,158 @@
+//! The code in a process: which module an address is in, and how to unwind from it.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use memleak_common::{Rule, RuleKind};
+use rustc_hash::FxHashMap;
+
+use super::epilogue;
+use crate::target::{Family, MAX_MODULES, Mapping, Module, Process};
+
+/// The most rules remembered for one process.
+const MAX_RULES: usize = 1 << 18;
+const NO_MODULE: u64 = 0xffff;
+
+/// A place in the code that doesn't depend on where its module is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location(u64);
+
+impl Location {
+    pub(super) fn new(module: Option<u16>, offset: u64) -> Self {
+        Self(module.map_or(NO_MODULE, u64::from) << 48 | offset & ((1 << 48) - 1))
+    }
+
+    /// An index into [`Space::modules`].
+    pub fn module(self) -> Option<usize> {
+        (self.0 >> 48 != NO_MODULE).then_some((self.0 >> 48) as usize)
+    }
+
+    /// The address as the module's file counts it or, with no module, as the process does.
+    pub fn offset(self) -> u64 {
+        self.0 & ((1 << 48) - 1)
+    }
+}
+
+pub struct Space {
+    process: Arc<Process>,
+    /// Every module ever seen, so that sites keep their names after `dlclose`.
+    modules: Vec<Arc<Module>>,
+    regions: Vec<(Mapping, Option<u16>)>,
+    rules: FxHashMap<u64, Rule>,
+    /// Garbage addresses must not keep us reading the maps, which takes a lock of the target's.
+    next_read: Instant,
+    stale: bool,
+}
+
+impl Space {
+    pub fn new(process: Arc<Process>) -> Self {
+        let (modules, regions, rules) = Default::default();
+        let mut space =
+            Self { process, modules, regions, rules, next_read: Instant::now(), stale: false };
+        space.refresh();
+        space
+    }
+
+    pub fn modules(&self) -> &[Arc<Module>] {
+        &self.modules
+    }
+
+    /// Code may have been unloaded, and other code may take its place.
+    pub fn invalidate(&mut self) {
+        self.rules.clear();
+        self.stale = true;
+    }
+
+    /// Reads the mappings again, if the process still has any.
+    pub fn refresh(&mut self) {
+        self.stale = false;
+        let started = Instant::now();
+        let Some(maps) = self.process.maps() else { return };
+        self.next_read = started + Duration::from_micros(500).max(20 * started.elapsed());
+        let task = self.process.task();
+        let code = maps.into_iter().filter(|m| m.executable && m.path.as_os_str() != "[uprobes]");
+        let before = std::mem::take(&mut self.regions);
+        for mapping in code {
+            let known = before.binary_search_by_key(&mapping.range.start, |(m, _)| m.range.start);
+            let module = match known.ok().map(|index| &before[index]) {
+                Some((same, Some(module))) if *same == mapping => Some(*module),
+                _ if mapping.is_file() => {
+                    Module::open(&task, &mapping).ok().and_then(|m| self.adopt(m))
+                }
+                _ => None,
+            };
+            self.regions.push((mapping, module));
+        }
+    }
+
+    fn adopt(&mut self, module: Arc<Module>) -> Option<u16> {
+        let known = self.modules.iter().position(|known| Arc::ptr_eq(known, &module));
+        let index = known.unwrap_or(self.modules.len());
+        if known.is_none() && index < MAX_MODULES {
+            self.modules.push(module);
+        }
+        (index < MAX_MODULES).then_some(index as u16)
+    }
+
+    /// Locates the call that a return address follows. `None` if it isn't in any code.
+    pub fn locate(&mut self, pc: u64) -> Option<Location> {
+        if self.stale || self.find(pc).is_none() && Instant::now() >= self.next_read {
+            self.refresh();
+        }
+        self.find(pc)
+    }
+
+    fn find(&self, pc: u64) -> Option<Location> {
+        let address = pc.wrapping_sub(1);
+        let after = self.regions.partition_point(|(mapping, _)| mapping.range.end <= address);
+        let (mapping, module) =
+            self.regions.get(after).filter(|(m, _)| m.range.contains(&address))?;
+        let in_file = |index: u16| {
+            self.modules[usize::from(index)].elf.address_of(mapping.file_offset(address))
+        };
+        Some(match module.and_then(in_file) {
+            Some(offset) => Location::new(*module, offset),
+            None => Location::new(None, address),
+        })
+    }
+
+    /// `None` if the address isn't in known code, and the mappings can't be read again just yet.
+    pub fn rule(&mut self, pc: u64) -> Option<Rule> {
+        if let Some(&rule) = self.rules.get(&pc) {
+            return Some(rule);
+        }
+        let current = self.stale || Instant::now() >= self.next_read;
+        let Some(location) = self.locate(pc) else {
+            return current.then_some(Rule::plain(RuleKind::Invalid));
+        };
+        let rule = location
+            .module()
+            .map_or(Rule::FRAME_POINTER, |m| rule_in(&self.modules[m], location.offset()));
+        if self.rules.len() >= MAX_RULES {
+            self.rules.clear();
+        }
+        self.rules.insert(pc, rule);
+        Some(rule)
+    }
+
+    /// Reads the mappings at the next address that isn't in them, however recently that was done.
+    pub fn expect_new_code(&mut self) {
+        self.next_read = Instant::now();
+    }
+}
+
+fn rule_in(module: &Module, address: u64) -> Rule {
+    if module.plan.is_allocator_code(address) {
+        return Rule::plain(RuleKind::Allocator);
+    }
+    let found =
+        module.elf.rule_at(address).or_else(|| epilogue::rule_after(&module.elf, address + 1));
+    found.unwrap_or(if module.plan.families.contains(&Family::Musl) {
+        // In musl, what never returns is the code that starts a thread or calls `main`.
+        Rule::plain(RuleKind::Outermost)
+    } else {
+        Rule::FRAME_POINTER
+    })
+}

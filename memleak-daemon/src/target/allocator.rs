@@ -1,0 +1,170 @@
+//! Knows allocators by the functions that they define.
+
+use memleak_common::Op;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Family {
+    Jemalloc,
+    Tcmalloc,
+    Mimalloc,
+    /// Something else that defines `malloc` and `free`.
+    Custom,
+    Musl,
+    Glibc,
+}
+
+impl Family {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Jemalloc => "jemalloc",
+            Self::Tcmalloc => "tcmalloc",
+            Self::Mimalloc => "mimalloc",
+            Self::Custom => "custom",
+            Self::Musl => "musl",
+            Self::Glibc => "glibc",
+        }
+    }
+
+    /// The family that a function's name gives away.
+    pub(super) fn marked_by(name: &str) -> Option<Self> {
+        Some(match name {
+            "tc_malloc" | "TCMallocInternalMalloc" => Self::Tcmalloc,
+            "mi_malloc" | "mi_malloc_aligned" => Self::Mimalloc,
+            "gnu_get_libc_version" | "_int_malloc" => Self::Glibc,
+            "_dlstart" | "__dls3" | "__libc_malloc_impl" | "__init_libc" => Self::Musl,
+            "je_malloc" | "_rjem_malloc" => Self::Jemalloc,
+            _ if matches!(unprefixed(name).1, "mallocx" | "mallctl") => Self::Jemalloc,
+            _ => return None,
+        })
+    }
+
+    /// Whether it implements C++'s `new` and `delete` without going through `malloc`.
+    pub(super) fn replaces_new(self) -> bool {
+        self <= Self::Mimalloc
+    }
+
+    /// Whether a function is this allocator's own, by its mangled name. Their background threads
+    /// and start-up code map memory outside any allocation.
+    pub(super) fn owns(self, name: &str) -> bool {
+        let prefixes: &[&str] = match self {
+            Self::Jemalloc => &["je_", "_rjem_je_", "pages_map", "os_pages_map", "pages_commit"],
+            Self::Tcmalloc => &["_ZN8tcmalloc", "_ZN16MmapSysAllocator", "_Z20TCMalloc_"],
+            Self::Mimalloc => &["_mi_os_", "_mi_prim_", "mi_os_", "mi_unix_mmap", "unix_mmap"],
+            _ => &[],
+        };
+        prefixes.iter().any(|prefix| name.starts_with(prefix))
+    }
+}
+
+/// What a function does, and the positions of the arguments that its [`Op`] lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub op: Op,
+    pub arguments: &'static [u8],
+    /// A return probe would turn its exception into an abort.
+    pub throws: bool,
+    /// The name means this only in a module of that family.
+    pub family: Option<Family>,
+}
+
+fn unprefixed(name: &str) -> (Option<Family>, &str) {
+    const PREFIXES: [(&str, Family); 5] = [
+        ("je_", Family::Jemalloc),
+        ("_rjem_", Family::Jemalloc),
+        ("tc_", Family::Tcmalloc),
+        ("mi_", Family::Mimalloc),
+        ("__libc_", Family::Glibc),
+    ];
+    let strip = |(prefix, family)| Some((Some(family), name.strip_prefix(prefix)?));
+    PREFIXES.into_iter().find_map(strip).unwrap_or((None, name))
+}
+
+pub fn is_cpp_operator(name: &str) -> bool {
+    // Placement forms, such as `_ZnwmPv`, allocate and free nothing.
+    let options = |rest: &str| {
+        let rest = rest.strip_prefix("St11align_val_t").unwrap_or(rest);
+        matches!(rest, "" | "RKSt9nothrow_t")
+    };
+    let starts = ["_Znwm", "_Znam", "_ZdlPvm", "_ZdaPvm", "_ZdlPv", "_ZdaPv"];
+    starts.iter().any(|start| name.strip_prefix(start).is_some_and(options))
+}
+
+pub fn signature(name: &str) -> Option<Signature> {
+    let (family, base) = unprefixed(name);
+    let plain = |op, arguments| Some(Signature { op, arguments, throws: false, family });
+    let throwing = |op, arguments| Some(Signature { op, arguments, throws: true, family });
+    if is_cpp_operator(name) {
+        return if name.starts_with("_Zn") {
+            throwing(Op::Alloc, &[0])
+        } else {
+            plain(Op::Free, &[0])
+        };
+    }
+    match (family, base) {
+        (_, "malloc" | "valloc" | "pvalloc" | "mallocx") => plain(Op::Alloc, &[0]),
+        (_, "calloc") => plain(Op::Alloc, &[0, 1]),
+        (_, "memalign" | "aligned_alloc") => plain(Op::Alloc, &[1]),
+        (_, "posix_memalign") => plain(Op::AllocInto, &[0, 2]),
+        (_, "realloc" | "rallocx") => plain(Op::Realloc, &[0, 1]),
+        (_, "reallocarray") => plain(Op::Realloc, &[0, 1, 2]),
+        (_, "free" | "cfree" | "free_sized" | "free_aligned_sized" | "dallocx" | "sdallocx") => {
+            plain(Op::Free, &[0])
+        }
+        (None, "mmap" | "mmap64" | "__mmap") => plain(Op::Map, &[1, 2]),
+        (None, "munmap" | "__munmap") => plain(Op::Unmap, &[0, 1]),
+        (None, "mremap" | "__mremap") => plain(Op::Remap, &[0, 1, 2, 3]),
+        (None, "mprotect" | "__mprotect") => plain(Op::Protect, &[0, 1, 2]),
+        (None, "dlopen" | "dlmopen" | "dlclose") => plain(Op::CodeChange, &[]),
+        (Some(Family::Jemalloc), "sdallocx_noflags") => plain(Op::Free, &[0]),
+        (Some(Family::Tcmalloc), "malloc_skip_new_handler") => plain(Op::Alloc, &[0]),
+        // The compiler's split-off parts, such as `tc_new.cold`, are not entries.
+        _ if base.contains('.') => None,
+        (Some(Family::Tcmalloc), _) if base.starts_with("new") => throwing(Op::Alloc, &[0]),
+        (Some(Family::Tcmalloc), _) if base.starts_with("delete") => plain(Op::Free, &[0]),
+        (Some(Family::Mimalloc), _) => match base {
+            "zalloc" | "malloc_small" | "zalloc_small" | "malloc_aligned" | "zalloc_aligned"
+            | "malloc_aligned_at" | "zalloc_aligned_at" => plain(Op::Alloc, &[0]),
+            "mallocn" | "calloc_aligned" | "calloc_aligned_at" => plain(Op::Alloc, &[0, 1]),
+            "rezalloc" | "realloc_aligned" | "rezalloc_aligned" | "realloc_aligned_at" => {
+                plain(Op::Realloc, &[0, 1])
+            }
+            "reallocn" | "recalloc" | "recalloc_aligned" => plain(Op::Realloc, &[0, 1, 2]),
+            // `mi_heap_malloc` and its kin are left out: `mi_heap_destroy` frees their blocks unseen.
+            "new" | "new_aligned" | "new_nothrow" | "new_aligned_nothrow" => {
+                throwing(Op::Alloc, &[0])
+            }
+            "new_n" => throwing(Op::Alloc, &[0, 1]),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_new_is_known_to_throw() {
+        for name in
+            ["_Znwm", "_ZnamSt11align_val_t", "_ZnwmRKSt9nothrow_t", "tc_newarray", "mi_new_n"]
+        {
+            assert!(signature(name).unwrap().throws, "{name}");
+        }
+    }
+
+    #[test]
+    fn lookalikes_are_left_alone() {
+        for name in
+            ["_ZnwmPv", "_ZdlPvS_", "mi_open", "xmalloc", "malloc.cold", "je_mmap", "tc_new.cold"]
+        {
+            assert_eq!(signature(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_prefix_names_its_family() {
+        let sized = signature("_rjem_sdallocx").unwrap();
+        assert_eq!((sized.op, sized.family), (Op::Free, Some(Family::Jemalloc)));
+    }
+}

@@ -1,0 +1,150 @@
+//! Unwind rules and function bounds from `.eh_frame`.
+
+use std::{ops::Range, sync::OnceLock};
+
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
+    FrameDescriptionEntry, LittleEndian, Operation, RegisterRule, UnwindContext, UnwindExpression,
+    UnwindSection, X86_64,
+};
+use memleak_common::{Rule, RuleKind};
+
+use super::Elf;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// The most functions indexed in a file that has no search table.
+const MAX_FUNCTIONS: usize = 1 << 21;
+
+#[derive(Default)]
+pub(super) struct FrameIndex {
+    /// The address of `.eh_frame_hdr`.
+    table: Option<u64>,
+    /// The address and size of `.eh_frame`.
+    section: Option<(u64, u64)>,
+    /// Start addresses and entry offsets. Static executables come without a search table.
+    built: OnceLock<Vec<(u64, usize)>>,
+}
+
+impl FrameIndex {
+    pub(super) fn new(table: Option<u64>, section: Option<(u64, u64)>) -> Self {
+        Self { table, section, built: OnceLock::new() }
+    }
+}
+
+struct Entry<'a> {
+    section: EhFrame<Bytes<'a>>,
+    bases: BaseAddresses,
+    function: FrameDescriptionEntry<Bytes<'a>>,
+}
+
+impl Elf {
+    /// The bounds of the function, or the split-off part of one, that holds an address.
+    pub fn function_at(&self, address: u64) -> Option<Range<u64>> {
+        let function = self.entry(address)?.function;
+        Some(function.initial_address()..function.end_address())
+    }
+
+    /// How to unwind from the instruction at an address; `None` if the file doesn't say.
+    pub fn rule_at(&self, address: u64) -> Option<Rule> {
+        let entry = self.entry(address)?;
+        Some(entry.rule(address).unwrap_or(Rule::plain(RuleKind::Unknown)))
+    }
+
+    fn entry(&self, address: u64) -> Option<Entry<'_>> {
+        let entry = self.entry_by_table(address).or_else(|| self.entry_by_scan(address))?;
+        entry.function.contains(address).then_some(entry)
+    }
+
+    fn entry_by_table(&self, address: u64) -> Option<Entry<'_>> {
+        let table = self.frames.table?;
+        let bases = BaseAddresses::default().set_eh_frame_hdr(table);
+        let header = EhFrameHdr::new(self.bytes_at(table)?, LittleEndian).parse(&bases, 8).ok()?;
+        let start = header.eh_frame_ptr().direct().ok()?;
+        let found = header.table()?.lookup(address, &bases).ok()?.direct().ok()?;
+        self.entry_at(start, usize::try_from(found.checked_sub(start)?).ok()?)
+    }
+
+    fn entry_by_scan(&self, address: u64) -> Option<Entry<'_>> {
+        let (start, size) = self.frames.section.filter(|_| self.frames.table.is_none())?;
+        let index = self.frames.built.get_or_init(|| {
+            let bytes = self.bytes_at(start).unwrap_or_default();
+            index_functions(&bytes[..bytes.len().min(size as usize)], start)
+        });
+        let nearest = index.partition_point(|&(first, _)| first <= address).checked_sub(1)?;
+        self.entry_at(start, index[nearest].1)
+    }
+
+    fn entry_at(&self, start: u64, offset: usize) -> Option<Entry<'_>> {
+        let section = EhFrame::new(self.bytes_at(start)?, LittleEndian);
+        let bases = BaseAddresses::default().set_eh_frame(start);
+        let function =
+            section.fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset);
+        Some(Entry { function: function.ok()?, section, bases })
+    }
+}
+
+fn index_functions(bytes: &[u8], start: u64) -> Vec<(u64, usize)> {
+    let section = EhFrame::new(bytes, LittleEndian);
+    let bases = BaseAddresses::default().set_eh_frame(start);
+    let (mut entries, mut index) = (section.entries(&bases), Vec::new());
+    while let Ok(Some(entry)) = entries.next()
+        && index.len() < MAX_FUNCTIONS
+    {
+        if let CieOrFde::Fde(partial) = entry
+            && let Ok(function) = partial.parse(EhFrame::cie_from_offset)
+        {
+            index.push((function.initial_address(), function.offset()));
+        }
+    }
+    index.sort_unstable();
+    index
+}
+
+impl Entry<'_> {
+    fn rule(&self, address: u64) -> Option<Rule> {
+        if self.function.is_signal_trampoline() {
+            return Some(Rule::plain(RuleKind::Signal));
+        }
+        let mut context = UnwindContext::new();
+        let row = self.function.unwind_info_for_address(
+            &self.section,
+            &self.bases,
+            &mut context,
+            address,
+        );
+        let row = row.ok()?;
+        match row.register(X86_64::RA) {
+            Some(RegisterRule::Offset(-8)) => {}
+            Some(RegisterRule::Undefined) => return Some(Rule::plain(RuleKind::Outermost)),
+            _ => return None,
+        }
+        let (kind, offset) = match *row.cfa() {
+            CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => (RuleKind::Sp, offset),
+            CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => (RuleKind::Bp, offset),
+            CfaRule::Expression(expression) => {
+                (RuleKind::BpIndirect, self.load_from_bp(expression)?)
+            }
+            CfaRule::RegisterAndOffset { .. } => return None,
+        };
+        let bp_offset = match row.register(X86_64::RBP) {
+            Some(RegisterRule::Offset(offset)) => offset.try_into().ok()?,
+            _ => 0,
+        };
+        Some(Rule::new(kind, offset.try_into().ok()?, bp_offset))
+    }
+
+    /// The offset, if an expression is `*(rbp + offset)`.
+    fn load_from_bp(&self, expression: UnwindExpression<usize>) -> Option<i64> {
+        let mut steps =
+            expression.get(&self.section).ok()?.operations(self.function.cie().encoding());
+        match (steps.next().ok()?, steps.next().ok()?, steps.next().ok()?) {
+            (
+                Some(Operation::RegisterOffset { register: X86_64::RBP, offset, .. }),
+                Some(Operation::Deref { .. }),
+                None,
+            ) => Some(offset),
+            _ => None,
+        }
+    }
+}

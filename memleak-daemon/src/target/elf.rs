@@ -1,0 +1,140 @@
+//! An ELF file of the target's. Nothing in it is trusted.
+
+use std::{
+    fs::File,
+    ops::Range,
+    os::fd::AsRawFd,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use memmap2::{Mmap, UncheckedAdvice};
+use object::{
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
+    elf::{EM_X86_64, FileHeader64, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
+    read::elf::{ElfFile64, FileHeader, ProgramHeader},
+};
+
+use super::{cfi::FrameIndex, truncation};
+
+const MAX_SEGMENTS: usize = 256;
+
+struct Segment {
+    address: u64,
+    file: Range<u64>,
+    executable: bool,
+}
+
+pub struct Elf {
+    file: File,
+    data: Mmap,
+    segments: Vec<Segment>,
+    build_id: Option<String>,
+    pub(super) frames: FrameIndex,
+}
+
+impl Elf {
+    pub fn open(path: &Path) -> Result<Self> {
+        ensure!(path.metadata()?.is_file(), "not a regular file");
+        Self::new(File::open(path)?)
+    }
+
+    pub fn new(file: File) -> Result<Self> {
+        truncation::survive();
+        // SAFETY: the bytes are parsed as untrusted, and `truncation` covers a file that shrinks.
+        let data = unsafe { Mmap::map(&file) }?;
+        let header = FileHeader64::<LE>::parse(&*data).context("not a 64-bit ELF file")?;
+        ensure!(header.e_machine(LE) == EM_X86_64, "not x86-64 code");
+        let (mut segments, mut frame_table) = (Vec::new(), None);
+        for segment in header.program_headers(LE, &*data)?.iter().take(MAX_SEGMENTS) {
+            let (address, start) = (segment.p_vaddr(LE), segment.p_offset(LE));
+            let file = start..start.saturating_add(segment.p_filesz(LE)).min(data.len() as u64);
+            match segment.p_type(LE) {
+                PT_LOAD if address < 1 << 56 => {
+                    segments.push(Segment {
+                        address,
+                        file,
+                        executable: segment.p_flags(LE) & PF_X != 0,
+                    });
+                }
+                PT_GNU_EH_FRAME => frame_table = Some(address),
+                _ => {}
+            }
+        }
+        let mut elf = Self { file, data, segments, build_id: None, frames: FrameIndex::default() };
+        let parsed = elf.parsed();
+        let build_id = parsed.as_ref().and_then(|file| file.build_id().ok()?);
+        let build_id = build_id.map(|id| id.iter().take(64).map(|b| format!("{b:02x}")).collect());
+        let section = parsed.as_ref().and_then(|file| file.section_by_name(".eh_frame"));
+        let section = section.map(|section| (section.address(), section.size()));
+        elf.frames = FrameIndex::new(frame_table, section);
+        elf.build_id = build_id;
+        Ok(elf)
+    }
+
+    /// `None` if the section headers are damaged, which leaves the code usable.
+    pub fn parsed(&self) -> Option<ElfFile64<'_, LE>> {
+        ElfFile64::parse(self.bytes()).ok()
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// Reaches this very file even after it is deleted or replaced, from any mount namespace.
+    pub fn handle(&self) -> PathBuf {
+        format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
+    }
+
+    pub fn build_id(&self) -> Option<&str> {
+        self.build_id.as_deref()
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.parsed().is_some_and(|file| file.section_by_name(name).is_some())
+    }
+
+    pub fn has_dwarf(&self) -> bool {
+        self.has_section(".debug_info") || self.has_section(".zdebug_info")
+    }
+
+    /// Calls `visit` with the name and address of each function that the file defines.
+    pub fn for_each_function(&self, mut visit: impl FnMut(&[u8], u64)) {
+        let Some(file) = self.parsed() else { return };
+        for symbol in file.dynamic_symbols().chain(file.symbols()) {
+            if symbol.elf_symbol().st_type() == STT_FUNC
+                && symbol.is_definition()
+                && let Ok(name) = symbol.name_bytes()
+            {
+                visit(name, symbol.address());
+            }
+        }
+        // A large symbol table would otherwise stay in the resident set.
+        // SAFETY: the mapping is read-only, so its pages come back from the file.
+        let _ = unsafe { self.data.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// The address that the file gives to the code at a file offset.
+    pub fn address_of(&self, offset: u64) -> Option<u64> {
+        let segment = self.segments.iter().find(|segment| segment.file.contains(&offset))?;
+        Some(segment.address + (offset - segment.file.start))
+    }
+
+    fn locate(&self, address: u64) -> Option<(&Segment, u64)> {
+        self.segments.iter().find_map(|segment| {
+            let offset = segment.file.start.checked_add(address.checked_sub(segment.address)?)?;
+            segment.file.contains(&offset).then_some((segment, offset))
+        })
+    }
+
+    /// The file offset of executable code.
+    pub fn code_offset(&self, address: u64) -> Option<u64> {
+        self.locate(address).filter(|(segment, _)| segment.executable).map(|(_, offset)| offset)
+    }
+
+    /// The bytes from an address to the end of its segment.
+    pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let (segment, offset) = self.locate(address)?;
+        self.data.get(offset as usize..segment.file.end as usize)
+    }
+}

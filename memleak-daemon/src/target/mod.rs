@@ -1,0 +1,27 @@
+//! The traced process: its identity, its mappings, its allocators and where to probe them.
+
+mod allocator;
+mod cfi;
+mod code;
+mod debug_file;
+mod elf;
+mod maps;
+mod module;
+mod placement;
+mod plan;
+mod process;
+mod survey;
+mod truncation;
+
+pub use allocator::Family;
+pub use elf::Elf;
+pub use maps::{Mapping, read_maps};
+pub use module::Module;
+pub use plan::{Plan, Probe};
+pub use process::{Process, owner_of, threads};
+pub use survey::{MAX_MODULES, Survey, survey};
+
+pub(crate) use code::Code;
+#[cfg(test)]
+pub(crate) use code::sample;
+pub(crate) use debug_file::{find_under, open_regular};

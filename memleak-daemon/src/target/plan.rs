@@ -1,0 +1,197 @@
+//! Decides which probes a module gets.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use memleak_common::{Cookie, Op, Rule, RuleKind};
+
+use super::{
+    Elf, Family,
+    allocator::{self, Signature},
+    code::{self, Body},
+    placement::{self, Needs, Placement},
+};
+
+/// The most functions probed in one module, and the most `ret` instructions in one of them.
+const MAX_FUNCTIONS: usize = 128;
+const MAX_EXITS: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub function: String,
+    /// The function's address, and the probe's, as the file counts them.
+    pub entry: u64,
+    pub address: u64,
+    pub file_offset: u64,
+    pub op: Op,
+    pub cookie: Cookie,
+}
+
+impl Probe {
+    pub fn needs_return_probe(&self) -> bool {
+        self.op.has_result() && !self.cookie.has(Cookie::BY_EXIT)
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        !self.cookie.has(Cookie::STEPPED)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// The allocators that the module holds, the one that likely serves `malloc` first.
+    pub families: Vec<Family>,
+    pub probes: Vec<Probe>,
+    /// Functions that can't be probed safely.
+    pub skipped: Vec<String>,
+    /// The allocator's own code, sorted and disjoint. A call made from it is not the program's.
+    allocator_code: Vec<Range<u64>>,
+}
+
+impl Plan {
+    /// `name` is the module's file name.
+    pub fn new(elf: &Elf, name: &str) -> Self {
+        let (families, entries) = discover(elf, name);
+        let mut plan = Self { families, ..Self::default() };
+        let addresses: BTreeSet<u64> = entries.keys().copied().collect();
+        for (&entry, (function, signature)) in &entries {
+            let body = code::follow(elf, entry, &addresses);
+            if plan.add(elf, function, entry, signature, &body).is_none() {
+                plan.skipped.push(function.clone());
+            } else if signature.op <= Op::Free {
+                plan.allocator_code.extend(body.ranges);
+            }
+        }
+        if let Some(&family) = plan.families.first().filter(|family| family.replaces_new()) {
+            plan.add_internals(elf, name, family);
+        }
+        plan.allocator_code = merge(std::mem::take(&mut plan.allocator_code));
+        plan
+    }
+
+    pub fn is_allocator_code(&self, address: u64) -> bool {
+        let after = self.allocator_code.partition_point(|range| range.end <= address);
+        self.allocator_code.get(after).is_some_and(|range| range.contains(&address))
+    }
+
+    fn add(
+        &mut self,
+        elf: &Elf,
+        function: &str,
+        entry: u64,
+        signature: &Signature,
+        body: &Body,
+    ) -> Option<()> {
+        let needs =
+            Needs { arguments: signature.arguments, return_address: signature.op.has_result() };
+        // The unwind tables are a second witness that the return address is on top of the stack.
+        let on_top = |place: &Placement| {
+            !needs.return_address
+                || elf
+                    .rule_at(place.address)
+                    .is_none_or(|rule| rule == Rule::new(RuleKind::Sp, 8, 0))
+        };
+        let at_symbols =
+            std::env::var_os("MEMLEAK_PLACEMENT").is_some_and(|place| place == "symbol");
+        let place = placement::at_emulated(elf, entry, body, &needs)
+            .filter(|place| !at_symbols && on_top(place))
+            .or_else(|| placement::at_symbol(elf, entry, &needs).filter(on_top))?;
+
+        let flag = |set, flag| if set { flag } else { 0 };
+        let flags = flag(!place.emulated, Cookie::STEPPED)
+            | flag(signature.throws, Cookie::BY_EXIT)
+            | flag(body.forwards, Cookie::MAY_FORWARD);
+        let registers =
+            std::array::from_fn(|n| place.registers.get(n).copied().unwrap_or(Cookie::ABSENT));
+        let mut wanted =
+            vec![(place.address, signature.op, Cookie::new(signature.op, registers, flags))];
+        if signature.throws {
+            if !body.bounded || !body.decoded || body.returns.len() > MAX_EXITS {
+                return None;
+            }
+            let exit = Cookie::new(Op::Exit, [Cookie::ABSENT; 4], Cookie::STEPPED);
+            wanted.extend(body.returns.iter().map(|&address| (address, Op::Exit, exit)));
+        }
+        for (address, op, cookie) in wanted {
+            let file_offset = elf.code_offset(address)?;
+            if self.probes.iter().all(|probe| probe.address != address) {
+                self.probes.push(Probe {
+                    function: function.to_owned(),
+                    entry,
+                    address,
+                    file_offset,
+                    op,
+                    cookie,
+                });
+            }
+        }
+        Some(())
+    }
+
+    fn add_internals(&mut self, elf: &Elf, name: &str, family: Family) {
+        if name.strip_prefix("lib").is_some_and(|name| name.starts_with(family.name())) {
+            return self.allocator_code.push(0..u64::MAX);
+        }
+        elf.for_each_function(|name, address| {
+            if str::from_utf8(name).is_ok_and(|name| family.owns(name)) {
+                self.allocator_code.extend(elf.function_at(address));
+            }
+        });
+    }
+}
+
+/// The allocators in a module, and the functions to probe by address: aliases share one.
+fn discover(elf: &Elf, module: &str) -> (Vec<Family>, BTreeMap<u64, (String, Signature)>) {
+    let (mut families, mut found) = (BTreeSet::new(), BTreeMap::new());
+    // glibc's loader has a small allocator of its own, whose blocks `free` never sees.
+    if !module.starts_with("ld-") || module.starts_with("ld-musl") {
+        elf.for_each_function(|name, address| {
+            let Ok(name) = str::from_utf8(name) else { return };
+            families.extend(Family::marked_by(name));
+            if let Some(signature) =
+                allocator::signature(name).filter(|_| found.len() < 8 * MAX_FUNCTIONS)
+            {
+                found.insert((name.to_owned(), address), signature);
+            }
+        });
+    }
+    let defines = |wanted: &str| found.keys().any(|(name, _)| name == wanted);
+    if families.is_empty() && defines("malloc") && defines("free") {
+        families.insert(Family::Custom);
+    }
+    let applies = |name: &str, signature: &Signature| match signature.family {
+        Some(family) => families.contains(&family),
+        None if allocator::is_cpp_operator(name) => {
+            families.iter().any(|family| family.replaces_new())
+        }
+        None => {
+            !families.is_empty() || signature.op == Op::CodeChange && module.starts_with("libdl")
+        }
+    };
+    let mut entries = BTreeMap::<u64, (String, Signature)>::new();
+    for ((name, address), signature) in found.iter().filter(|((name, _), s)| applies(name, s)) {
+        let entry = entries.entry(*address).or_insert((name.clone(), *signature));
+        entry.1.throws |= signature.throws;
+        if name.len() < entry.0.len() {
+            entry.0.clone_from(name);
+        }
+    }
+    if !entries.values().any(|(_, signature)| signature.op == Op::Alloc) {
+        families.clear();
+    }
+    (families.into_iter().collect(), entries.into_iter().take(MAX_FUNCTIONS).collect())
+}
+
+fn merge(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    ranges
+}

@@ -1,0 +1,177 @@
+//! One program image of one process, held so that a reused PID can't be mistaken for it.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind},
+    os::{
+        fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
+        unix::fs::FileExt,
+    },
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::{Mapping, read_maps};
+
+const KERNEL_THREAD: u32 = 0x0020_0000;
+const EXITING: u32 = 0x4;
+
+pub struct Process {
+    pid: u32,
+    pidfd: OwnedFd,
+    /// Bound to the address space, so it also tells when that is gone.
+    memory: File,
+}
+
+fn folder(id: u32) -> PathBuf {
+    format!("/proc/{id}").into()
+}
+
+fn status_field(task: &Path, name: &str) -> Option<String> {
+    let status = fs::read(task.join("status")).ok()?;
+    let value = |line: &str| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned());
+    String::from_utf8_lossy(&status).lines().find_map(value)
+}
+
+fn task_flags(id: u32) -> Option<u32> {
+    let stat = fs::read(folder(id).join("stat")).ok()?;
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(6)?.parse().ok()
+}
+
+/// The process that a thread belongs to.
+pub fn owner_of(tid: u32) -> Option<u32> {
+    status_field(&folder(tid), "Tgid")?.parse().ok()
+}
+
+pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir(folder(pid).join("task")).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+fn runs(id: u32) -> bool {
+    task_flags(id).is_some_and(|flags| flags & EXITING == 0)
+}
+
+fn live_thread(pid: u32) -> Option<u32> {
+    Some(pid).filter(|&id| runs(id)).or_else(|| threads(pid).find(|&id| runs(id)))
+}
+
+impl Process {
+    pub fn open(pid: u32) -> Result<Self> {
+        let missing = || {
+            anyhow!("no such process: PID {pid}. Check it with `ps`; in a container, PIDs differ")
+        };
+        let own = fs::read_link("/proc/self").ok();
+        if own != Some(std::process::id().to_string().into()) {
+            bail!(
+                "/proc belongs to another PID namespace; mount this one's (`unshare --mount-proc`)"
+            );
+        }
+        if task_flags(pid).ok_or_else(missing)? & KERNEL_THREAD != 0 {
+            bail!("PID {pid} is a kernel thread, which has no heap; for the kernel, use kmemleak");
+        }
+        match owner_of(pid).ok_or_else(missing)? {
+            owner if owner == pid => {}
+            owner => bail!("{pid} is a thread of process {owner}; use PID {owner}"),
+        }
+        // SAFETY: the call takes no pointers.
+        let pidfd = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
+        if pidfd < 0 {
+            let error = io::Error::last_os_error();
+            return Err(match error.raw_os_error() {
+                Some(libc::ESRCH | libc::EINVAL) => missing(),
+                _ => anyhow!(error).context(format!("cannot open PID {pid}")),
+            });
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let pidfd = unsafe { OwnedFd::from_raw_fd(pidfd as i32) };
+        let exited = || anyhow!("process {pid} has exited");
+        let memory = match File::open(folder(live_thread(pid).ok_or_else(exited)?).join("mem")) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => bail!(
+                "no permission to read process {pid}; run as root, or with CAP_SYS_PTRACE, \
+                 CAP_DAC_READ_SEARCH, CAP_BPF and CAP_PERFMON"
+            ),
+            opened => opened.with_context(exited)?,
+        };
+        let process = Self { pid, pidfd, memory };
+        if process.has_exited() { Err(exited()) } else { Ok(process) }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// Readable once the process has exited.
+    pub fn exit_fd(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_fd()
+    }
+
+    pub fn has_exited(&self) -> bool {
+        poll(&mut [PollFd::new(self.exit_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+    }
+
+    /// Whether the address space is gone, by exit or exec.
+    pub fn image_is_gone(&self) -> bool {
+        matches!(self.memory.read_at(&mut [0], 0), Ok(0))
+    }
+
+    /// The main thread or, if that has exited, another.
+    pub fn live_thread(&self) -> Option<u32> {
+        live_thread(self.pid).filter(|_| !self.has_exited())
+    }
+
+    pub fn thread_runs(&self, tid: u32) -> bool {
+        runs(tid)
+    }
+
+    /// The procfs folder that shows the process's memory.
+    pub fn task(&self) -> PathBuf {
+        folder(self.live_thread().unwrap_or(self.pid))
+    }
+
+    /// `None` once the image is gone: the PID may be another program's by then.
+    pub fn maps(&self) -> Option<Vec<Mapping>> {
+        let maps = read_maps(&self.task()).ok()?;
+        (!maps.is_empty() && !self.has_exited() && !self.image_is_gone()).then_some(maps)
+    }
+
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.memory.read_exact_at(buffer, address)
+    }
+
+    pub fn status(&self, name: &str) -> Option<String> {
+        status_field(&self.task(), name)
+    }
+
+    /// Whether a status field passes a test in any of the first thousand threads.
+    pub fn any_thread_has(&self, name: &str, test: impl Fn(&str) -> bool) -> bool {
+        threads(self.pid)
+            .take(1000)
+            .filter_map(|id| status_field(&folder(id), name))
+            .any(|value| test(&value))
+    }
+
+    pub fn comm(&self) -> Option<String> {
+        let name = fs::read(folder(self.pid).join("comm")).ok()?;
+        Some(String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into_owned())
+    }
+
+    pub fn executable(&self) -> Option<String> {
+        Some(fs::read_link(self.task().join("exe")).ok()?.to_string_lossy().into_owned())
+    }
+
+    /// The id that the process knows itself by.
+    pub fn inner_pid(&self) -> u32 {
+        let ids = status_field(&folder(self.pid), "NSpid").unwrap_or_default();
+        ids.split_whitespace().last().and_then(|id| id.parse().ok()).unwrap_or(self.pid)
+    }
+
+    pub fn children(&self) -> Vec<u32> {
+        let list = |tid| fs::read_to_string(folder(self.pid).join(format!("task/{tid}/children")));
+        let lists: Vec<_> = threads(self.pid).flat_map(list).collect();
+        lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
+    }
+}

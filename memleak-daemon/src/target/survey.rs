@@ -1,0 +1,121 @@
+//! What a process offers a tracer, and what stands in the way.
+
+use std::sync::Arc;
+
+use super::{Family, Mapping, Module, Process};
+
+/// The most modules opened for one process.
+pub const MAX_MODULES: usize = 2048;
+
+#[derive(Default)]
+pub struct Survey {
+    /// Every ELF file with code in the process, in address order.
+    pub modules: Vec<Arc<Module>>,
+    /// The one that likely serves `malloc` first.
+    pub allocators: Vec<Family>,
+    pub go: bool,
+    /// Some thread runs under seccomp.
+    pub seccomp: bool,
+    /// Why probing would not be safe.
+    pub hazards: Vec<String>,
+    /// What will be missing from a report.
+    pub warnings: Vec<String>,
+}
+
+pub fn survey(process: &Process) -> Survey {
+    let mut survey = Survey {
+        seccomp: process.any_thread_has("Seccomp", |mode| mode != "0"),
+        ..Survey::default()
+    };
+    if process.status("x86_Thread_features").is_some_and(|list| list.contains("shstk")) {
+        let hazard = "it runs with a shadow stack, which return probes break on some kernels; start it \
+                      with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK to trace it";
+        survey.hazards.push(hazard.to_owned());
+    }
+    let (task, maps) = (process.task(), process.maps().unwrap_or_default());
+    for mapping in maps.iter().filter(|m| m.executable && m.is_file()).take(MAX_MODULES) {
+        match Module::open(&task, mapping) {
+            Ok(module) => survey.add(process, mapping, module),
+            // JIT compilers map code from files that aren't ELF.
+            Err(_) if mapping.path.to_string_lossy().starts_with("/memfd:") => {}
+            Err(error) => {
+                survey.warnings.push(format!("cannot use {}: {error}", mapping.path.display()))
+            }
+        }
+    }
+    survey.allocators.sort();
+    survey.allocators.dedup();
+    if survey.go && !survey.allocators.is_empty() {
+        let warning = "this is a Go program: only its C allocations are seen, not Go's own heap. \
+                       For that, use Go's pprof; `memleak map` shows both";
+        survey.warnings.push(warning.to_owned());
+    }
+    survey
+}
+
+impl Survey {
+    /// Why the heap can't be seen, and what still works.
+    pub fn blindness(&self) -> Option<String> {
+        let cause = if self.go {
+            "it is a Go program, whose heap can't be seen (use Go's pprof for stacks)"
+        } else if self.modules.is_empty() {
+            "it has no readable x86-64 ELF code, so its heap can't be seen"
+        } else {
+            "no module has symbols for malloc and free, as in a stripped static binary, so its heap \
+             can't be seen (run an unstripped build for stacks)"
+        };
+        self.allocators.is_empty().then(|| {
+            format!(
+                "no allocator found: {cause}. `memleak map`, and the daemon's resident memory \
+                 metrics, still work"
+            )
+        })
+    }
+
+    fn add(&mut self, process: &Process, mapping: &Mapping, module: Arc<Module>) {
+        self.check_code(process, mapping, &module);
+        if self.modules.iter().any(|known| Arc::ptr_eq(known, &module)) {
+            return;
+        }
+        self.go |= module.elf.has_section(".go.buildinfo");
+        self.allocators.extend(&module.plan.families);
+        if !module.plan.skipped.is_empty() {
+            let functions = module.plan.skipped.join(", ");
+            self.warnings.push(format!(
+                "not traced, as no safe probe was found: {functions} in {}",
+                module.name
+            ));
+        }
+        self.modules.push(module);
+    }
+
+    /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
+    fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) {
+        const BREAKPOINT: u8 = 0xcc;
+        let debugged =
+            process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
+        for probe in &module.plan.probes {
+            let address =
+                mapping.range.start.wrapping_add(probe.file_offset.wrapping_sub(mapping.offset));
+            let (mut running, stored) =
+                ([0; 2], module.elf.bytes_at(probe.address).unwrap_or_default());
+            if !mapping.range.contains(&address) || process.read(address, &mut running).is_err() {
+                continue;
+            }
+            // With no debugger there, a breakpoint is another uprobe, and can be shared.
+            let same =
+                |(&running, &stored)| running == stored || running == BREAKPOINT && !debugged;
+            if !running.iter().zip(stored).all(same) {
+                self.hazards.push(format!(
+                    "{} in {} has been changed in memory, by a debugger or a hot patch, and a probe \
+                     could corrupt it; remove the breakpoint or the patch",
+                    probe.function, module.name
+                ));
+            }
+        }
+    }
+}
+
+fn is_own_thread(id: &str) -> bool {
+    std::path::Path::new("/proc/self/task").join(id).exists()
+}

@@ -1,0 +1,166 @@
+//! One hit of a probe, and what is remembered of a call until it returns.
+
+use aya_ebpf::{
+    bindings::pt_regs,
+    helpers::{bpf_get_attach_cookie, bpf_get_current_pid_tgid, bpf_probe_read_user},
+};
+use aya_log_ebpf::warn;
+use memleak_common::{Cookie, Cost, Event, Global, Group, Loss, STRIPES, Tag, Target, filter_cell};
+
+use crate::maps::{self, FILTER, GLOBAL, SLOTS, TARGETS};
+
+/// A call is named by its stack pointer, so that a thread has no state that could go stale.
+#[repr(C)]
+pub struct CallKey {
+    pub tid: u32,
+    pub slot: u32,
+    pub sp: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pending {
+    pub cookie: Cookie,
+    pub return_address: u64,
+    pub address: u64,
+    pub size: u64,
+    /// The sample interval, or [`Self::UNSAMPLED`]; for mappings, the protection.
+    pub detail: u64,
+}
+
+impl Pending {
+    /// A `realloc` that is followed only to learn whether it fails.
+    pub const UNSAMPLED: u64 = u64::MAX;
+}
+
+/// The last call on this CPU that wasn't sampled, and may jump to another probed function.
+#[repr(C)]
+pub struct Declined {
+    pub tid: u64,
+    pub sp: u64,
+    pub probe: u64,
+    pub return_address: u64,
+}
+
+pub struct Hit {
+    regs: *const pt_regs,
+    pub cookie: Cookie,
+    pub tid: u32,
+    pub target: &'static Target,
+    pub global: &'static Global,
+}
+
+impl Hit {
+    /// `None` if the thread isn't the target's: some kernels run other processes' probes too.
+    #[inline(always)]
+    pub fn new(regs: *mut pt_regs) -> Option<Self> {
+        // SAFETY: `regs` is the program's context.
+        let cookie = Cookie(unsafe { bpf_get_attach_cookie(regs.cast()) });
+        let target = TARGETS.get(cookie.slot().into())?;
+        let ids = bpf_get_current_pid_tgid();
+        let hit = Self { regs, cookie, tid: ids as u32, target, global: GLOBAL.get(0)? };
+        (target.tgid.get() == ids >> 32 || hit.adopt((ids >> 32) as u32)).then_some(hit)
+    }
+
+    /// A daemon inside a PID namespace can't know the id that the kernel uses. It is learnt at
+    /// the probe's own address, where the kernel's filter is reliable.
+    #[inline(always)]
+    fn adopt(&self, tgid: u32) -> bool {
+        if self.target.tgid.get() != 0 || self.is_return() {
+            return false;
+        }
+        self.target.tgid.set(tgid.into());
+        register(tgid, self.cookie.slot().into());
+        true
+    }
+
+    /// A probe's offset in its page is the same in the file and in memory.
+    #[inline(always)]
+    fn is_return(&self) -> bool {
+        self.regs().rip & 0xfff != self.cookie.page_offset()
+    }
+
+    #[inline(always)]
+    pub fn regs(&self) -> &pt_regs {
+        // SAFETY: the context outlives the program's run.
+        unsafe { &*self.regs }
+    }
+
+    /// The call's arguments, as its [`memleak_common::Op`] lists them. An absent one reads as 1.
+    #[inline(always)]
+    pub fn arguments(&self) -> [u64; 4] {
+        let r = self.regs();
+        // The verifier allows no computed offset into the context, so the registers are copied.
+        // SAFETY: each pointer comes from a reference.
+        let copy = |register: &u64| unsafe { core::ptr::read_volatile(register) };
+        #[rustfmt::skip]
+        let file = [
+            copy(&r.rax), copy(&r.rcx), copy(&r.rdx), copy(&r.rbx), 1, copy(&r.rbp),
+            copy(&r.rsi), copy(&r.rdi), copy(&r.r8), copy(&r.r9), copy(&r.r10), copy(&r.r11),
+            copy(&r.r12), copy(&r.r13), copy(&r.r14), copy(&r.r15),
+        ];
+        let argument = |n| file[usize::from(self.cookie.register(n))];
+        [argument(0), argument(1), argument(2), argument(3)]
+    }
+
+    #[inline(always)]
+    pub fn key(&self, sp: u64) -> CallKey {
+        CallKey { tid: self.tid, slot: self.cookie.slot().into(), sp }
+    }
+
+    #[inline(always)]
+    pub fn event(&self, tag: Tag, address: u64, size: u64) -> Event {
+        Event {
+            tag: tag as u8,
+            walk_end: 0,
+            slot: self.cookie.slot(),
+            tid: self.tid,
+            address,
+            size,
+        }
+    }
+
+    /// Adds to the time that this thread has lost. Threads that share a stripe may race, which
+    /// can only happen when it holds more than any one of them has lost.
+    #[inline(always)]
+    pub fn charge(&self, cost: Cost, times: u64) {
+        let stripe = &self.target.spent[self.tid as usize % STRIPES];
+        let amount = self.global.cost[cost as usize].get().wrapping_mul(times);
+        let word = match self.cookie.op().map(|op| op.group()) {
+            Some(Group::Heap) => &stripe[Group::Heap as usize],
+            _ => &stripe[Group::Mappings as usize],
+        };
+        word.set(word.get().wrapping_add(amount));
+    }
+
+    #[inline(always)]
+    pub fn lose(&self, loss: Loss) {
+        maps::add(&self.target.lost[loss as usize], 1);
+    }
+
+    #[inline(always)]
+    pub fn may_be_recorded(&self, address: u64) -> bool {
+        FILTER.get(filter_cell(self.cookie.slot(), address)).is_some_and(|cell| cell.get() != 0)
+    }
+
+    /// Counts a block into the filter, or back out with `u64::MAX`.
+    #[inline(always)]
+    pub fn count_in_filter(&self, address: u64, change: u64) {
+        if let Some(cell) = FILTER.get(filter_cell(self.cookie.slot(), address)) {
+            maps::add(cell, change);
+        }
+    }
+}
+
+#[inline(never)]
+fn register(tgid: u32, slot: u32) {
+    if let Err(error) = SLOTS.insert(tgid, slot, 0) {
+        warn!((), "exec and fork will be noticed late in slot {}: error {}", slot, error);
+    }
+}
+
+#[inline(always)]
+pub fn read_word(address: u64) -> Option<u64> {
+    // SAFETY: the helper checks the address, and fails instead of faulting.
+    unsafe { bpf_probe_read_user(address as *const u64) }.ok()
+}

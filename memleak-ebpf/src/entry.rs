@@ -1,0 +1,144 @@
+//! The entry of a probed call.
+
+use aya_ebpf::helpers::bpf_get_prandom_u32;
+use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag};
+
+use crate::{
+    call::{Declined, Hit, Pending, read_word},
+    maps::{self, DECLINED, PENDING},
+    result, ring,
+};
+
+const MREMAP_DONTUNMAP: u64 = 4;
+
+/// Returns whether the call needs its return probe.
+#[inline(always)]
+pub fn enter(hit: &Hit) -> bool {
+    let cookie = hit.cookie;
+    if cookie.has(Cookie::STEPPED) {
+        hit.charge(Cost::Stepped, 1);
+    } else {
+        hit.charge(Cost::Emulated, 1);
+    }
+    let Some(op) = cookie.op() else { return false };
+    if hit.target.active.get() == 0 {
+        return false;
+    }
+    let [a, b, c, d] = hit.arguments();
+    let (address, size, detail) = match op {
+        // A product that overflows makes the call fail, so it is never recorded.
+        Op::Alloc => (0, a.wrapping_mul(b), sample(hit, a.wrapping_mul(b))),
+        Op::AllocInto => (a, b, sample(hit, b)),
+        Op::Realloc => {
+            // Here it matters: a size of zero frees the block, and a failure doesn't.
+            let huge = (b | c) >> 32 != 0 && b > 1 && c > 1;
+            let size = b.wrapping_mul(c) | u64::from(huge && b.wrapping_mul(c) == 0);
+            (if is_wanted(hit, a) { a } else { 0 }, size, sample(hit, size))
+        }
+        Op::Map => (0, a, b),
+        Op::Remap => (a, c, 0),
+        Op::Protect => (a, b, c),
+        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange => {
+            act_at_once(hit, op, a, b);
+            return false;
+        }
+    };
+    let resizes = op == Op::Realloc && address != 0;
+    if detail == Pending::UNSAMPLED && !resizes {
+        decline(hit);
+        return false;
+    }
+    if !remember(hit, address, size, detail) {
+        return false;
+    }
+    // Once the call is under way, another thread may be given the old address.
+    if resizes {
+        ring::release(hit, Tag::Resize, address, 0);
+    } else if op == Op::Remap {
+        ring::release(hit, Tag::Move, a, if d & MREMAP_DONTUNMAP == 0 { b } else { 0 });
+    }
+    !cookie.has(Cookie::BY_EXIT)
+}
+
+#[inline(always)]
+fn act_at_once(hit: &Hit, op: Op, address: u64, size: u64) {
+    match op {
+        Op::Free if is_wanted(hit, address) => ring::release(hit, Tag::Free, address, 0),
+        Op::Exit => result::exited(hit),
+        Op::Unmap if address.is_multiple_of(PAGE_SIZE as u64) => {
+            ring::release(hit, Tag::Unmap, address, size);
+        }
+        Op::CodeChange => {
+            maps::add(&hit.target.code_epoch, 1);
+            ring::announce(hit.global, &hit.event(Tag::CodeChange, 0, 0));
+        }
+        _ => {}
+    }
+}
+
+#[inline(always)]
+fn is_wanted(hit: &Hit, block: u64) -> bool {
+    block != 0 && (hit.may_be_recorded(block) || hit.target.all_frees.get() != 0)
+}
+
+/// Takes a block with probability `size / interval`. Returns the interval if it is taken.
+#[inline(always)]
+fn sample(hit: &Hit, size: u64) -> u64 {
+    let interval = hit.target.sample_interval.get();
+    if size >= interval {
+        return interval;
+    }
+    // SAFETY: the helper has no preconditions.
+    let draw = (u64::from(unsafe { bpf_get_prandom_u32() }) * interval) >> 32;
+    if draw < size.max(1) { interval } else { Pending::UNSAMPLED }
+}
+
+#[inline(always)]
+fn decline(hit: &Hit) {
+    let sp = hit.regs().rsp;
+    if hit.cookie.has(Cookie::BY_EXIT) {
+        // An earlier call from here may have thrown, or left through another probed function.
+        let _ = PENDING.remove(hit.key(sp));
+    } else if hit.cookie.has(Cookie::MAY_FORWARD)
+        && let Some(last) = DECLINED.get_ptr_mut(0)
+    {
+        let return_address = read_word(sp).unwrap_or(0);
+        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address };
+        // SAFETY: the pointer is into this CPU's map value.
+        unsafe { last.write(call) };
+    }
+}
+
+/// Stores the call for its return, unless it only continues one that was already judged, as when
+/// `realloc(NULL, n)` jumps to `malloc`.
+#[inline(never)]
+fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
+    let key = hit.key(hit.regs().rsp);
+    let Some(return_address) = read_word(key.sp) else {
+        hit.lose(Loss::Call);
+        return false;
+    };
+    // A return probe swaps the return address for the start of the kernel's trampoline page.
+    if return_address.is_multiple_of(PAGE_SIZE as u64)
+        // SAFETY: only this thread changes the entries under its id.
+        && unsafe { PENDING.get(&key) }.is_some_and(|outer| outer.return_address != return_address)
+    {
+        return false;
+    }
+    if let Some(last) = DECLINED.get_ptr_mut(0) {
+        // SAFETY: the pointer is into this CPU's map value.
+        let last = unsafe { &mut *last };
+        if (last.tid, last.sp, last.return_address) == (hit.tid.into(), key.sp, return_address) {
+            if last.probe != hit.regs().rip {
+                return false;
+            }
+            last.sp = 0;
+        }
+    }
+    let call = Pending { cookie: hit.cookie, return_address, address, size, detail };
+    let stored = PENDING.insert(key, call, 0).is_ok();
+    if !stored {
+        hit.lose(Loss::Call);
+    }
+    stored
+}

@@ -1,0 +1,71 @@
+//! memleak's kernel programs.
+//!
+//! | Program | Hook | Yields |
+//! | --- | --- | --- |
+//! | `call_entry` | allocator and mapping functions | frees, unmaps, and calls to finish |
+//! | `call_return` | their returns | allocations and mappings, with stacks |
+//! | `call_session` | both, where the kernel has uprobe sessions | the same, for fewer traps |
+//! | `task_fork`, `task_exec`, `task_exit`, `oom_victim` | raw tracepoints | a target's life |
+//!
+//! The hot path's rules: never write to the target; decide against a call before touching a hash
+//! map or the clock; wake the reader only when it is needed; count every event that is dropped.
+#![no_std]
+#![no_main]
+#![feature(core_intrinsics)]
+#![expect(internal_features, reason = "BPF atomics are only reachable through intrinsics")]
+
+mod call;
+mod entry;
+mod lifecycle;
+mod maps;
+mod result;
+mod ring;
+mod walk;
+
+use aya_ebpf::{
+    helpers::bpf_get_func_ip,
+    macros::{uprobe, uretprobe},
+    programs::{ProbeContext, RetProbeContext},
+};
+
+use crate::call::Hit;
+
+#[uprobe]
+pub fn call_entry(context: ProbeContext) -> u32 {
+    if let Some(hit) = Hit::new(context.regs) {
+        entry::enter(&hit);
+    }
+    0
+}
+
+#[uretprobe]
+pub fn call_return(context: RetProbeContext) -> u32 {
+    if let Some(hit) = Hit::new(context.regs) {
+        result::returned(&hit);
+    }
+    0
+}
+
+/// Returns zero to ask for the return probe.
+#[uprobe]
+pub fn call_session(context: ProbeContext) -> u32 {
+    let Some(hit) = Hit::new(context.regs) else { return 1 };
+    // On entry the instruction pointer is the probe's own address.
+    // SAFETY: the helper takes this program's context.
+    if unsafe { bpf_get_func_ip(context.regs.cast()) } == hit.regs().rip {
+        u32::from(!entry::enter(&hit))
+    } else {
+        result::returned(&hit);
+        0
+    }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    loop {}
+}
+
+/// The kernel offers the helpers that read user memory only to GPL-compatible programs.
+#[unsafe(link_section = "license")]
+#[unsafe(no_mangle)]
+static LICENSE: [u8; 13] = *b"Dual MIT/GPL\0";
