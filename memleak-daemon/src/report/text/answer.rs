@@ -43,11 +43,18 @@ fn headline(process: &Process) -> String {
     let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
     let time = span(process.duration_seconds);
     match verdict(process) {
-        Verdict::Leaking => format!("leaking; traced memory grows by {growth}"),
+        Verdict::Leaking => format!("leaking; traced memory changes by {growth}"),
         Verdict::Suspect => {
-            format!("suspect; traced memory grows by {growth}. Trace for longer to be sure")
+            format!("suspect; traced memory changes by {growth}. Trace for longer to be sure")
         }
-        Verdict::Stable => format!("stable; no site was seen to keep growing in {time}"),
+        Verdict::Stable => {
+            let unknown = process.sites.iter().filter(|site| site.verdict == Verdict::Unknown);
+            let unjudged = match unknown.count() as u64 {
+                0 => String::new(),
+                count => format!(", though {} showed too little to judge", counted(count, "site")),
+            };
+            format!("stable; no site was seen to keep growing in {time}{unjudged}")
+        }
         Verdict::Unknown if process.sites.is_empty() && trend.filter.is_some() => {
             "unknown; the filters left no site".to_owned()
         }
@@ -72,7 +79,9 @@ fn finding(out: &mut String, group: &Group, style: Style) {
         size(group.verdict_live_bytes),
         counted(group.verdict_sites, "stack")
     );
-    say!(out, "           {}", clipped(&group.reason, 300));
+    if !group.reason.is_empty() {
+        say!(out, "           {}", clipped(&group.reason, 300));
+    }
 }
 
 fn basis(out: &mut String, process: &Process) {
