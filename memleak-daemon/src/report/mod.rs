@@ -6,6 +6,7 @@ pub mod filter;
 #[cfg(test)]
 mod fixture;
 mod folded;
+pub mod holders;
 pub mod html;
 pub mod load;
 pub mod pprof;

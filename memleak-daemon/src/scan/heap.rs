@@ -15,6 +15,13 @@ pub struct Block {
     pub weight: f32,
 }
 
+impl Block {
+    /// The addresses at which a pointer holds it. An empty block has one.
+    pub(super) fn span(&self) -> Range<u64> {
+        self.address..self.address.saturating_add(self.size.max(1))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Heap {
     pub pid: u32,

@@ -1,0 +1,125 @@
+//! Recognizes glibc's chunks as memory streams past, which gives the bounds of untraced blocks.
+//!
+//! A chunk's size word lies just before its block, and adding the size leads to the next. Where
+//! that chain breaks (a foreign `sbrk`, a change during the scan) the walk searches for another.
+
+use super::ranges::{PAGE, Span};
+
+const PREVIOUS_IN_USE: u64 = 1;
+const MAPPED: u64 = 2;
+const SMALLEST: u64 = 32;
+/// Thread arenas start on a multiple of this.
+const ARENA_ALIGNMENT: u64 = 64 << 20;
+/// A chain this long is no accident.
+const CONVINCING: usize = 8;
+
+#[derive(Default)]
+pub struct Walk {
+    /// From each size word to the next.
+    chunks: Vec<Span>,
+    /// Where the next size word should be.
+    next: u64,
+    limit: u64,
+    arena: bool,
+    /// How many of the last chunks form one chain.
+    chain: usize,
+}
+
+impl Walk {
+    /// Starts on an anonymous mapping. `brk` says that it is the program's data segment.
+    pub fn enter(&mut self, mapping: &Span, brk: bool) {
+        self.break_chain();
+        self.arena = brk || mapping.start.is_multiple_of(ARENA_ALIGNMENT);
+        (self.next, self.limit) = (mapping.start + 8, mapping.end);
+    }
+
+    /// Takes the mapping's next resident pages.
+    pub fn feed(&mut self, address: u64, words: &[u64]) {
+        if self.next < address {
+            self.break_chain();
+            self.next = address + 8;
+        }
+        while let Some(&word) = words.get(((self.next - address) / 8) as usize) {
+            let (size, room) = (word & !7, self.limit.saturating_sub(self.next) + 8);
+            let fits = (SMALLEST..=room).contains(&size) && size.is_multiple_of(16);
+            let alone = self.next % PAGE == 8
+                && word % PAGE == MAPPED
+                && words[((self.next - address) / 8) as usize - 1] == 0;
+            let chained =
+                self.arena && word & MAPPED == 0 && (self.chain > 0 || word & PREVIOUS_IN_USE != 0);
+            if !(fits && (alone || chained)) {
+                self.break_chain();
+                self.next += if self.arena { 16 } else { PAGE };
+                continue;
+            }
+            if alone {
+                self.break_chain();
+            }
+            let last = alone || size == room;
+            self.chunks.push(self.next..self.next + size - if last { 8 } else { 0 });
+            self.chain = if last { 0 } else { self.chain + 1 };
+            self.next += size;
+        }
+    }
+
+    fn break_chain(&mut self) {
+        if self.chain < CONVINCING {
+            self.chunks.truncate(self.chunks.len() - self.chain);
+        }
+        self.chain = 0;
+    }
+
+    /// The chunks by address, each from its size word to the end of its usable bytes.
+    pub fn finish(mut self) -> Vec<Span> {
+        self.break_chain();
+        self.chunks.sort_by_key(|chunk| chunk.start);
+        self.chunks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::scan::fixture::seeded;
+
+    const BASE: u64 = 0x5500_0000_1000;
+
+    fn walk(words: &[u64], brk: bool) -> Vec<Span> {
+        let mut walk = Walk::default();
+        walk.enter(&(BASE..BASE + words.len() as u64 * 8), brk);
+        for (address, page) in (BASE..).step_by(4096).zip(words.chunks(512)) {
+            walk.feed(address, page);
+        }
+        walk.finish().iter().map(|chunk| chunk.start - BASE..chunk.end - BASE).collect()
+    }
+
+    #[test]
+    fn follows_an_arena_to_its_top_chunk_past_foreign_data() {
+        let mut words = vec![0; 1024];
+        (words[1], words[101], words[105], words[111]) = (0x31, 0x21, 0x31, 8192 - 880 + 1);
+        assert_eq!(walk(&words, true), [808..840, 840..888, 888..8192]);
+        assert_eq!(walk(&words, false), []);
+    }
+
+    #[test]
+    fn finds_chunks_that_have_their_own_pages() {
+        let mut words = vec![0; 2048];
+        (words[513], words[1025], words[1537]) = (0x2002, 0x1002, 0x1002);
+        assert_eq!(walk(&words, false), [4104..12288, 12296..16384]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_memory_gives_disjoint_chunks_inside_it(
+            words in prop::collection::vec(prop_oneof![0..200u64, Just(0x1002), any::<u64>()], 1024),
+        ) {
+            let chunks = walk(&words, true);
+            prop_assert!(chunks.windows(2).all(|pair| pair[0].end <= pair[1].start));
+            prop_assert!(chunks.iter().all(|chunk| chunk.end <= 8192));
+        }
+    }
+}

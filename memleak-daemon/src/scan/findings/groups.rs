@@ -1,0 +1,56 @@
+//! The site graph: the pointer graph with each site's blocks as one node.
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    model::{SiteIndex, scan::Origin},
+    scan::{
+        graph::{Graph, edges::Node, roots},
+        survey::Survey,
+    },
+};
+
+/// Pairs of groups beyond this many are not counted.
+const MOST_LINKS: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Group {
+    /// With its place among the graph's roots. All untraced memory is one.
+    Root(usize),
+    Site(SiteIndex),
+}
+
+impl Group {
+    pub fn of(graph: &Graph, node: Node) -> Self {
+        let root = || (node as usize).checked_sub(graph.nodes.count()).unwrap_or(roots::UNTRACED);
+        graph.block(node).map_or_else(|| Self::Root(root()), |block| Self::Site(block.site))
+    }
+
+    pub fn origin(self, survey: &Survey) -> Origin {
+        match self {
+            Self::Root(place) => {
+                let root = &survey.graph.roots[place];
+                Origin { name: root.name.clone(), root_kind: Some(root.kind), site: None }
+            }
+            Self::Site(place) => {
+                let site = &survey.sites[place as usize];
+                Origin { name: site.function(), root_kind: None, site: Some(site.id.clone()) }
+            }
+        }
+    }
+}
+
+/// How many pointers lead from each group to each site.
+pub fn links(graph: &Graph) -> FxHashMap<(Group, SiteIndex), u64> {
+    // A table this small stays in the cache, where the blocks themselves would not.
+    let site = |node| graph.block(node).map_or(SiteIndex::MAX, |block| block.site);
+    let sites: Vec<_> = (0..graph.nodes.count() as Node).map(site).collect();
+    let mut links = FxHashMap::default();
+    for (from, to) in graph.edges.pairs().filter(|(from, to)| from != to) {
+        let link = (Group::of(graph, from), sites[to as usize]);
+        if link.1 != SiteIndex::MAX && (links.len() < MOST_LINKS || links.contains_key(&link)) {
+            *links.entry(link).or_default() += 1;
+        }
+    }
+    links
+}

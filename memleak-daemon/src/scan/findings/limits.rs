@@ -1,0 +1,40 @@
+//! Says what a scan could not see.
+
+use crate::{
+    model::{Mode, scan::TargetState},
+    scan::survey::Survey,
+    units,
+};
+
+pub fn of(survey: &Survey) -> Vec<String> {
+    let snapshot = &survey.graph.snapshot;
+    let running = (survey.state == TargetState::Running).then_some(
+        "The process kept running, so its registers were not seen, and a block that only a \
+         register holds looks lost. --pause reads them.",
+    );
+    let mode = match snapshot.heap.mode {
+        Mode::Exact if snapshot.heap.whole => None,
+        Mode::Exact => Some(
+            "Untraced memory, such as that from before attaching, counts as a possible holder, so \
+             more may be lost than is shown. Paths through it are inferred.",
+        ),
+        Mode::Sampled => Some(
+            "Only sampled blocks are known, so figures are estimates and paths through the others \
+             are inferred. Those count as possible holders, so most of a lost structure looks \
+             held. --exact lifts this.",
+        ),
+        Mode::Windowed => Some(
+            "Only blocks from the tracing windows are known, so figures are estimates and paths \
+             through the others are inferred. Any memory counts as a possible holder, and a block \
+             with no pointer to it may have been freed unseen, so loss is shown only at sites that \
+             are already judged to be leaking. --exact lifts this.",
+        ),
+    };
+    let hidden = "A pointer that is encoded, unaligned or kept outside the process is not seen, and a \
+                  stale or accidental one keeps a block reachable.";
+    let swapped = (snapshot.swapped_bytes() > 0).then(|| {
+        let size = units::bytes(snapshot.swapped_bytes() as f64);
+        format!("{size} is swapped out and was not read, so no block is called lost.")
+    });
+    swapped.into_iter().chain([running, mode, Some(hidden)].into_iter().flatten().map(String::from)).collect()
+}

@@ -1,0 +1,147 @@
+//! Condenses a pointer graph into what a report says of each site.
+
+pub(super) mod groups;
+mod limits;
+mod lost;
+pub(super) mod paths;
+pub(super) mod retained;
+mod verdict;
+
+use std::{ops::AddAssign, rc::Rc, time::Instant};
+
+use groups::Group;
+use paths::Paths;
+use retained::Retained;
+use rustc_hash::FxHashMap;
+
+use super::{Block, classes::Classes, survey::Survey};
+use crate::model::{
+    Mode,
+    scan::{Class, Detail, Referrer, SiteScan, Summary},
+};
+
+const MOST_CLASSES: usize = 100;
+const MOST_REFERRERS: usize = 8;
+
+/// What a scan found.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    summary: Option<Summary>,
+    mode: Mode,
+    /// In `SiteIndex` order, each with the number of lost structures that have its blocks.
+    sites: Vec<(SiteScan, u64)>,
+}
+
+impl Findings {
+    pub(super) fn new(survey: &Survey, weak: &[String], began: Instant) -> Self {
+        let (graph, mut classes) = (&survey.graph, Classes::new(survey));
+        let mut details = vec![Detail::default(); survey.sites.len()];
+        let by_class = classify(survey, &mut classes, &mut details);
+        add_referrers(survey, &mut details);
+        for block in survey.unconfirmed.iter().filter_map(|&node| graph.block(node)) {
+            details[block.site as usize].unconfirmed_bytes += Tally::of(block).rounded().0;
+        }
+        let held = Paths::new(survey).by_site().into_iter().zip(lost::by_site(survey));
+        let sites = held.zip(details).map(|(((held_by, weak), loss), mut detail)| {
+            let (mut unreachable, witnesses) = (loss.own, loss.witnesses);
+            unreachable += weak;
+            let (bytes, objects) = unreachable.rounded();
+            (detail.unreachable_objects, detail.weakly_held_bytes) = (objects, weak.rounded().0);
+            detail.example_address = loss.example.or(detail.example_address);
+            (detail.lost, detail.lost_with) = loss.describe(&survey.sites);
+            let (held_by, detail) = (Some(held_by), Some(detail));
+            (SiteScan { unreachable_bytes: Some(bytes), held_by, detail }, witnesses)
+        });
+        let (sites, heap) = (sites.collect(), &graph.snapshot.heap);
+        let summary = Summary {
+            target: survey.state,
+            at_seconds: heap.now as f64 / 1e9,
+            paused_seconds: survey.paused.map(|paused| paused.as_secs_f64()),
+            passes: survey.passes,
+            read_bytes: graph.snapshot.read_bytes,
+            swapped_bytes: graph.snapshot.swapped_bytes(),
+            blocks: (heap.blocks.len() + heap.mappings.len()) as u64,
+            weak: weak.to_vec(),
+            limits: limits::of(survey),
+            largest_holders: Retained::new(survey).largest(survey, &mut classes),
+            classes: by_class,
+            duration_seconds: began.elapsed().as_secs_f64(),
+        };
+        Self { summary: Some(summary), mode: heap.mode, sites }
+    }
+}
+
+/// Gives each site its class and an example block, and returns the totals by class.
+fn classify(survey: &Survey, classes: &mut Classes, details: &mut [Detail]) -> Vec<Class> {
+    let mut by_site = vec![FxHashMap::<Rc<str>, Tally>::default(); details.len()];
+    for (_, block) in survey.graph.blocks() {
+        details[block.site as usize].example_address.get_or_insert(block.address);
+        if let Some(class) = classes.of(block) {
+            *by_site[block.site as usize].entry(class).or_default() += Tally::of(block);
+        }
+    }
+    let mut totals = FxHashMap::<Rc<str>, Tally>::default();
+    for (detail, classes) in details.iter_mut().zip(by_site) {
+        for (class, tally) in top(classes, usize::MAX, |tally| tally.bytes) {
+            detail.class.get_or_insert_with(|| class.to_string());
+            *totals.entry(class).or_default() += tally;
+        }
+    }
+    let class = |(name, tally): (Rc<str>, Tally)| {
+        let (live_bytes, live_objects) = tally.rounded();
+        Class { name: name.to_string(), live_bytes, live_objects }
+    };
+    top(totals, MOST_CLASSES, |tally| tally.bytes).into_iter().map(class).collect()
+}
+
+fn add_referrers(survey: &Survey, details: &mut [Detail]) {
+    for ((from, to), pointers) in top(groups::links(&survey.graph), usize::MAX, |&n| n as f64) {
+        let referrers = &mut details[to as usize].pointed_from;
+        if referrers.len() < MOST_REFERRERS {
+            referrers.push(Referrer { origin: from.origin(survey), pointers });
+        }
+    }
+}
+
+/// Blocks, scaled up by their sampling weights.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    bytes: f64,
+    objects: f64,
+}
+
+impl Tally {
+    pub fn of(block: &Block) -> Self {
+        let objects = f64::from(block.weight);
+        Self { bytes: block.size as f64 * objects, objects }
+    }
+
+    /// The bytes and the objects.
+    pub fn rounded(self) -> (u64, u64) {
+        (self.bytes.round() as u64, self.objects.round() as u64)
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.objects += other.objects;
+    }
+}
+
+/// The `most` heaviest entries, descending. Ties go by key, so that reports are repeatable.
+pub(super) fn top<K: Ord, V>(
+    entries: impl IntoIterator<Item = (K, V)>,
+    most: usize,
+    weight: impl Fn(&V) -> f64,
+) -> Vec<(K, V)> {
+    let order =
+        |a: &(K, V), b: &(K, V)| weight(&b.1).total_cmp(&weight(&a.1)).then_with(|| a.0.cmp(&b.0));
+    let mut entries: Vec<_> = entries.into_iter().collect();
+    if most < entries.len() {
+        entries.select_nth_unstable_by(most, order);
+        entries.truncate(most);
+    }
+    entries.sort_unstable_by(order);
+    entries
+}

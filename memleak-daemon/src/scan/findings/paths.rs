@@ -1,0 +1,196 @@
+//! Sums the blocks' shortest paths by the sites that they pass.
+//!
+//! A path that comes back to a site is cut back to its first visit, so a list of any length, or of
+//! alternating sites, is one step.
+
+use rustc_hash::FxHashMap;
+
+use super::{Tally, top};
+use crate::{
+    model::{
+        SiteIndex,
+        scan::{Holder, Step},
+    },
+    scan::{
+        graph::{
+            edges::{NONE, Node},
+            roots::Rank,
+        },
+        survey::Survey,
+    },
+};
+
+/// Roots listed for a site.
+const MOST_HOLDERS: usize = 16;
+/// In a longer path, each further site replaces the last.
+const MOST_STEPS: usize = 32;
+/// Beyond this many different paths, new ones name only their root.
+const MOST_PATHS: usize = 1 << 20;
+
+/// A sequence of sites from a root.
+struct Path {
+    root: Node,
+    /// The path without its last site, and that site. `None` for the root alone.
+    last: Option<(u32, SiteIndex)>,
+    held: Tally,
+    inferred_bytes: f64,
+    /// The blocks of the step before that point to this one's, and the last one counted.
+    holders: (f64, Node),
+    /// The node just below the root that most blocks hang from, and its lead in that vote.
+    entry: (Node, u32),
+}
+
+/// What a node hands down to those that it holds.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    path: u32,
+    /// The nearest traced block at or above it.
+    block: Node,
+    entry: Node,
+    inferred: bool,
+}
+
+pub struct Paths<'a> {
+    survey: &'a Survey,
+    paths: Vec<Path>,
+    places: Vec<Place>,
+    extended: FxHashMap<(u32, SiteIndex), u32>,
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(survey: &'a Survey) -> Self {
+        let Survey { graph, reach, .. } = survey;
+        let places = vec![Place::default(); graph.edges.nodes()];
+        let mut paths = Self { survey, paths: Vec::new(), places, extended: FxHashMap::default() };
+        for &node in &reach.order {
+            paths.places[node as usize] = match reach.parent(node).filter(|&above| above != node) {
+                Some(above) => paths.descend(paths.places[above as usize], node),
+                None => {
+                    Place { path: paths.add(node, None), block: NONE, entry: NONE, inferred: false }
+                }
+            };
+        }
+        for (mapping, root) in &graph.other_mappings {
+            let path = paths.extend(paths.places[*root as usize].path, mapping.site);
+            paths.paths[path as usize].held += Tally::of(mapping);
+        }
+        paths
+    }
+
+    fn descend(&mut self, above: Place, node: Node) -> Place {
+        let graph = &self.survey.graph;
+        let entry = if above.entry == NONE { node } else { above.entry };
+        let Some(block) = graph.block(node) else { return Place { entry, inferred: true, ..above } };
+        let place = Place { path: self.extend(above.path, block.site), block: node, entry, ..above };
+        let (path, tally) = (&mut self.paths[place.path as usize], Tally::of(block));
+        path.held += tally;
+        path.inferred_bytes += if above.inferred { tally.bytes } else { 0.0 };
+        // A search visits one block's children together, so a change of holder is a new holder.
+        if path.last.is_some_and(|(before, _)| before == above.path) && path.holders.1 != above.block {
+            let weight = graph.block(above.block).map_or(0.0, |holder| Tally::of(holder).objects);
+            path.holders = (path.holders.0 + weight, above.block);
+        }
+        path.entry = match path.entry {
+            (_, 0) => (entry, 1),
+            (leader, lead) => (leader, if leader == entry { lead + 1 } else { lead - 1 }),
+        };
+        place
+    }
+
+    fn add(&mut self, root: Node, last: Option<(u32, SiteIndex)>) -> u32 {
+        let (held, holders, entry) = (Tally::default(), (0.0, NONE), (NONE, 0));
+        self.paths.push(Path { root, last, held, inferred_bytes: 0.0, holders, entry });
+        self.paths.len() as u32 - 1
+    }
+
+    /// The path and each shorter one, down to the root alone.
+    fn prefixes(&self, path: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(path), |&path| Some(self.paths[path as usize].last?.0))
+    }
+
+    fn extend(&mut self, mut path: u32, site: SiteIndex) -> u32 {
+        if let Some(&known) = self.extended.get(&(path, site)) {
+            return known;
+        }
+        let ends_here = |&path: &u32| self.paths[path as usize].last.is_some_and(|l| l.1 == site);
+        if let Some(earlier) = self.prefixes(path).find(ends_here) {
+            return earlier;
+        }
+        let length = self.prefixes(path).count() - 1;
+        let back = if self.paths.len() >= MOST_PATHS { length } else { length / MOST_STEPS };
+        path = self.prefixes(path).nth(back).unwrap_or(path);
+        let known = self.extended.get(&(path, site)).copied();
+        let root = self.paths[path as usize].root;
+        let longer = known.unwrap_or_else(|| self.add(root, Some((path, site))));
+        self.extended.insert((path, site), longer);
+        longer
+    }
+
+    /// By site: its roots, each with the path that most of its bytes take, and what weak roots hold.
+    pub fn by_site(&self) -> Vec<(Vec<Holder>, Tally)> {
+        let sites = self.survey.sites.len();
+        let mut roots = vec![FxHashMap::<Node, (f64, &Path)>::default(); sites];
+        let mut weak = vec![Tally::default(); sites];
+        for path in &self.paths {
+            let Some((_, site)) = path.last else { continue };
+            if self.is_weak(path) {
+                weak[site as usize] += path.held;
+                continue;
+            }
+            let (bytes, main) = roots[site as usize].entry(path.root).or_insert((0.0, path));
+            *bytes += path.held.bytes;
+            if path.held.bytes > main.held.bytes {
+                *main = path;
+            }
+        }
+        let holders = roots.into_iter().map(|roots| {
+            let largest = top(roots, MOST_HOLDERS, |(bytes, _)| *bytes).into_iter();
+            let holder = |(bytes, path): (f64, &Path)| {
+                self.holder(path, bytes, path.entry.0, path.inferred_bytes * 2.0 > path.held.bytes)
+            };
+            largest.map(|(_, main)| holder(main)).collect()
+        });
+        holders.zip(weak).collect()
+    }
+
+    /// The path to one block, unless it is lost.
+    pub fn to(&self, node: Node) -> Option<Holder> {
+        let block = self.survey.graph.block(node).filter(|_| self.survey.reach.has(node))?;
+        let place = self.places[node as usize];
+        let path = &self.paths[place.path as usize];
+        Some(self.holder(path, block.size as f64, place.entry, place.inferred))
+    }
+
+    /// Whether the node is held, and by a root that counts.
+    pub fn holds(&self, node: Node) -> bool {
+        let path = &self.paths[self.places[node as usize].path as usize];
+        self.survey.reach.has(node) && !self.is_weak(path)
+    }
+
+    fn is_weak(&self, path: &Path) -> bool {
+        self.survey.graph.root(path.root).is_some_and(|root| root.rank == Rank::Weak)
+    }
+
+    fn holder(&self, path: &Path, bytes: f64, entry: Node, inferred: bool) -> Holder {
+        let Survey { graph, sites, .. } = self.survey;
+        let (mut via, mut steps, mut below) = (Vec::new(), Vec::new(), path);
+        while let Some(above) = below.last.map(|(above, _)| &self.paths[above as usize])
+            && let Some((_, site)) = above.last
+        {
+            let (site, objects) = (&sites[site as usize], below.holders.0.round() as u64);
+            via.insert(0, site.id.clone());
+            steps.insert(0, Step { function: site.function(), objects: objects.max(1) });
+            below = above;
+        }
+        let root = &graph.roots[path.root as usize - graph.nodes.count()];
+        Holder {
+            root: root.name.clone(),
+            root_kind: root.kind,
+            root_offset: graph.root_offset(path.root, entry),
+            bytes: bytes.round() as u64,
+            via,
+            steps,
+            inferred,
+        }
+    }
+}

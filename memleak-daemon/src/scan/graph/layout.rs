@@ -1,0 +1,114 @@
+//! Decides what each part of the address space is: a root, a block, untraced, or nothing.
+
+use std::collections::BTreeMap;
+
+use super::stacks;
+use crate::{
+    memory::smaps::Backing,
+    model::{Mode, Site},
+    scan::{
+        Block,
+        process::Module,
+        ranges::{self, Span},
+        snapshot::Snapshot,
+    },
+};
+
+/// Memory whose role is known, apart from blocks. Threads and modules are given by their places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Area {
+    Data { module: usize },
+    Tls { thread: usize, pointer: u64 },
+    Stack { thread: usize },
+    EndedThread,
+    /// Stack that is no longer in use.
+    Dead,
+}
+
+pub struct Layout {
+    /// Sorted and disjoint.
+    pub areas: Vec<(Span, Area)>,
+    /// The traced mappings that hold the program's own data, and so act as blocks.
+    pub mappings: Vec<Block>,
+    /// The traced mappings that serve as stacks or arenas instead.
+    pub other_mappings: Vec<Block>,
+    /// Whatever else could hold a live pointer, sorted and disjoint.
+    pub untraced: Vec<Span>,
+}
+
+impl Layout {
+    pub fn new(snapshot: &Snapshot, modules: &[Module], sites: &[Site]) -> Self {
+        let heap = &snapshot.heap;
+        let frames = |block: &Block| sites.get(block.site as usize).map_or(&[][..], |s| &s.frames);
+        let is_stack = |block: &&Block| {
+            let mut names = frames(block).iter().take(4).filter_map(|f| f.function.as_deref());
+            names.any(|name| name.contains("pthread_create"))
+        };
+        let made: Vec<_> = heap.mappings.iter().filter(is_stack).map(Block::span).collect();
+        let data = modules.iter().enumerate().flat_map(|(module, Module { data, .. })| {
+            data.iter().map(move |span| (span.clone(), Area::Data { module }))
+        });
+        let areas = paint(data.chain(stacks::areas(snapshot, modules, &made)));
+        let known = ranges::merge(areas.iter().map(|(span, _)| span.clone()));
+
+        let is_arena = |mapping: &Block| {
+            let maker = frames(mapping).first().and_then(|frame| frame.module.as_deref());
+            let next = heap.blocks.partition_point(|block| block.span().end <= mapping.address);
+            maker.is_some_and(is_allocator)
+                || heap.blocks.get(next).is_some_and(|block| block.address < mapping.span().end)
+        };
+        let own: Vec<_> = heap.mappings.iter().filter(|mapping| !is_arena(mapping)).collect();
+        let is_plain = |mapping: &Block| ranges::clip(&known, mapping.span()).next().is_none();
+        let (mappings, other_mappings): (Vec<Block>, _) =
+            heap.mappings.iter().partition(|mapping| !is_arena(mapping) && is_plain(mapping));
+
+        let readable = snapshot.mappings.iter().filter(|mapping| mapping.readable);
+        let mut untraced: Vec<_> = readable.map(|mapping| mapping.range.clone()).collect();
+        if heap.whole {
+            // Every block is known, so the rest of the allocator's memory is free space or its books.
+            let arenas = ranges::subtract(&arenas(snapshot), own.iter().map(|own| own.span()));
+            untraced = ranges::subtract(&untraced, arenas);
+            untraced = ranges::subtract(&untraced, snapshot.chunks.iter().cloned());
+        }
+        // In any other mode, freed memory may have been handed out again unseen.
+        if heap.mode == Mode::Exact {
+            untraced = ranges::subtract(&untraced, heap.freed.iter().cloned());
+        }
+        untraced = ranges::subtract(&untraced, known);
+        untraced = ranges::subtract(&untraced, mappings.iter().map(Block::span));
+        untraced = ranges::subtract(&untraced, heap.blocks.iter().map(Block::span));
+        Self { areas, mappings, other_mappings, untraced }
+    }
+
+    pub fn area(&self, address: u64) -> Option<Area> {
+        ranges::find(&self.areas, address, |(span, _)| span).map(|(_, area)| *area)
+    }
+}
+
+/// Whether a module of this name is an allocator and nothing else.
+pub fn is_allocator(module: &str) -> bool {
+    ["libjemalloc", "libtcmalloc", "libmimalloc"].iter().any(|name| module.starts_with(name))
+}
+
+/// The memory of allocators other than glibc's, which take it by `sbrk` or with `MAP_NORESERVE`.
+fn arenas(snapshot: &Snapshot) -> Vec<Span> {
+    let foreign = snapshot.heap.allocators.iter().any(|name| name != "glibc");
+    let arenas = snapshot.mappings.iter().filter(|mapping| match mapping.backing {
+        Backing::Heap => foreign,
+        Backing::Anonymous => foreign && mapping.has_flag("nr"),
+        _ => false,
+    });
+    arenas.map(|mapping| mapping.range.clone()).collect()
+}
+
+/// Makes the areas disjoint, giving way to the earlier ones.
+fn paint(areas: impl Iterator<Item = (Span, Area)>) -> Vec<(Span, Area)> {
+    let mut painted = BTreeMap::<u64, (Span, Area)>::new();
+    for (span, area) in areas.filter(|(span, _)| !span.is_empty()) {
+        let from = painted.range(..=span.start).next_back().map_or(0, |(start, _)| *start);
+        let taken = painted.range(from..span.end).map(|(_, (taken, _))| taken.clone());
+        let free = ranges::subtract(&[span], taken);
+        painted.extend(free.into_iter().map(|piece| (piece.start, (piece, area))));
+    }
+    painted.into_values().collect()
+}

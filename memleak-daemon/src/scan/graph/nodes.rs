@@ -1,0 +1,90 @@
+//! The pieces of memory that a pointer can hold: blocks, mappings and untraced fragments.
+
+use super::{edges::Node, fragments, index::Index, layout::Layout};
+use crate::scan::{
+    Block,
+    ranges::{self, Span},
+    snapshot::Snapshot,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Content {
+    /// With its place among the heap's blocks.
+    Block(u32),
+    /// With its place among the layout's mappings.
+    Mapping(u32),
+    /// Untraced, with bounds from the allocator.
+    Chunk,
+    /// Untraced, with guessed bounds.
+    Fragment,
+}
+
+pub struct Nodes {
+    index: Index,
+    contents: Vec<Content>,
+    mappings: Vec<Block>,
+}
+
+impl Nodes {
+    pub fn new(snapshot: &Snapshot, layout: &Layout) -> Self {
+        let mut others = fragments::cut(snapshot, layout);
+        others.extend((0..).zip(&layout.mappings).map(|(n, m)| (m.span(), Content::Mapping(n))));
+        others.sort_by_key(|(span, _)| span.start);
+        let count = others.len() + snapshot.heap.blocks.len();
+        let (mut spans, mut contents) = (Vec::<Span>::with_capacity(count), Vec::with_capacity(count));
+        let blocks = (0..).zip(&snapshot.heap.blocks).map(|(n, b)| (b.span(), Content::Block(n)));
+        let (mut blocks, mut others) = (blocks.peekable(), others.into_iter().peekable());
+        loop {
+            let limit = blocks.peek().map_or(u64::MAX, |(block, _)| block.start);
+            let other = others.next_if(|(other, _)| other.start < limit);
+            let Some((span, content)) = other.or_else(|| blocks.next()) else { break };
+            // Blocks overlap only where a free went unseen.
+            if let Some(last) = spans.last_mut() {
+                last.end = last.end.min(span.start);
+            }
+            spans.push(span);
+            contents.push(content);
+        }
+        Self { index: Index::new(spans), contents, mappings: layout.mappings.clone() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.contents.len()
+    }
+
+    pub fn find(&self, address: u64) -> Option<Node> {
+        self.index.find(address).map(|place| place as Node)
+    }
+
+    pub fn span(&self, node: Node) -> &Span {
+        &self.index.spans[node as usize]
+    }
+
+    /// `None` for a root.
+    pub fn content(&self, node: Node) -> Option<Content> {
+        self.contents.get(node as usize).copied()
+    }
+
+    pub fn is_untraced(&self, node: Node) -> bool {
+        matches!(self.content(node), Some(Content::Chunk | Content::Fragment))
+    }
+
+    pub fn block<'a>(&'a self, snapshot: &'a Snapshot, node: Node) -> Option<&'a Block> {
+        match self.content(node)? {
+            Content::Block(place) => snapshot.heap.blocks.get(place as usize),
+            Content::Mapping(place) => self.mappings.get(place as usize),
+            Content::Chunk | Content::Fragment => None,
+        }
+    }
+
+    /// The block whose rounded-up size covers `address`. `malloc_usable_size` lets programs use it.
+    pub fn slack_of(&self, snapshot: &Snapshot, address: u64) -> Option<Node> {
+        let node = self.index.preceding(address)? as Node;
+        let block = self.block(snapshot, node)?;
+        let chunk = ranges::find(&snapshot.chunks, block.address, |chunk| chunk);
+        // Other allocators have about four size classes between two powers of two.
+        let class = || block.size.next_multiple_of((1 << (block.size.max(64).ilog2() - 2)).max(16));
+        let end = chunk.map_or_else(|| block.address + class(), |chunk| chunk.end);
+        (address < end).then_some(node)
+    }
+}

@@ -1,0 +1,108 @@
+//! Divides the threads' memory into live stack, dead stack and thread-local storage.
+
+use super::layout::Area;
+use crate::{
+    memory::smaps::Mapping,
+    scan::{
+        process::{Module, Thread},
+        ranges::{self, Span},
+        snapshot::Snapshot,
+    },
+};
+
+/// A function may keep data this far below the stack pointer.
+const RED_ZONE: u64 = 128;
+/// The size of glibc's thread control block, and of the spare storage that it adds for `dlopen`.
+const CONTROL_BLOCK: u64 = 2304;
+const SPARE_TLS: u64 = 1664;
+
+/// The areas, most trusted first. `made` is the mappings that `pthread_create` made, by address.
+pub fn areas(snapshot: &Snapshot, modules: &[Module], made: &[Span]) -> Vec<(Span, Area)> {
+    let tls_size = modules.iter().map(|module| module.tls_size).sum::<u64>() + SPARE_TLS;
+    let (mut areas, mut dead, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
+    for (place, thread) in snapshot.threads.iter().enumerate() {
+        let pointer = thread.thread_pointer.or_else(|| {
+            let inside = thread.robust_list?;
+            control_block(snapshot, inside.saturating_sub(CONTROL_BLOCK)..inside)
+        });
+        anchors.push(pointer.or(thread.stack_pointer));
+        if let Some((pointer, home)) = pointer.and_then(|at| Some((at, mapping(snapshot, at)?))) {
+            let start = pointer.saturating_sub(tls_size).max(home.range.start);
+            let end = (pointer + CONTROL_BLOCK).min(home.range.end);
+            // Its lower bound is a guess, so the stack may really begin above it.
+            areas.push((start..end, Area::Tls { thread: place, pointer }));
+        }
+        let Some(stack) = own_stack(snapshot, thread, pointer, made) else { continue };
+        let top = thread.stack_pointer.filter(|top| stack.contains(top));
+        let live = top.map_or(stack.start, |top| {
+            let exiting = thread.system_call == Some(libc::SYS_exit_group);
+            let below_exit = exiting.then(|| below_exit(snapshot, modules, top..stack.end));
+            below_exit.map_or(top.saturating_sub(RED_ZONE), |found| found.unwrap_or(top))
+        });
+        areas.push((live.max(stack.start)..stack.end, Area::Stack { thread: place }));
+        dead.push(stack);
+    }
+    // glibc keeps the stacks of ended threads for reuse, and only their control blocks matter.
+    if let Some(mut anchors) = anchors.into_iter().collect::<Option<Vec<_>>>() {
+        anchors.sort_unstable();
+        let used = |stack: &Span| {
+            let next = anchors.get(anchors.partition_point(|&anchor| anchor < stack.start));
+            next.is_some_and(|anchor| stack.contains(anchor))
+        };
+        for stack in made.iter().filter(|stack| !used(stack)) {
+            let top = stack.end.saturating_sub(2 * CONTROL_BLOCK).max(stack.start)..stack.end;
+            if let Some(block) = control_block(snapshot, top) {
+                areas.push((block..stack.end, Area::EndedThread));
+                dead.push(stack.clone());
+            }
+        }
+    }
+    areas.extend(dead.into_iter().map(|stack| (stack, Area::Dead)));
+    areas
+}
+
+fn mapping(snapshot: &Snapshot, address: u64) -> Option<&Mapping> {
+    ranges::find(&snapshot.mappings, address, |mapping| &mapping.range)
+}
+
+/// A thread's control block points to itself from its first and third words.
+fn control_block(snapshot: &Snapshot, within: Span) -> Option<u64> {
+    let pointers = &snapshot.pointers;
+    let fits = |&(at, value): &(u64, u64)| at == value && pointers.get(at + 16) == Some(at);
+    pointers.within(within).filter(fits).last().map(|(at, _)| at)
+}
+
+/// The stack that the thread was given, unless it lies among other data. A coroutine's stack is
+/// never one: what lies below it need not be dead.
+fn own_stack(
+    snapshot: &Snapshot,
+    thread: &Thread,
+    pointer: Option<u64>,
+    made: &[Span],
+) -> Option<Span> {
+    const LARGEST_GUARD: u64 = 1 << 20;
+    let anchor = pointer.or(thread.stack_pointer);
+    if let Some(stack) = anchor.and_then(|anchor| ranges::find(made, anchor, |stack| stack)) {
+        return Some(stack.clone());
+    }
+    if thread.tid == snapshot.heap.pid {
+        let main = snapshot.mappings.iter().rfind(|mapping| mapping.name == "[stack]")?;
+        return Some(main.range.clone());
+    }
+    let home = mapping(snapshot, pointer?)?;
+    let below = mapping(snapshot, home.range.start.checked_sub(1)?);
+    let guarded = below.is_some_and(|guard| !guard.accessible() && guard.size() <= LARGEST_GUARD);
+    let start = if guarded { home.range.start } else { thread.stack_pointer? };
+    let start = start.saturating_sub(if guarded { 0 } else { RED_ZONE });
+    (home.range.start..pointer?).contains(&start).then_some(start..pointer?)
+}
+
+/// The frames of `exit` lie where the program's own were, and their unused slots still show those.
+/// Only the registers that its callee saved, straight after the return address, are live.
+fn below_exit(snapshot: &Snapshot, modules: &[Module], stack: Span) -> Option<u64> {
+    const SAVED_REGISTERS: u64 = 6;
+    let exits: Vec<_> = modules.iter().filter_map(|module| module.exit.as_ref()).collect();
+    let returns = |value: u64| exits.iter().any(|exit| exit.start < value && value <= exit.end);
+    let (slot, _) = snapshot.pointers.within(stack.clone()).find(|(_, value)| returns(*value))?;
+    Some((slot - SAVED_REGISTERS * 8).max(stack.start))
+}

@@ -1,0 +1,126 @@
+//! The words of a process's memory that could be pointers. Nothing else of it is kept.
+
+use super::ranges::{self, Span};
+
+const GROUP_BYTES: u64 = 64 * 8;
+
+/// Up to 64 neighbouring words.
+#[derive(Clone, Copy)]
+struct Group {
+    address: u64,
+    /// Which of the words were kept.
+    mask: u64,
+    /// The first one's place in `values`.
+    first: usize,
+}
+
+#[derive(Default)]
+pub struct Pointers {
+    groups: Vec<Group>,
+    values: Vec<u64>,
+}
+
+/// Tells an address from a number.
+pub struct Plausible(Vec<Span>);
+
+impl Plausible {
+    /// Accepts values in or near `mapped`, which may grow while it is being read.
+    pub fn near(mapped: impl Iterator<Item = Span>) -> Self {
+        const GROWTH: u64 = 256 << 20;
+        let widen = |range: Span| {
+            let low = range.start.checked_sub(GROWTH).filter(|low| *low > GROWTH);
+            low.unwrap_or(range.start)..range.end.saturating_add(GROWTH)
+        };
+        Self(ranges::merge(mapped.map(widen)))
+    }
+}
+
+impl Pointers {
+    /// Keeps the plausible ones of `words`, which start on a page. Call `sort` after the last.
+    pub fn add(&mut self, address: u64, words: &[u64], plausible: &Plausible) {
+        let (Some(low), Some(high)) = (plausible.0.first(), plausible.0.last()) else { return };
+        let (low, width) = (low.start, high.end - low.start);
+        for (address, words) in (address..).step_by(GROUP_BYTES as usize).zip(words.chunks(64)) {
+            let mut group = Group { address, mask: 0, first: self.values.len() };
+            for (bit, &word) in words.iter().enumerate() {
+                if word.wrapping_sub(low) < width
+                    && ranges::find(&plausible.0, word, |range| range).is_some()
+                {
+                    group.mask |= 1 << bit;
+                    self.values.push(word);
+                }
+            }
+            if group.mask != 0 {
+                self.groups.push(group);
+            }
+        }
+    }
+
+    pub fn sort(&mut self) {
+        self.groups.sort_by_key(|group| group.address);
+    }
+
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Each pointer's address and value, by address.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.groups.iter().flat_map(|group| self.unpack(*group))
+    }
+
+    pub fn within(&self, span: Span) -> impl Iterator<Item = (u64, u64)> {
+        let first = self.groups.partition_point(|group| group.address + GROUP_BYTES <= span.start);
+        let groups = self.groups[first..].iter().take_while(move |group| group.address < span.end);
+        groups.flat_map(|group| self.unpack(*group)).filter(move |(at, _)| span.contains(at))
+    }
+
+    pub fn get(&self, address: u64) -> Option<u64> {
+        let base = address - address % GROUP_BYTES;
+        let group = self.groups[self.groups.binary_search_by_key(&base, |g| g.address).ok()?];
+        let bit = 1u64 << ((address - base) / 8);
+        let place = group.first + (group.mask & (bit - 1)).count_ones() as usize;
+        (address.is_multiple_of(8) && group.mask & bit != 0).then(|| self.values[place])
+    }
+
+    fn unpack(&self, group: Group) -> impl Iterator<Item = (u64, u64)> {
+        let mut mask = group.mask;
+        self.values[group.first..][..mask.count_ones() as usize].iter().map(move |&value| {
+            let address = group.address + u64::from(mask.trailing_zeros()) * 8;
+            mask &= mask - 1;
+            (address, value)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::scan::fixture::seeded;
+
+    const MAPPED: Span = 0x7000_0000_0000..0x7000_0000_2000;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn keeps_exactly_the_addresses(
+            words in prop::collection::vec(prop_oneof![MAPPED, 0..9u64, Just(u64::MAX)], 1024),
+            (from, length) in (MAPPED, 0..2000u64),
+        ) {
+            let (mut pointers, plausible) = (Pointers::default(), Plausible::near([MAPPED].into_iter()));
+            pointers.add(MAPPED.start + 4096, &words[512..], &plausible);
+            pointers.add(MAPPED.start, &words[..512], &plausible);
+            pointers.sort();
+            let all = MAPPED.step_by(8).zip(words);
+            let mut expected: Vec<_> = all.filter(|(_, word)| MAPPED.contains(word)).collect();
+            prop_assert_eq!(&pointers.iter().collect::<Vec<_>>(), &expected);
+            let word = expected.iter().find(|(at, _)| *at == from & !7);
+            prop_assert_eq!(pointers.get(from & !7), word.map(|(_, value)| *value));
+            expected.retain(|(at, _)| (from..from + length).contains(at));
+            prop_assert_eq!(pointers.within(from..from + length).collect::<Vec<_>>(), expected);
+        }
+    }
+}

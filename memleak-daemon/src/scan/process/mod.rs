@@ -1,0 +1,14 @@
+//! The scan's only contact with the target: its mappings, memory, threads and ELF files.
+
+mod memory;
+mod modules;
+mod names;
+mod pause;
+mod resident;
+mod threads;
+
+pub use memory::{Gone, Target};
+pub use modules::{Module, Symbol};
+pub use names::demangle;
+pub use pause::Pause;
+pub use threads::Thread;

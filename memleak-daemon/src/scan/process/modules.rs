@@ -1,0 +1,126 @@
+//! Where the target's ELF files keep their variables, and what those are called.
+
+use std::sync::Arc;
+
+use object::{
+    LittleEndian as LE, Object, ObjectSymbol,
+    elf::{self, FileHeader64},
+    read::elf::{FileHeader, ProgramHeader},
+};
+
+use super::Target;
+use crate::{
+    scan::ranges::Span,
+    target::{self, Elf, Mapping},
+};
+
+/// Symbols read from one file. The variables of any further ones are named by their offsets.
+const MOST_SYMBOLS: usize = 4 << 20;
+/// Longer names are cut.
+const MOST_NAME_BYTES: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Symbol {
+    pub span: Span,
+    /// Not demangled.
+    pub name: String,
+}
+
+#[derive(Default)]
+pub struct Module {
+    /// The file's name, without its folder.
+    pub name: String,
+    pub is_program: bool,
+    /// What the loader added to the file's addresses.
+    pub bias: u64,
+    pub span: Span,
+    /// The writable segments.
+    pub data: Vec<Span>,
+    /// Sorted and disjoint.
+    pub variables: Vec<Symbol>,
+    /// The size of its block of thread-local storage, and the variables by offset in that.
+    pub tls_size: u64,
+    pub tls_variables: Vec<Symbol>,
+    /// The code of C's `exit`, if it is defined here.
+    pub exit: Option<Span>,
+    pub file: Option<Arc<target::Module>>,
+}
+
+impl Module {
+    /// The modules by address. One that cannot be read is left out, and so counts as untraced.
+    pub fn all(target: &Target) -> Vec<Self> {
+        let folder = target.folder();
+        let program = std::fs::read_link(folder.join("exe")).unwrap_or_default();
+        let program = program.to_string_lossy();
+        let mut modules: Vec<Self> = Vec::new();
+        for code in target::read_maps(&folder).unwrap_or_default() {
+            let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
+            if code.executable && code.is_file() && !seen && modules.len() < target::MAX_MODULES {
+                let file = target::Module::open(&folder, &code).ok();
+                let is_program = code.path.as_os_str() == program.trim_end_matches(" (deleted)");
+                let module = file.and_then(|file| Self::load(file, &code));
+                modules.extend(module.map(|module| Self { is_program, ..module }));
+            }
+        }
+        modules
+    }
+
+    fn load(file: Arc<target::Module>, code: &Mapping) -> Option<Self> {
+        let bytes = file.elf.bytes();
+        let segments = FileHeader64::<LE>::parse(bytes).ok()?.program_headers(LE, bytes).ok()?;
+        let loads = || segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
+        // Some linkers let several segments share a page of the file.
+        let text = loads().find(|segment| {
+            let end = segment.p_offset(LE).saturating_add(segment.p_filesz(LE));
+            segment.p_flags(LE) & elf::PF_X != 0 && code.offset < end
+        })?;
+        let in_file = text.p_vaddr(LE).wrapping_sub(text.p_offset(LE)).wrapping_add(code.offset);
+        let bias = code.range.start.wrapping_sub(in_file);
+        let (name, span) = (file.name.to_string(), code.range.clone());
+        let mut module = Self { name, bias, span, ..Self::default() };
+        for segment in loads() {
+            let start = segment.p_vaddr(LE).wrapping_add(bias);
+            let end = start.checked_add(segment.p_memsz(LE)).filter(|end| *end < 1 << 57)?;
+            module.span = module.span.start.min(start)..module.span.end.max(end);
+            module.data.extend((segment.p_flags(LE) & elf::PF_W != 0).then_some(start..end));
+        }
+        if let Some(tls) = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_TLS) {
+            let size = tls.p_memsz(LE).checked_next_multiple_of(tls.p_align(LE).max(1));
+            module.tls_size = size.filter(|size| *size < 1 << 32)?;
+        }
+        [&file.elf].into_iter().chain(&file.debug).for_each(|elf| module.add_symbols(elf));
+        for symbols in [&mut module.variables, &mut module.tls_variables] {
+            // Of several names for one variable, the shortest is usually the public one.
+            symbols.sort_by_key(|symbol| (symbol.span.start, !symbol.span.end, symbol.name.len()));
+            symbols.dedup_by(|next, kept| next.span.start < kept.span.end);
+        }
+        Some(Self { file: Some(file), ..module })
+    }
+
+    fn add_symbols(&mut self, elf: &Elf) {
+        let Some(file) = elf.parsed() else { return };
+        for symbol in file.dynamic_symbols().chain(file.symbols()).take(MOST_SYMBOLS) {
+            let kind = symbol.elf_symbol().st_type();
+            let bias = if kind == elf::STT_TLS { 0 } else { self.bias };
+            let start = symbol.address().wrapping_add(bias);
+            let span = start..start.saturating_add(symbol.size());
+            let Ok(name) = symbol.name_bytes() else { continue };
+            let named = |span| {
+                let name = String::from_utf8_lossy(&name[..name.len().min(MOST_NAME_BYTES)]);
+                Symbol { span, name: name.split('@').next().unwrap_or_default().to_owned() }
+            };
+            match kind {
+                _ if symbol.is_undefined() || span.is_empty() => {}
+                elf::STT_OBJECT => self.variables.push(named(span)),
+                elf::STT_TLS => self.tls_variables.push(named(span)),
+                elf::STT_FUNC if name == b"exit" => self.exit = Some(span),
+                _ => {}
+            }
+        }
+    }
+
+    /// The file's own bytes from `address` on, which unlike the target's pages are always there.
+    pub fn file_bytes(&self, address: u64) -> Option<&[u8]> {
+        self.file.as_ref()?.elf.bytes_at(address.wrapping_sub(self.bias))
+    }
+}

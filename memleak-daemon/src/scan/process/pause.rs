@@ -1,0 +1,125 @@
+//! Holds a process still.
+//!
+//! A thread of ours seizes the target's threads, and lets go by ending. The kernel does the same if
+//! memleak is killed. No stop is ever waited for, so a signal caught in one is still delivered.
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::mpsc::{self, RecvTimeoutError, Sender},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use nix::{
+    sys::{
+        ptrace,
+        wait::{Id, WaitPidFlag, waitid},
+    },
+    unistd::{Pid, gettid},
+};
+
+use super::{Gone, Thread, threads};
+
+/// How long the threads get to stop.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The target resumes after this long, whatever the scan is doing.
+const LONGEST: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_micros(100);
+
+/// Dropping it resumes the process.
+pub struct Pause {
+    pub threads: Vec<Thread>,
+    began: Instant,
+    release: Sender<()>,
+    /// Gives its thread id, unless it ran out of time.
+    holder: JoinHandle<Option<Pid>>,
+}
+
+impl Pause {
+    pub fn begin(pid: u32) -> Result<Self> {
+        let began = Instant::now();
+        let ((tell, told), (release, released)) = (mpsc::channel(), mpsc::channel());
+        let holder = thread::Builder::new().name("pause".to_owned()).spawn(move || {
+            let stopped = stop_all(pid);
+            let holding = stopped.is_ok();
+            tell.send(stopped).ok().filter(|()| holding)?;
+            (released.recv_timeout(LONGEST) != Err(RecvTimeoutError::Timeout)).then(gettid)
+        })?;
+        loop {
+            match told.recv_timeout(PATIENCE / 8) {
+                Ok(threads) => return Ok(Self { threads: threads?, began, release, holder }),
+                Err(RecvTimeoutError::Timeout) => reap(pid),
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Resumes the process, and says how long it stood still.
+    pub fn end(self) -> Result<Duration> {
+        drop(self.release);
+        let Ok(Some(holder)) = self.holder.join() else {
+            bail!(
+                "the process was resumed after {} s, before its memory had been read\n\
+                 Scan it without --pause.",
+                LONGEST.as_secs()
+            );
+        };
+        // The kernel lets go a moment after the thread can be joined.
+        let (folder, joined) = (format!("/proc/self/task/{holder}"), Instant::now());
+        while Path::new(&folder).exists() && joined.elapsed() < PATIENCE {
+            thread::sleep(POLL);
+        }
+        Ok(self.began.elapsed())
+    }
+}
+
+/// Goes on until a listing shows no thread that could still start another.
+fn stop_all(pid: u32) -> Result<Vec<Thread>> {
+    let (began, mut seized) = (Instant::now(), BTreeMap::new());
+    loop {
+        let mut running = None;
+        for tid in threads::list(pid) {
+            match seized.get_mut(&tid) {
+                Some(Some(_)) => continue,
+                _ if !threads::lives(tid) => continue,
+                Some(stopped) => *stopped = Thread::stopped(tid),
+                None => {
+                    seize(pid, tid)?;
+                    seized.insert(tid, None);
+                }
+            }
+            running = Some(tid);
+        }
+        let Some(tid) = running else {
+            let stopped: Vec<_> = seized.into_values().flatten().collect();
+            ensure!(!stopped.is_empty(), Gone(pid));
+            return Ok(stopped);
+        };
+        ensure!(
+            began.elapsed() < PATIENCE,
+            "cannot pause process {pid}: thread {tid} does not stop\nScan it without --pause."
+        );
+        thread::sleep(POLL);
+    }
+}
+
+fn seize(pid: u32, tid: u32) -> Result<()> {
+    let thread = Pid::from_raw(tid as i32);
+    match ptrace::seize(thread, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(thread)) {
+        Err(error) if threads::lives(tid) => Err(anyhow!(
+            "cannot pause process {pid}: {error}\n\
+             That needs CAP_SYS_PTRACE, and no debugger attached. Scan it without --pause."
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// An `exec` waits for the threads that it killed to be reaped, and blocks seizing meanwhile.
+fn reap(pid: u32) {
+    let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::__WALL;
+    for tid in threads::list(pid).into_iter().filter(|&tid| tid != pid && !threads::lives(tid)) {
+        let _ = waitid(Id::Pid(Pid::from_raw(tid as i32)), flags);
+    }
+}

@@ -1,0 +1,73 @@
+//! Finds a process's resident pages, since reading any other would fault it in.
+
+use std::{
+    fs::File,
+    io,
+    os::{fd::AsRawFd, unix::fs::FileExt},
+};
+
+use crate::scan::ranges::{self, PAGE, Span};
+
+/// Few enough pages that the answer is still true when they are read.
+const BATCH: u64 = 4096;
+
+/// The first resident pages of `span`, and the address up to which it looked.
+pub fn next_batch(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
+    by_search(pagemap, span).or_else(|_| by_listing(pagemap, span))
+}
+
+/// Since Linux 6.7. It skips terabytes of untouched address space at once.
+fn by_search(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
+    let mut found = [libc::page_region { start: 0, end: 0, categories: 0 }; 256];
+    let mut query = libc::pm_scan_arg {
+        size: size_of::<libc::pm_scan_arg>() as u64,
+        flags: 0,
+        start: span.start,
+        end: span.end,
+        walk_end: 0,
+        vec: found.as_mut_ptr() as u64,
+        vec_len: found.len() as u64,
+        max_pages: BATCH,
+        category_inverted: libc::PAGE_IS_PFNZERO.into(),
+        category_mask: (libc::PAGE_IS_PRESENT | libc::PAGE_IS_PFNZERO).into(),
+        category_anyof_mask: 0,
+        return_mask: libc::PAGE_IS_PRESENT.into(),
+    };
+    // SAFETY: the kernel writes to `query`, and to at most `vec_len` entries of `found`.
+    let count = unsafe { libc::ioctl(pagemap.as_raw_fd(), libc::PAGEMAP_SCAN, &raw mut query) };
+    let count = usize::try_from(count).map_err(|_| io::Error::last_os_error())?;
+    if query.walk_end <= span.start {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok((found[..count].iter().map(|region| region.start..region.end).collect(), query.walk_end))
+}
+
+fn by_listing(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
+    const PRESENT: u64 = 1 << 63;
+    let end = span.end.min(span.start + BATCH * PAGE);
+    let mut entries = vec![0; ((end - span.start) / PAGE * 8) as usize];
+    pagemap.read_exact_at(&mut entries, span.start / PAGE * 8)?;
+    let pages = (span.start..).step_by(PAGE as usize).zip(entries.as_chunks().0);
+    let present = pages.filter(|(_, entry)| u64::from_ne_bytes(**entry) & PRESENT != 0);
+    Ok((ranges::merge(present.map(|(page, _)| page..page + PAGE)), end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_ways_find_the_pages_that_were_written() {
+        let mut memory = memmap2::MmapMut::map_anon(64 * 4096).unwrap();
+        memory.advise(memmap2::Advice::NoHugePage).unwrap();
+        for page in [3, 4, 63] {
+            memory[page * 4096] = 1;
+        }
+        let at = |page: u64| memory.as_ptr() as u64 + page * PAGE;
+        let pagemap = File::open("/proc/self/pagemap").unwrap();
+        for way in [next_batch, by_listing] {
+            let expected = (vec![at(3)..at(5), at(63)..at(64)], at(64));
+            assert_eq!(way(&pagemap, &(at(0)..at(64))).unwrap(), expected);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What can be learnt of a process's threads, stopped or not.
+
+use std::fs;
+
+use nix::{sys::ptrace, unistd::Pid};
+
+#[derive(Clone, Debug, Default)]
+pub struct Thread {
+    pub tid: u32,
+    pub name: String,
+    /// Unknown while the thread runs.
+    pub stack_pointer: Option<u64>,
+    /// Where its control block starts and its static thread-local storage ends.
+    pub thread_pointer: Option<u64>,
+    /// An address inside glibc's control block, which the kernel tells without stopping the thread.
+    pub robust_list: Option<u64>,
+    pub registers: Vec<u64>,
+    pub system_call: Option<i64>,
+}
+
+impl Thread {
+    /// A thread in its ptrace exit stop. `None` if it ended itself while the process went on.
+    /// Only the thread that traces it can call this.
+    pub fn at_exit(tid: u32) -> Option<Self> {
+        Self::stopped(tid).filter(|thread| thread.system_call != Some(libc::SYS_exit))
+    }
+
+    /// `None` unless the calling thread holds it in a ptrace stop.
+    pub(super) fn stopped(tid: u32) -> Option<Self> {
+        let r = ptrace::getregs(Pid::from_raw(tid as i32)).ok()?;
+        let system_call = i64::try_from(r.orig_rax).ok();
+        let mut registers = vec![r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15];
+        // A call that never returns leaves only stale values in the scratch registers.
+        if system_call != Some(libc::SYS_exit_group) {
+            registers.extend([r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11]);
+        }
+        let thread_pointer = Some(r.fs_base).filter(|&base| base != 0);
+        let (name, stack_pointer) = (name(tid), Some(r.rsp));
+        Some(Self { tid, name, stack_pointer, thread_pointer, registers, system_call, robust_list: None })
+    }
+
+    /// The threads of a process that is left to run.
+    pub(in crate::scan) fn observe(pid: u32) -> Vec<Self> {
+        let observe = |tid| {
+            let mut thread =
+                Self { tid, name: name(tid), robust_list: robust_list(tid), ..Self::default() };
+            // A blocked thread shows the call, its arguments, the stack pointer and the next address.
+            let call = fs::read_to_string(format!("/proc/{tid}/syscall")).unwrap_or_default();
+            let hex = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+            thread.registers = call.split_whitespace().filter_map(hex).collect();
+            thread.registers.pop();
+            thread.stack_pointer = thread.registers.pop().filter(|&pointer| pointer != 0);
+            thread
+        };
+        list(pid).into_iter().filter(|&tid| lives(tid)).map(observe).collect()
+    }
+
+    /// Whether it could be halfway through moving a block, with the contents in no recorded one.
+    pub(in crate::scan) fn may_be_allocating(&self) -> bool {
+        use libc::{SYS_brk, SYS_madvise, SYS_mmap, SYS_mremap, SYS_munmap};
+        let allocating = [SYS_brk, SYS_madvise, SYS_mmap, SYS_mremap, SYS_munmap];
+        self.system_call.is_none_or(|call| allocating.contains(&call))
+    }
+}
+
+pub fn list(pid: u32) -> Vec<u32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether the thread exists, and is no zombie.
+pub fn lives(tid: u32) -> bool {
+    let stat = fs::read(format!("/proc/{tid}/task/{tid}/stat")).unwrap_or_default();
+    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
+    after_name.get(1).is_some_and(|state| !b"ZX".contains(state))
+}
+
+fn name(tid: u32) -> String {
+    let comm = fs::read(format!("/proc/{tid}/comm")).unwrap_or_default();
+    String::from_utf8_lossy(&comm).trim_end().to_owned()
+}
+
+fn robust_list(tid: u32) -> Option<u64> {
+    let (mut head, mut length) = (0u64, 0usize);
+    // SAFETY: the kernel writes one word to each of the two variables.
+    unsafe { libc::syscall(libc::SYS_get_robust_list, tid, &raw mut head, &raw mut length) };
+    (head != 0).then_some(head)
+}
