@@ -69,8 +69,10 @@ fn graph(survey: &Survey, out: &mut impl Write) -> io::Result<()> {
     let entries = inferred_entries(survey, &paths);
 
     let mode = graph.snapshot.heap.mode;
-    let estimated = if mode == Mode::Exact { String::new() } else { format!(", {mode}: estimates") };
-    let title = format!("process {}: {} of {count} sites{estimated}", graph.snapshot.heap.pid, sites.len());
+    let estimated =
+        if mode == Mode::Exact { String::new() } else { format!(", {mode}: estimates") };
+    let title =
+        format!("process {}: {} of {count} sites{estimated}", graph.snapshot.heap.pid, sites.len());
     writeln!(out, "digraph holders {{\n  rankdir=LR;\n  label={};", quoted(&[title]))?;
     for (&place, (live, unreachable)) in &sites {
         let (site, (bytes, objects)) = (&survey.sites[place as usize], live.rounded());

@@ -44,7 +44,8 @@ pub struct Fake {
 impl Fake {
     /// Traced exactly, from its start.
     pub fn new() -> Self {
-        let heap = Heap { pid: 1, whole: true, allocators: vec!["custom".into()], ..Heap::default() };
+        let heap =
+            Heap { pid: 1, whole: true, allocators: vec!["custom".into()], ..Heap::default() };
         let (weak, words, variables, sites) = Default::default();
         Self { heap, weak, words, variables, sites, next: HEAP }
     }

@@ -83,7 +83,8 @@ pub fn inspect(
     let known = heap.blocks.iter().chain(&heap.mappings).any(|b| b.span().contains(&query.address));
     ensure!(known, unknown());
     drop(heap);
-    let survey = Survey::take(source, &Options::default(), None, &mut progress::throttle(progress))?;
+    let survey =
+        Survey::take(source, &Options::default(), None, &mut progress::throttle(progress))?;
     let mut inspection = describe(&survey, query.address).with_context(unknown)?;
     if let Some(most) = query.contents {
         let length = inspection.size.min(most.into());
@@ -105,9 +106,11 @@ pub(super) fn describe(survey: &Survey, address: u64) -> Option<Inspection> {
     };
     let Some((node, block)) = graph.nodes.find(address).and_then(|n| Some((n, graph.block(n)?)))
     else {
-        let (mapping, root) = graph.other_mappings.iter().find(|(m, _)| m.span().contains(&address))?;
+        let (mapping, root) =
+            graph.other_mappings.iter().find(|(m, _)| m.span().contains(&address))?;
         let (root, bytes) = (graph.root(*root)?, mapping.size);
-        let holder = Holder { root: root.name.clone(), root_kind: root.kind, bytes, ..Holder::default() };
+        let holder =
+            Holder { root: root.name.clone(), root_kind: root.kind, bytes, ..Holder::default() };
         return Some(Inspection { held_by: Some(holder), ..basics(mapping) });
     };
     let span = block.span();
@@ -118,7 +121,11 @@ pub(super) fn describe(survey: &Survey, address: u64) -> Option<Inspection> {
     let inward = inward.filter_map(|(at, to)| Some((to, at, graph.nodes.find(at)?)));
     let from_roots = graph.root_pointers.iter().filter(|(_, to, _)| *to == node);
     let from_roots = from_roots.map(|&(root, _, at)| {
-        (graph.snapshot.pointers.get(at).filter(|to| span.contains(to)).unwrap_or(span.start), at, root)
+        (
+            graph.snapshot.pointers.get(at).filter(|to| span.contains(to)).unwrap_or(span.start),
+            at,
+            root,
+        )
     });
     let links = |all: &mut dyn Iterator<Item = (u64, u64, Node)>| {
         let link = |(inside, address, other): (u64, u64, Node)| {

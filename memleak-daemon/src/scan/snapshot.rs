@@ -57,7 +57,12 @@ impl Snapshot {
         let mappings = target.mappings()?;
         let mut snapshot = Self { threads, mappings, young_since: Nanos::MAX, ..Self::default() };
         snapshot.sweep(target, modules, &room, &mut |done, total| {
-            progress(Progress { stage: Stage::Reading, pass, done_bytes: done, total_bytes: total });
+            progress(Progress {
+                stage: Stage::Reading,
+                pass,
+                done_bytes: done,
+                total_bytes: total,
+            });
         })?;
         snapshot.heap = source.heap()?;
         room.check(snapshot.pointers.count(), snapshot.heap.blocks.len())?;

@@ -64,7 +64,8 @@ impl Survey {
         let target = Target::open(source.pid())?;
         let modules = Module::all(&target);
         roots::check_weak(&modules, &options.weak)?;
-        let pause = (options.pause && exit.is_none()).then(|| Pause::begin(target.pid)).transpose()?;
+        let pause =
+            (options.pause && exit.is_none()).then(|| Pause::begin(target.pid)).transpose()?;
         let stopped = exit.or(pause.as_ref().map(|pause| &pause.threads[..]));
         let snapshot = Snapshot::take((source, &target, &modules), stopped, (1, progress))?;
         let paused = pause.map(Pause::end).transpose()?;
@@ -115,7 +116,8 @@ impl Survey {
             self.passes = pass;
             progress(Progress::at(Stage::Linking, pass));
             let heap = &snapshot.heap;
-            if heap.blocks.iter().chain(&heap.mappings).any(|b| b.site as usize >= self.sites.len()) {
+            if heap.blocks.iter().chain(&heap.mappings).any(|b| b.site as usize >= self.sites.len())
+            {
                 self.sites = source.sites();
             }
             let graph = Graph::new(snapshot, &self.modules, &self.sites, &options.weak);

@@ -89,7 +89,9 @@ fn a_path_through_untraced_memory_is_inferred() {
     let [neighbour, header, table] = [32, 32, 8192].map(|size| fake.untraced(size));
     let (entry, stray) = (fake.block("insert", 64), fake.block("stray", 64));
     let unreferenced = fake.untraced(32);
-    for (at, to) in [(other, neighbour), (cache, header), (header + 8, table), (table + 8000, entry)] {
+    for (at, to) in
+        [(other, neighbour), (cache, header), (header + 8, table), (table + 8000, entry)]
+    {
         fake.point(at, to);
     }
     fake.point(FRAME, table + 7984);

@@ -52,7 +52,8 @@ pub fn process(process: &Process) -> Vec<String> {
 }
 
 fn method(scan: &Summary) -> String {
-    let passes = if scan.passes > 1 { format!(" in {} passes", scan.passes) } else { String::new() };
+    let passes =
+        if scan.passes > 1 { format!(" in {} passes", scan.passes) } else { String::new() };
     let target = match (scan.target, scan.paused_seconds) {
         (TargetState::Exiting, _) => "as the process exited".to_owned(),
         (_, Some(seconds)) => format!("with the process paused for {:.1} ms", seconds * 1e3),
@@ -88,9 +89,10 @@ pub fn site(process: &Process, site: &Site) -> Vec<String> {
     let names = quoted(&names.cloned().collect::<Vec<_>>().join("`, `"));
     let weak = (weak > 0).then(|| format!("{} would be released if {names} let go", size(weak)));
     let from = clipped(&site.function(), NAME);
-    let held = held_by.iter().take(HOLDERS).map(|holder| {
-        format!("{} from {from}, {}", size(holder.bytes), path(holder))
-    });
+    let held = held_by
+        .iter()
+        .take(HOLDERS)
+        .map(|holder| format!("{} from {from}, {}", size(holder.bytes), path(holder)));
     let more = held_by.get(HOLDERS..).filter(|more| !more.is_empty()).map(|more| {
         let bytes = more.iter().fold(0u64, |sum, holder| sum.saturating_add(holder.bytes));
         format!("{} more, held by {}", size(bytes), counted(more.len() as u64, "other root"))
@@ -122,7 +124,8 @@ fn structures(lost: &Lost) -> String {
         cycles => format!("{} ({cycles} with a cycle)", counted(lost.structures, "structure")),
     };
     let parts = lost.parts.iter().filter(|_| lost.parts.len() > 1).take(HOLDERS);
-    let parts = parts.map(|part| format!(", {} from {}", size(part.bytes), clipped(&part.function, NAME)));
+    let parts =
+        parts.map(|part| format!(", {} from {}", size(part.bytes), clipped(&part.function, NAME)));
     let (bytes, blocks) = (size(lost.bytes), counted(lost.objects, "block"));
     format!("{what} starting here: {bytes} in {blocks}{}", parts.collect::<String>())
 }
@@ -130,9 +133,14 @@ fn structures(lost: &Lost) -> String {
 /// `held by 60000 blocks from subscribe, held by the global `subscribers``.
 fn path(holder: &Holder) -> String {
     let steps = holder.steps.iter().rev().map(|step| {
-        format!("held by {} from {}, ", counted(step.objects, "block"), clipped(&step.function, NAME))
+        format!(
+            "held by {} from {}, ",
+            counted(step.objects, "block"),
+            clipped(&step.function, NAME)
+        )
     });
-    let offset = holder.root_offset.filter(|&offset| offset > 0).map(|at| format!(" at offset {at}"));
+    let offset =
+        holder.root_offset.filter(|&offset| offset > 0).map(|at| format!(" at offset {at}"));
     let inferred = holder.inferred && holder.root_kind != RootKind::Untraced;
     format!(
         "{}held by {}{}{}",

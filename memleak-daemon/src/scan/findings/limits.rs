@@ -36,5 +36,8 @@ pub fn of(survey: &Survey) -> Vec<String> {
         let size = units::bytes(snapshot.swapped_bytes() as f64);
         format!("{size} is swapped out and was not read, so no block is called lost.")
     });
-    swapped.into_iter().chain([running, mode, Some(hidden)].into_iter().flatten().map(String::from)).collect()
+    swapped
+        .into_iter()
+        .chain([running, mode, Some(hidden)].into_iter().flatten().map(String::from))
+        .collect()
 }

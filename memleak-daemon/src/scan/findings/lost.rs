@@ -79,7 +79,8 @@ impl Loss {
     pub fn describe(self, sites: &[Site]) -> (Option<Lost>, Option<Share>) {
         let shares = |tallies, most| {
             top(tallies, most, |tally: &Tally| tally.bytes).into_iter().map(|(site, tally)| {
-                let (site, (bytes, objects)) = (&sites[site as SiteIndex as usize], tally.rounded());
+                let (site, (bytes, objects)) =
+                    (&sites[site as SiteIndex as usize], tally.rounded());
                 Share { site: site.id.clone(), function: site.function(), bytes, objects }
             })
         };

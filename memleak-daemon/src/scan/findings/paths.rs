@@ -80,13 +80,18 @@ impl<'a> Paths<'a> {
     fn descend(&mut self, above: Place, node: Node) -> Place {
         let graph = &self.survey.graph;
         let entry = if above.entry == NONE { node } else { above.entry };
-        let Some(block) = graph.block(node) else { return Place { entry, inferred: true, ..above } };
-        let place = Place { path: self.extend(above.path, block.site), block: node, entry, ..above };
+        let Some(block) = graph.block(node) else {
+            return Place { entry, inferred: true, ..above };
+        };
+        let place =
+            Place { path: self.extend(above.path, block.site), block: node, entry, ..above };
         let (path, tally) = (&mut self.paths[place.path as usize], Tally::of(block));
         path.held += tally;
         path.inferred_bytes += if above.inferred { tally.bytes } else { 0.0 };
         // A search visits one block's children together, so a change of holder is a new holder.
-        if path.last.is_some_and(|(before, _)| before == above.path) && path.holders.1 != above.block {
+        if path.last.is_some_and(|(before, _)| before == above.path)
+            && path.holders.1 != above.block
+        {
             let weight = graph.block(above.block).map_or(0.0, |holder| Tally::of(holder).objects);
             path.holders = (path.holders.0 + weight, above.block);
         }

@@ -43,7 +43,8 @@ impl Retained {
         for &(node, dominator) in &self.tree {
             let above = site_above[dominator as usize];
             site_above[node as usize] = graph.block(node).map(|block| block.site).or(above);
-            if graph.root(node).is_some_and(|root| root.rank != Rank::Unknown && bytes(node) > 0.0) {
+            if graph.root(node).is_some_and(|root| root.rank != Rank::Unknown && bytes(node) > 0.0)
+            {
                 roots.push((node, bytes(node)));
             } else if let Some(block) = graph.block(node)
                 && above != Some(block.site)

@@ -26,8 +26,12 @@ pub fn dominators(edges: &Edges, root: Node) -> Vec<(Node, Node)> {
     drop(number);
 
     let identity = || (0..count as u32).collect();
-    let mut forest =
-        Forest { ancestor: vec![NONE; count], best: identity(), semi: identity(), path: Vec::new() };
+    let mut forest = Forest {
+        ancestor: vec![NONE; count],
+        best: identity(),
+        semi: identity(),
+        path: Vec::new(),
+    };
     // Each node heads a list of those whose semidominator it is, linked through `dominator`.
     let (mut waiting, mut dominator) = (vec![NONE; count], vec![NONE; count]);
     for node in (1..count).rev() {
@@ -89,8 +93,7 @@ mod tests {
 
     fn reached_without(edges: &Edges, removed: Node) -> Vec<bool> {
         let mut seen = vec![false; edges.nodes()];
-        let enter =
-            |node, _| node != removed && !std::mem::replace(&mut seen[node as usize], true);
+        let enter = |node, _| node != removed && !std::mem::replace(&mut seen[node as usize], true);
         edges.search(0, enter, |_| {});
         seen
     }

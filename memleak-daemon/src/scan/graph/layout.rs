@@ -17,9 +17,16 @@ use crate::{
 /// Memory whose role is known, apart from blocks. Threads and modules are given by their places.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Area {
-    Data { module: usize },
-    Tls { thread: usize, pointer: u64 },
-    Stack { thread: usize },
+    Data {
+        module: usize,
+    },
+    Tls {
+        thread: usize,
+        pointer: u64,
+    },
+    Stack {
+        thread: usize,
+    },
     EndedThread,
     /// Stack that is no longer in use.
     Dead,

@@ -31,7 +31,12 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(mut snapshot: Snapshot, modules: &[Module], sites: &[Site], weak: &[String]) -> Self {
+    pub fn new(
+        mut snapshot: Snapshot,
+        modules: &[Module],
+        sites: &[Site],
+        weak: &[String],
+    ) -> Self {
         snapshot.settle();
         let layout = Layout::new(&snapshot, modules, sites);
         let nodes = Nodes::new(&snapshot, &layout);
@@ -109,5 +114,8 @@ impl Graph {
 /// glibc's arenas point to chunk headers, which begin in the last word of the block before.
 fn is_next_header(snapshot: &Snapshot, nodes: &Nodes, node: Node, value: u64) -> bool {
     let span = nodes.span(node);
-    snapshot.uses_glibc() && value != span.start && value.is_multiple_of(16) && span.end - value <= 8
+    snapshot.uses_glibc()
+        && value != span.start
+        && value.is_multiple_of(16)
+        && span.end - value <= 8
 }

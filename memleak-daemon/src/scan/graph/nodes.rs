@@ -31,7 +31,8 @@ impl Nodes {
         others.extend((0..).zip(&layout.mappings).map(|(n, m)| (m.span(), Content::Mapping(n))));
         others.sort_by_key(|(span, _)| span.start);
         let count = others.len() + snapshot.heap.blocks.len();
-        let (mut spans, mut contents) = (Vec::<Span>::with_capacity(count), Vec::with_capacity(count));
+        let (mut spans, mut contents) =
+            (Vec::<Span>::with_capacity(count), Vec::with_capacity(count));
         let blocks = (0..).zip(&snapshot.heap.blocks).map(|(n, b)| (b.span(), Content::Block(n)));
         let (mut blocks, mut others) = (blocks.peekable(), others.into_iter().peekable());
         loop {

@@ -79,8 +79,9 @@ impl Reach {
                 && is_fragment(low)
                 && graph.nodes.span(low).end == graph.nodes.span(high).start
         });
-        let mut steps: Vec<_> =
-            joined.map(|(high, low)| if self.has(low) { (high, low) } else { (low, high) }).collect();
+        let mut steps: Vec<_> = joined
+            .map(|(high, low)| if self.has(low) { (high, low) } else { (low, high) })
+            .collect();
         // Most blocks are held by their start, so stepping forward is the better guess.
         steps.sort_by_key(|&(node, from)| (node < from, self.wave[from as usize]));
         steps

@@ -56,8 +56,16 @@ impl<'a> Roots<'a> {
             ("a mapping to which no pointer was found", RootKind::Mapping, Rank::Mapping),
             ("a root that the scan did not find", RootKind::Unknown, Rank::Unknown),
         ];
-        let list = fixed.map(|(name, kind, rank)| Root { name: name.into(), kind, rank, start: None });
-        Self { list: list.into(), modules, threads, weak, known: FxHashMap::default(), unnamed: None }
+        let list =
+            fixed.map(|(name, kind, rank)| Root { name: name.into(), kind, rank, start: None });
+        Self {
+            list: list.into(),
+            modules,
+            threads,
+            weak,
+            known: FxHashMap::default(),
+            unnamed: None,
+        }
     }
 
     /// The root of a pointer that lies at `address` in `area`, and points to a block of `site`.
@@ -85,8 +93,9 @@ impl<'a> Roots<'a> {
                     }),
                 }
             }
-            Area::Stack { thread } => self
-                .intern((area, None), || plain(label(&threads[thread]), RootKind::Stack, Rank::Stack)),
+            Area::Stack { thread } => self.intern((area, None), || {
+                plain(label(&threads[thread]), RootKind::Stack, Rank::Stack)
+            }),
             Area::EndedThread | Area::Dead => self.intern((Area::EndedThread, None), || {
                 plain("threads that have ended".into(), RootKind::Tls, Rank::Runtime)
             }),
@@ -103,7 +112,8 @@ impl<'a> Roots<'a> {
         let weak = self.weak;
         self.intern((area, Some(start)), || {
             let name = demangle(&symbol.name);
-            let is_weak = weak.iter().any(|wanted| *wanted == symbol.name || answers(&name, wanted));
+            let is_weak =
+                weak.iter().any(|wanted| *wanted == symbol.name || answers(&name, wanted));
             let rank = if is_weak { Rank::Weak } else { Rank::Variable };
             Root { name, kind, rank, start: Some(start) }
         })

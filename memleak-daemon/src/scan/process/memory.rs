@@ -89,7 +89,8 @@ impl Target {
                 && (!name.starts_with('/')
                     || name.starts_with("/dmabuf")
                     || name.starts_with("/dev/") && !name.starts_with("/dev/shm/")
-                    || mapping.writable && fs::metadata(self.mapped_file(mapping)).is_ok_and(special))
+                    || mapping.writable
+                        && fs::metadata(self.mapped_file(mapping)).is_ok_and(special))
     }
 
     /// Fails once the address space is gone.

@@ -36,7 +36,15 @@ impl Thread {
         }
         let thread_pointer = Some(r.fs_base).filter(|&base| base != 0);
         let (name, stack_pointer) = (name(tid), Some(r.rsp));
-        Some(Self { tid, name, stack_pointer, thread_pointer, registers, system_call, robust_list: None })
+        Some(Self {
+            tid,
+            name,
+            stack_pointer,
+            thread_pointer,
+            registers,
+            system_call,
+            robust_list: None,
+        })
     }
 
     /// The threads of a process that is left to run.
