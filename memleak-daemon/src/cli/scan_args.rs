@@ -6,17 +6,78 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::{
     report::{self, destination::Destination},
-    scan::{self, Export, Inspection, Progress, Query},
+    scan::{self, Export, Gone, Inspection, Progress, Query, Scan, Thread, Unpausable},
+    session::Session,
 };
 
-#[derive(clap::Args)]
-pub struct ScanArgs {}
+#[derive(Clone, clap::Args)]
+#[command(group = clap::ArgGroup::new("scanning").multiple(true).requires("scan")
+    .args(["pause", "weak", "graph", "heap_dump"]))]
+pub struct ScanArgs {
+    /// Scan for lost blocks and for holders before detaching, or as the command exits
+    #[arg(long)]
+    scan: bool,
+    #[command(flatten)]
+    flags: ScanFlags,
+}
 
-#[derive(clap::Args)]
+impl ScanArgs {
+    pub fn wanted(&self) -> bool {
+        self.scan
+    }
+
+    /// Finds before any tracing what would fail after it.
+    pub fn check(&self) -> Result<()> {
+        self.flags.open().map(drop)
+    }
+
+    /// Whether there are exports, which have room for only one process.
+    pub fn exports(&self) -> bool {
+        self.flags.graph.is_some() || self.flags.heap_dump.is_some()
+    }
+
+    /// The scan of one process of several. Only the first has the exports.
+    pub fn for_process(&self, first: bool) -> Self {
+        let mut scan = self.clone();
+        if !first {
+            (scan.flags.graph, scan.flags.heap_dump) = (None, None);
+        }
+        scan
+    }
+
+    /// Scans, and gives the session the findings. `exit` is the threads of a process that is held
+    /// as it exits. A trace cannot be repeated, so what goes wrong is also noted in its report.
+    pub fn run(&self, session: &Session, exit: Option<&[Thread]>) -> Result<()> {
+        let (mut options, mut line) = (self.flags.options(), ProgressLine::default());
+        let mut scan = |options: &_| Scan::new(session, options, exit, &mut |at| line.show(at));
+        let mut scanned = scan(&options);
+        if let Some(Unpausable(why)) = scanned.as_ref().err().and_then(Error::downcast_ref) {
+            session.warn(format!("scanned without --pause: {why}"));
+            options.pause = false;
+            scanned = scan(&options);
+        }
+        match scanned {
+            Ok(scan) => {
+                session.set_findings(scan.findings().clone());
+                self.flags.open()?.into_iter().try_for_each(|mut file| {
+                    scan.export(file.kind, &mut file)?;
+                    file.finish()
+                })
+            }
+            Err(error) => {
+                let message = format!("{error:#}");
+                session.warn(format!("no scan: {}", message.lines().next().unwrap_or_default()));
+                if error.is::<Gone>() && !self.exports() { Ok(()) } else { Err(error) }
+            }
+        }
+    }
+}
+
+#[derive(Clone, clap::Args)]
 pub struct ScanFlags {
     /// Stop the process while its memory is read, for a consistent scan that sees registers
     #[arg(long)]
@@ -69,7 +130,7 @@ impl ExportFile {
     }
 }
 
-fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
+fn unwritable(path: &Path, error: &io::Error) -> Error {
     anyhow!("cannot write to {}: {error}\nName a file that you can write.", path.display())
 }
 

@@ -151,7 +151,7 @@ pub(super) fn describe(survey: &Survey, address: u64) -> Option<Inspection> {
 }
 
 fn contents(pid: u32, start: u64, length: u64) -> Result<Vec<Option<u8>>> {
-    let (target, mut bytes) = (Target::open(pid)?, vec![None; length as usize]);
+    let (target, mut bytes) = (Target::open(pid, None)?, vec![None; length as usize]);
     let pages = start - start % PAGE..(start + length).next_multiple_of(PAGE);
     for mapping in target.mappings()?.iter().filter(|mapping| mapping.readable) {
         for span in ranges::clip(std::slice::from_ref(&pages), mapping.range.clone()) {

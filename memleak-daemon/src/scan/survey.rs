@@ -61,7 +61,8 @@ impl Survey {
         exit: Option<&[Thread]>,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        let target = Target::open(source.pid())?;
+        let target =
+            Target::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
         let modules = Module::all(&target);
         roots::check_weak(&modules, &options.weak)?;
         let pause =

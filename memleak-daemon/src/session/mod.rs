@@ -13,6 +13,7 @@ mod options;
 mod pilot;
 mod probes;
 mod reader;
+mod source;
 mod summary;
 mod tracer;
 mod windowed;

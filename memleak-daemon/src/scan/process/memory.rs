@@ -14,10 +14,11 @@ use nix::{
     unistd::Pid,
 };
 
-use super::{resident, threads};
+use super::resident;
 use crate::{
     memory::smaps::{self, Backing, Mapping},
     scan::ranges::{PAGE, Span},
+    target::threads,
 };
 
 /// Small enough to stay in the processor's cache between copying and sifting.
@@ -29,7 +30,7 @@ pub struct Gone(pub u32);
 
 impl fmt::Display for Gone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "process {} ended before its memory could be scanned", self.0)
+        write!(f, "process {} ended, or its trace did, before it could be scanned", self.0)
     }
 }
 
@@ -45,11 +46,17 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn open(pid: u32) -> Result<Self> {
-        let mut tids = [pid].into_iter().chain(threads::list(pid));
-        let tid = tids.find(|&tid| threads::lives(tid)).ok_or(Gone(pid))?;
-        let open = |name| File::open(format!("/proc/{tid}/{name}")).map_err(|e| explain(pid, e));
-        Ok(Self { pid, tid, pagemap: open("pagemap")?, memory: open("mem")? })
+    /// `held` is a thread that cannot exit meanwhile.
+    pub fn open(pid: u32, held: Option<u32>) -> Result<Self> {
+        let through = |tid| {
+            let open =
+                |name| File::open(format!("/proc/{tid}/{name}")).map_err(|e| explain(pid, e));
+            let target = Self { pid, tid, pagemap: open("pagemap")?, memory: open("mem")? };
+            target.check().map(|()| target)
+        };
+        let mut tries = held.into_iter().chain([pid]).chain(threads(pid)).map(through);
+        let found = tries.find(|tried| !tried.as_ref().is_err_and(Error::is::<Gone>));
+        found.unwrap_or_else(|| Err(Gone(pid).into()))
     }
 
     /// The process's procfs folder.

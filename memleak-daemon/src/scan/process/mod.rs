@@ -10,5 +10,5 @@ mod threads;
 pub use memory::{Gone, Target};
 pub use modules::{Module, Symbol};
 pub use names::demangle;
-pub use pause::Pause;
+pub use pause::{Pause, Unpausable};
 pub use threads::Thread;

@@ -5,13 +5,14 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     path::Path,
     sync::mpsc::{self, RecvTimeoutError, Sender},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use nix::{
     sys::{
         ptrace,
@@ -20,13 +21,26 @@ use nix::{
     unistd::{Pid, gettid},
 };
 
-use super::{Gone, Thread, threads};
+use super::{Gone, Thread, threads::lives};
+use crate::target::threads;
 
 /// How long the threads get to stop.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The target resumes after this long, whatever the scan is doing.
 const LONGEST: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_micros(100);
+
+/// Why the process could not be held still. It can still be scanned as it runs.
+#[derive(Debug)]
+pub struct Unpausable(pub String);
+
+impl fmt::Display for Unpausable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cannot pause the process: {}\nScan it without --pause.", self.0)
+    }
+}
+
+impl std::error::Error for Unpausable {}
 
 /// Dropping it resumes the process.
 pub struct Pause {
@@ -60,11 +74,7 @@ impl Pause {
     pub fn end(self) -> Result<Duration> {
         drop(self.release);
         let Ok(Some(holder)) = self.holder.join() else {
-            bail!(
-                "the process was resumed after {} s, before its memory had been read\n\
-                 Scan it without --pause.",
-                LONGEST.as_secs()
-            );
+            bail!(Unpausable(format!("reading it takes over {} s", LONGEST.as_secs())));
         };
         // The kernel lets go a moment after the thread can be joined.
         let (folder, joined) = (format!("/proc/self/task/{holder}"), Instant::now());
@@ -80,13 +90,13 @@ fn stop_all(pid: u32) -> Result<Vec<Thread>> {
     let (began, mut seized) = (Instant::now(), BTreeMap::new());
     loop {
         let mut running = None;
-        for tid in threads::list(pid) {
+        for tid in threads(pid) {
             match seized.get_mut(&tid) {
                 Some(Some(_)) => continue,
-                _ if !threads::lives(tid) => continue,
+                _ if !lives(tid) => continue,
                 Some(stopped) => *stopped = Thread::stopped(tid),
                 None => {
-                    seize(pid, tid)?;
+                    seize(tid)?;
                     seized.insert(tid, None);
                 }
             }
@@ -97,21 +107,17 @@ fn stop_all(pid: u32) -> Result<Vec<Thread>> {
             ensure!(!stopped.is_empty(), Gone(pid));
             return Ok(stopped);
         };
-        ensure!(
-            began.elapsed() < PATIENCE,
-            "cannot pause process {pid}: thread {tid} does not stop\nScan it without --pause."
-        );
+        ensure!(began.elapsed() < PATIENCE, Unpausable(format!("its thread {tid} does not stop")));
         thread::sleep(POLL);
     }
 }
 
-fn seize(pid: u32, tid: u32) -> Result<()> {
+fn seize(tid: u32) -> Result<()> {
     let thread = Pid::from_raw(tid as i32);
     match ptrace::seize(thread, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(thread)) {
-        Err(error) if threads::lives(tid) => Err(anyhow!(
-            "cannot pause process {pid}: {error}\n\
-             That needs CAP_SYS_PTRACE, and no debugger attached. Scan it without --pause."
-        )),
+        Err(error) if lives(tid) => bail!(Unpausable(format!(
+            "it is under ptrace already, or memleak lacks CAP_SYS_PTRACE ({error})"
+        ))),
         _ => Ok(()),
     }
 }
@@ -119,7 +125,7 @@ fn seize(pid: u32, tid: u32) -> Result<()> {
 /// An `exec` waits for the threads that it killed to be reaped, and blocks seizing meanwhile.
 fn reap(pid: u32) {
     let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::__WALL;
-    for tid in threads::list(pid).into_iter().filter(|&tid| tid != pid && !threads::lives(tid)) {
+    for tid in threads(pid).filter(|&tid| tid != pid && !lives(tid)) {
         let _ = waitid(Id::Pid(Pid::from_raw(tid as i32)), flags);
     }
 }

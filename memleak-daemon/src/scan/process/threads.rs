@@ -4,6 +4,8 @@ use std::fs;
 
 use nix::{sys::ptrace, unistd::Pid};
 
+use crate::target::threads;
+
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
     pub tid: u32,
@@ -60,7 +62,7 @@ impl Thread {
             thread.stack_pointer = thread.registers.pop().filter(|&pointer| pointer != 0);
             thread
         };
-        list(pid).into_iter().filter(|&tid| lives(tid)).map(observe).collect()
+        threads(pid).filter(|&tid| lives(tid)).map(observe).collect()
     }
 
     /// Whether it could be halfway through moving a block, with the contents in no recorded one.
@@ -69,11 +71,6 @@ impl Thread {
         let allocating = [SYS_brk, SYS_madvise, SYS_mmap, SYS_mremap, SYS_munmap];
         self.system_call.is_none_or(|call| allocating.contains(&call))
     }
-}
-
-pub fn list(pid: u32) -> Vec<u32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
 /// Whether the thread exists, and is no zombie.
