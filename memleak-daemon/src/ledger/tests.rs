@@ -37,7 +37,7 @@ fn blocks_agree_with_a_plain_map() {
             _ => assert_eq!(blocks.free(address, &mut totals), model.remove(&address)),
         }
     }
-    let sum = |site| model.values().filter(|b| b.site == site).map(|b| b.size as f64).sum();
+    let sum = |site| model.values().filter(|b| b.site == site).map(|b| b.size as f64).sum::<f64>();
     assert_eq!(live_bytes(&mut totals), [0, 1, 2].map(sum));
     assert_eq!((blocks.count(), blocks.iter().count()), (model.len(), model.len()));
 }
