@@ -1,6 +1,7 @@
 //! The command of `trace -- COMMAND`, as the trace sees it.
 
 use std::{
+    collections::HashMap,
     os::unix::process::ExitStatusExt,
     process::{ExitCode, ExitStatus},
     sync::{
@@ -18,7 +19,11 @@ use nix::{
 };
 
 use super::run::Message;
-use crate::session::{Command, Options, Session, Tracer, Watcher};
+use crate::{
+    cli::scan_args::ScanArgs,
+    scan::Thread,
+    session::{Command, Options, Session, Tracer, Watcher},
+};
 
 /// How long a command may take to exit once it has been asked to.
 const GRACE: Duration = Duration::from_secs(5);
@@ -32,6 +37,10 @@ pub(super) struct Launched {
 struct Relay {
     messages: mpsc::Sender<Message>,
     tracing: Arc<AtomicBool>,
+    pid: u32,
+    scan: ScanArgs,
+    /// By process, the threads that its exit has taken with it.
+    last_threads: HashMap<u32, Vec<Thread>>,
 }
 
 impl Watcher for Relay {
@@ -39,9 +48,19 @@ impl Watcher for Relay {
         self.tracing.load(SeqCst)
     }
 
-    fn thread_exits(&mut self, _pid: u32, _tid: u32) {}
+    fn thread_exits(&mut self, pid: u32, tid: u32) {
+        if self.scan.wanted() {
+            self.last_threads.entry(pid).or_default().extend(Thread::at_exit(tid));
+        }
+    }
 
-    fn process_exits(&mut self, _session: &Session) {}
+    fn process_exits(&mut self, session: &Session) {
+        let threads = self.last_threads.remove(&session.pid()).filter(|_| self.is_tracing());
+        let scan = self.scan.for_process(session.pid() == self.pid);
+        if let Some(Err(error)) = threads.map(|threads| scan.run(session, Some(&threads))) {
+            let _ = self.messages.send(Message::Unscanned(error));
+        }
+    }
 
     fn cannot_trace(&mut self, error: Error) {
         let _ = self.messages.send(Message::Untraced(error));
@@ -57,13 +76,20 @@ impl Launched {
         command: Command,
         tracer: &Tracer,
         options: &Options,
+        scan: &ScanArgs,
         messages: mpsc::Sender<Message>,
     ) -> Result<Self> {
         let (pid, tracing) = (command.pid(), Arc::new(AtomicBool::new(true)));
         command.start(
             tracer.clone(),
             options.clone(),
-            Relay { messages, tracing: tracing.clone() },
+            Relay {
+                messages,
+                tracing: tracing.clone(),
+                pid,
+                scan: scan.clone(),
+                last_threads: HashMap::new(),
+            },
         )?;
         Ok(Self { pid, tracing, status: None })
     }

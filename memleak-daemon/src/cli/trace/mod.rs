@@ -6,12 +6,13 @@ mod run;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::run::Run;
 use super::{
     filter_args::FilterArgs,
     output_args::OutputArgs,
+    scan_args::ScanArgs,
     tracing_args::{TracingArgs, parse_interval},
 };
 use crate::{
@@ -46,6 +47,9 @@ pub struct Args {
     tracing: TracingArgs,
 
     #[command(flatten)]
+    scan: ScanArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 
     #[command(flatten)]
@@ -62,18 +66,24 @@ impl Args {
         let (filters, output) = (self.filters.load()?, self.output.open()?);
         self.pid.sort_unstable();
         self.pid.dedup();
+        self.scan.check()?;
+        ensure!(
+            self.pid.len() < 2 || !self.scan.exports(),
+            "--graph and --heap-dump hold one process\nTrace each process on its own."
+        );
         // A wrong PID is the likelier mistake, so it is named before missing privileges.
         self.pid.iter().try_for_each(|&pid| Process::open(pid).map(drop))?;
         let command = (!self.command.is_empty())
             .then(|| session::Command::fork(&self.command))
             .transpose()?;
 
-        let mut run = Run::start(self.options())?;
+        let mut run = Run::start(self.options(), self.scan.clone())?;
         match command {
             Some(command) => run.launch(command)?,
             None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
         }
         let why = run.watch(self.duration)?;
+        run.scan();
         let sessions = run.detach(why);
 
         let min_age = self.filters.min_age.unwrap_or_default();
@@ -82,7 +92,8 @@ impl Args {
         // What a shell or `env` did before exec comes after the program that it ran.
         processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
         let tripped = filters.finish(Report::new(processes), output);
-        let status = run.end_command();
+        let (unscanned, status) = (run.unscanned.take(), run.end_command());
+        unscanned.map_or(Ok(()), Err)?;
         Ok(tripped?.unwrap_or(status))
     }
 

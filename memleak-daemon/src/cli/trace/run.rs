@@ -15,6 +15,7 @@ use signal_hook::{
 
 use super::{command::Launched, progress::Progress};
 use crate::{
+    cli::scan_args::ScanArgs,
     model::Ended,
     session::{Command, Notice, Options, Session, Size, Tracer},
     units::printable,
@@ -28,12 +29,16 @@ pub(super) enum Message {
     Notice(Notice),
     Signal,
     Untraced(Error),
+    Unscanned(Error),
     Finished(Result<ExitStatus>),
 }
 
 pub(super) struct Run {
     tracer: Tracer,
     options: Options,
+    scan: ScanArgs,
+    /// Why a scan failed. The report is written all the same.
+    pub unscanned: Option<Error>,
     sender: mpsc::Sender<Message>,
     messages: mpsc::Receiver<Message>,
     sessions: Vec<Arc<Session>>,
@@ -43,7 +48,7 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn start(options: Options) -> Result<Self> {
+    pub fn start(options: Options, scan: ScanArgs) -> Result<Self> {
         let (sender, messages) = mpsc::channel();
         let (mut signals, interrupts) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, sender.clone());
         thread::Builder::new().name("signals".into()).spawn(move || {
@@ -68,6 +73,8 @@ impl Run {
         Ok(Self {
             tracer,
             options,
+            scan,
+            unscanned: None,
             sender,
             messages,
             sessions: Vec::new(),
@@ -88,8 +95,13 @@ impl Run {
     pub fn launch(&mut self, command: Command) -> Result<()> {
         // The command has the terminal.
         self.progress.disable();
-        self.command =
-            Some(Launched::start(command, &self.tracer, &self.options, self.sender.clone())?);
+        self.command = Some(Launched::start(
+            command,
+            &self.tracer,
+            &self.options,
+            &self.scan,
+            self.sender.clone(),
+        )?);
         Ok(())
     }
 
@@ -137,6 +149,7 @@ impl Run {
                 self.progress.say(&format!("warning: {}", printable(&format!("{error:#}"))));
                 self.sessions[0].warn(format!("{error:#}"));
             }
+            Message::Unscanned(error) => _ = self.unscanned.get_or_insert(error),
             Message::Finished(status) => {
                 let status = status?;
                 self.command.iter_mut().for_each(|command| command.status = Some(status));
@@ -158,6 +171,17 @@ impl Run {
         {
             self.sessions.remove(index);
             self.dropped += 1;
+        }
+    }
+
+    /// Scans the processes that were not scanned as they exited. The exports are the first one's.
+    pub fn scan(&mut self) {
+        self.progress.disable();
+        for session in self.sessions.iter().filter(|_| self.scan.wanted()) {
+            if session.ended().is_none_or(|why| self.command.is_none() && why != Ended::Exec) {
+                let scan = self.scan.for_process(session.pid() == self.sessions[0].pid());
+                self.unscanned = self.unscanned.take().or(scan.run(session, None).err());
+            }
         }
     }
 
