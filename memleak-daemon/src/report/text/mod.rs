@@ -28,7 +28,12 @@ pub fn render(report: &Report, colour: bool) -> String {
         }
         answer::write(&mut out, process, style);
         memory::write_trace(&mut out, process, style);
-        for rank in ranking::write(&mut out, process, style) {
+        let detailed = ranking::write(&mut out, process, style);
+        let scan = super::holders::process(process);
+        if !scan.is_empty() {
+            say!(out, "\n{}", scan.join("\n"));
+        }
+        for rank in detailed {
             say!(out);
             site::write(&mut out, process, &process.sites[rank], Some(rank + 1), style);
         }

@@ -6,6 +6,7 @@ use crate::{
         Frame, Mode, Process, Site, Verdict,
         trend::{AgeInterval, span},
     },
+    report::holders,
     units::{self, printable},
 };
 
@@ -21,6 +22,7 @@ pub fn write(out: &mut String, process: &Process, site: &Site, rank: Option<usiz
     if !site.trend.reason.is_empty() {
         say!(out, "  why      {}", clipped(&site.trend.reason, 300));
     }
+    holders::site(process, site).iter().for_each(|line| say!(out, "  {line}"));
     let samples = match process.mode {
         Mode::Exact => String::new(),
         _ => format!(", estimated from {}", counted(site.live_samples, "sample")),
