@@ -43,7 +43,7 @@ impl Client {
 
     /// Attaches with the daemon's own tracing options.
     pub fn attach(&self, pid: u32) -> Result<Listed> {
-        self.call(&Request::Attach { pid })
+        self.call(&Request::Attach { pid, options: None })
     }
 
     pub fn detach(&self, pid: u32) -> Result<Listed> {
@@ -93,6 +93,7 @@ impl Client {
                 .context("cannot read the daemon's reply; is it another version of memleak?")?;
             match reply {
                 Reply::Progress(text) => progress(&text),
+                Reply::Working => {}
                 Reply::Done(value) => return Ok(value),
                 Reply::Error(message) => bail!(message),
             }

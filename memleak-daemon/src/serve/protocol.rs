@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::trend::IntervalOp;
+use crate::{session::Options, trend::IntervalOp};
 
 /// The longest request, in bytes.
 pub const MAX_REQUEST: usize = 64 << 10;
@@ -17,8 +17,10 @@ pub const MAX_REQUEST: usize = 64 << 10;
 pub enum Request {
     /// `Listing`.
     List,
+    /// The daemon's own tracing `Options`.
+    Defaults,
     /// `Listed`, once the probes are live.
-    Attach { pid: u32 },
+    Attach { pid: u32, options: Option<Options> },
     /// `Listed`, once the probes are out.
     Detach { pid: u32 },
     /// `Report`, of one process or of every traced one.
@@ -42,6 +44,8 @@ pub enum Request {
 pub enum Reply<T> {
     /// A line for the user about a command that is still running.
     Progress(String),
+    /// Sent after a few seconds of silence.
+    Working,
     Done(T),
     Error(String),
 }

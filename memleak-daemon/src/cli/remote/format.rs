@@ -14,7 +14,7 @@ pub struct Format {
 
 impl Format {
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let result = if self.format == "json" { serde_json::to_string(value)? } else { text() };
+        let result = if self.format == "json" { crate::report::json(value)? } else { text() };
         Ok(writeln!(std::io::stdout(), "{}", result.trim_end())?)
     }
 }

@@ -1,0 +1,110 @@
+//! What each request does.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Replies;
+use crate::{
+    memory::read_categories,
+    model::{Ended, Process, Report, memory::CategoryPoint},
+    serve::{attach::Wish, daemon::Daemon, protocol::Request, snapshot::listed, target::Target},
+    session::Session,
+};
+
+pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
+    let line = |target: &Target| replies.done(listed(target, &daemon.watched()));
+    match request {
+        Request::List => replies.done(daemon.listing()),
+        Request::Defaults => replies.done(&daemon.settings.tracing),
+        Request::Attach { pid, options } => line(&*daemon.attach_now(pid, options)?),
+        Request::Detach { pid } => {
+            // Also when the trace has just ended in an exec, and would begin again.
+            let target = known(daemon, pid)?;
+            daemon.wishes.lock().insert(target.identity, Wish::LeaveAlone);
+            live(&target)?;
+            daemon.end(&target, Ended::Signal);
+            line(&target)
+        }
+        Request::Report { pid, min_age } => {
+            let each = chosen(daemon, pid)?.into_iter().map(|target| report(&target, min_age));
+            replies.done(Report::new(each.collect::<Result<_>>()?))
+        }
+        Request::Stack { site, pid } => replies.done(stack(&chosen(daemon, pid)?, &site)?),
+        Request::Baseline { pid } => {
+            let target = known(daemon, pid)?;
+            live(&target)?;
+            let now = Arc::new(with_categories(&target));
+            target.state.lock().baseline = Some(now);
+            line(&target)
+        }
+        Request::SinceBaseline { pid } => {
+            let target = known(daemon, pid)?;
+            let baseline = target.state.lock().baseline.clone().with_context(|| {
+                format!("process {pid} has no baseline; set one with `memleak baseline {pid}`")
+            })?;
+            let both = [Process::clone(&baseline), with_categories(&target)];
+            replies.done(both.map(|process| Report::new(vec![process])))
+        }
+        Request::Interval { pid, op } => {
+            let target = known(daemon, pid)?;
+            live(&target)?.edit_intervals(op);
+            target.refresh();
+            daemon.publish();
+            line(&target)
+        }
+    }
+}
+
+pub fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Target>> {
+    let remedy = || format!("process {pid} is not traced; start with `memleak attach {pid}`");
+    daemon.target(pid).with_context(remedy)
+}
+
+pub fn live(target: &Target) -> Result<Arc<Session>> {
+    let pid = target.identity.pid;
+    target.session().with_context(|| {
+        format!("process {pid} is no longer traced; `memleak report {pid}` has its last report")
+    })
+}
+
+fn chosen(daemon: &Daemon, pid: Option<u32>) -> Result<Vec<Arc<Target>>> {
+    pid.map_or_else(|| Ok(daemon.targets()), |pid| Ok(vec![known(daemon, pid)?]))
+}
+
+fn report(target: &Target, min_age: Duration) -> Result<Process> {
+    if min_age.is_zero() {
+        return Ok(Process::clone(&target.refresh()));
+    }
+    Ok(live(target).context("--min-age needs the blocks of a running trace")?.report(min_age))
+}
+
+/// A report whose memory by category is of this moment too, and not of the last interval.
+fn with_categories(target: &Target) -> Process {
+    let mut process = Process::clone(&target.refresh());
+    let task = target.identity.task().filter(|_| process.ended.is_none());
+    if let Some(categories) = task.and_then(|task| read_categories(&task).ok()) {
+        let point = CategoryPoint { seconds: process.duration_seconds, categories };
+        process.memory.category_series.push(point);
+    }
+    process
+}
+
+/// The processes that have the one site whose id starts with `prefix`, each with only that site.
+fn stack(targets: &[Arc<Target>], prefix: &str) -> Result<Report> {
+    let prefix = prefix.to_ascii_lowercase();
+    let narrow = |target: &Arc<Target>| {
+        let mut process = Process::clone(&target.refresh());
+        process.sites.retain(|site| site.id.starts_with(&prefix));
+        process.trend.groups.clear();
+        Some(process).filter(|process| !process.sites.is_empty())
+    };
+    let processes: Vec<_> = targets.iter().filter_map(narrow).collect();
+    let mut ids = processes.iter().flat_map(|process| &process.sites).map(|site| &site.id);
+    let Some(first) = ids.next() else {
+        bail!("no site's id starts with {prefix}; `memleak report PID` lists the ids");
+    };
+    let other = ids.find(|id| *id != first);
+    ensure!(other.is_none(), "more than one site's id starts with {prefix}; give more of it");
+    Ok(Report::new(processes))
+}

@@ -1,0 +1,110 @@
+//! What each URL serves.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::{
+    Router,
+    extract::{Query, State},
+    http::{StatusCode, header},
+    response::{Html, IntoResponse, Response},
+    routing::get,
+};
+use serde::Deserialize;
+
+use crate::{
+    model::{Process, Report},
+    report::{self, pprof::View},
+    serve::{daemon::Daemon, snapshot::Resource, target::Target},
+};
+
+const JSON: &str = "application/json";
+
+type App = State<Arc<Daemon>>;
+
+#[derive(Deserialize)]
+struct Choice {
+    pid: Option<u32>,
+    /// pprof asks for the change over some seconds with this.
+    seconds: Option<String>,
+}
+
+pub fn router(daemon: Arc<Daemon>) -> Router {
+    Router::new()
+        .route("/", get(async || Html(report::html::live())))
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(health))
+        .route("/api/v1/processes", get(processes))
+        .route("/api/v1/report", get(json_report))
+        .route("/debug/pprof/heap", get(|app, choice| profile(app, choice, View::InUse)))
+        .route("/debug/pprof/allocs", get(|app, choice| profile(app, choice, View::Allocated)))
+        .fallback(async || (StatusCode::NOT_FOUND, "not found; try / or /metrics\n"))
+        .layer(axum::middleware::map_response(async |response: Response| {
+            let fresh = (header::CACHE_CONTROL, "no-store");
+            ([fresh, (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)
+        }))
+        .with_state(daemon)
+}
+
+async fn metrics(State(daemon): App) -> impl IntoResponse {
+    let kind = "text/plain; version=0.0.4; charset=utf-8";
+    ([(header::CONTENT_TYPE, kind)], daemon.snapshot().metrics.clone())
+}
+
+async fn health(State(daemon): App) -> impl IntoResponse {
+    if daemon.is_healthy() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "watching has stalled\n")
+    }
+}
+
+async fn processes(State(daemon): App) -> Response {
+    let render = |daemon: &Daemon| Ok(report::json(&daemon.listing())?.into());
+    rendered(daemon, ("processes", None), JSON, render).await
+}
+
+async fn json_report(State(daemon): App, Query(Choice { pid, .. }): Query<Choice>) -> Response {
+    let Some(targets) = choose(&daemon, pid, Daemon::targets) else { return not_traced() };
+    let render = move |_: &Daemon| Ok(report::json(&latest(&targets))?.into());
+    rendered(daemon, ("report", pid), JSON, render).await
+}
+
+async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -> Response {
+    if choice.seconds.is_some() {
+        let remedy = "`seconds` is not supported; fetch two profiles, and use pprof's -base\n";
+        return (StatusCode::BAD_REQUEST, remedy).into_response();
+    }
+    let Some(targets) = choose(&daemon, choice.pid, Daemon::running) else { return not_traced() };
+    let route = if matches!(view, View::InUse) { "heap" } else { "allocs" };
+    let render = move |_: &Daemon| report::pprof::encode(&latest(&targets), view);
+    rendered(daemon, (route, choice.pid), "application/octet-stream", render).await
+}
+
+type Targets = Vec<Arc<Target>>;
+
+fn choose(daemon: &Daemon, pid: Option<u32>, all: fn(&Daemon) -> Targets) -> Option<Targets> {
+    pid.map_or_else(|| Some(all(daemon)), |pid| Some(vec![daemon.target(pid)?]))
+}
+
+fn latest(targets: &[Arc<Target>]) -> Report {
+    Report::new(targets.iter().map(|target| Process::clone(&target.latest())).collect())
+}
+
+fn not_traced() -> Response {
+    let remedy = "that process is not traced; start with `memleak attach PID`\n";
+    (StatusCode::NOT_FOUND, remedy).into_response()
+}
+
+async fn rendered(
+    daemon: Arc<Daemon>,
+    resource: Resource,
+    kind: &'static str,
+    render: impl FnOnce(&Daemon) -> Result<Vec<u8>> + Send + 'static,
+) -> Response {
+    let body = move || daemon.snapshot().body(resource, || render(&daemon));
+    match tokio::task::spawn_blocking(body).await.map_err(|error| error.to_string()).flatten() {
+        Ok(body) => ([(header::CONTENT_TYPE, kind)], body).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error).into_response(),
+    }
+}

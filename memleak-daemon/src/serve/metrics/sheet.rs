@@ -1,0 +1,105 @@
+//! One scrape's worth of series, and the definition of each metric.
+
+use std::collections::HashMap;
+
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
+
+use crate::units::printable;
+
+/// Longer label values are cut. A C++ function's name can run to kilobytes.
+const MAX_LABEL: usize = 256;
+
+pub struct Metric {
+    /// Without the `memleak_`. A counter's ends in `_total`.
+    name: &'static str,
+    labels: &'static [&'static str],
+    help: &'static str,
+}
+
+macro_rules! metrics {
+    ($($constant:ident = $name:literal [$($label:ident),*] $help:literal;)+) => {
+        $(pub const $constant: Metric =
+            Metric { name: $name, labels: &[$(stringify!($label)),*], help: $help };)+
+    };
+}
+
+metrics! {
+    BUILD = "build_info" [version, revision] "Always 1.";
+    WATCHED = "watched_processes" [] "Processes that the daemon sees.";
+    TRACED = "traced_processes" [] "Processes that have probes in them.";
+    OMITTED = "omitted_processes" [] "Watched processes left out by metrics.max_processes.";
+    ATTACH_ERRORS = "attach_errors_total" [] "Attempts to attach that failed.";
+    ENDED = "traces_ended_total" [reason] "Traces that have ended.";
+    WRITABLE = "state_writable" [] "0 if reports cannot be saved.";
+
+    INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode]
+        "Always 1. Figures are estimates if mode is sampled or windowed.";
+    RESIDENT = "resident_bytes" [pid, comm, category] "Memory in RAM.";
+    ANONYMOUS = "anonymous_bytes" [pid, comm] "Memory in RAM that no file backs.";
+    RESIDENT_GROWTH = "resident_growth_bytes_per_second" [pid, comm] "Trend of anonymous memory.";
+    THREADS = "threads" [pid, comm] "Threads in the process.";
+    LIMIT = "limit_bytes" [pid, comm] "The nearest memory limit: a cgroup's, or the machine's.";
+    TIME_TO_LIMIT = "time_to_limit_seconds" [pid, comm] "Absent unless the process keeps growing.";
+
+    BYTES = "outstanding_bytes" [pid, comm, kind] "Bytes allocated since attaching, and still live.";
+    OBJECTS = "outstanding_objects" [pid, comm, kind] "Blocks allocated since attaching, and still live.";
+    ALLOCATED = "allocated_bytes_total" [pid, comm, kind] "Bytes allocated since attaching.";
+    GROWTH = "growth_bytes_per_second" [pid, comm] "Trend of the outstanding bytes.";
+    OVERHEAD = "overhead_ratio" [pid, comm] "Share of its time that the busiest thread lately lost to probes.";
+    LOST = "lost_events_total" [pid, comm, reason] "Events that were not recorded.";
+
+    SITE_BYTES = "site_outstanding_bytes" [pid, comm, site, function] "Live bytes from one call stack.";
+    SITE_GROWTH = "site_growth_bytes_per_second" [pid, comm, site, function] "Trend of a site's live bytes.";
+    SITE_LEAKING = "site_leaking" [pid, comm, site, function] "1 if the site's verdict is leaking, else 0.";
+}
+
+enum Family {
+    Gauge(GaugeVec),
+    Counter(CounterVec),
+}
+
+#[derive(Default)]
+pub struct Sheet {
+    registry: Registry,
+    families: HashMap<&'static str, Family>,
+}
+
+impl Sheet {
+    /// Series with the same labels are summed, since a duplicate would fail the whole scrape.
+    pub fn add(&mut self, metric: &Metric, labels: &[&str], value: f64) -> Result<()> {
+        if !self.families.contains_key(metric.name) {
+            let family = self.register(metric)?;
+            self.families.insert(metric.name, family);
+        }
+        match &self.families[metric.name] {
+            Family::Gauge(gauges) => gauges.get_metric_with_label_values(labels)?.add(value),
+            Family::Counter(counters) => {
+                counters.get_metric_with_label_values(labels)?.inc_by(value)
+            }
+        }
+        Ok(())
+    }
+
+    pub fn text(&self) -> Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+
+    fn register(&self, metric: &Metric) -> Result<Family> {
+        let options = Opts::new(metric.name, metric.help).namespace("memleak");
+        Ok(if metric.name.ends_with("_total") {
+            let counters = CounterVec::new(options, metric.labels)?;
+            self.registry.register(Box::new(counters.clone()))?;
+            Family::Counter(counters)
+        } else {
+            let gauges = GaugeVec::new(options, metric.labels)?;
+            self.registry.register(Box::new(gauges.clone()))?;
+            Family::Gauge(gauges)
+        })
+    }
+}
+
+/// The target's text as a label value that is safe in a terminal too.
+pub fn label(text: &str) -> String {
+    let text = printable(&text[..text.floor_char_boundary(MAX_LABEL)]);
+    text[..text.floor_char_boundary(MAX_LABEL)].to_owned()
+}

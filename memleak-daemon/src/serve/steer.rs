@@ -1,0 +1,159 @@
+//! After each look at the machine, attaches to what should be traced.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use tracing::{debug, warn};
+
+use super::{
+    attach::{Wish, identify},
+    auto::Auto,
+    daemon::Daemon,
+    listing::Origin,
+    watch::{Identity, Seen},
+};
+use crate::{model::Ended, session::Options, units::printable};
+
+/// Attaching to many processes is spread over rounds of this length, so that watching goes on.
+const ROUND: Duration = Duration::from_secs(1);
+/// A process that was caught before it had loaded its allocator can be traced a moment later.
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+/// A trace that the tracer itself had to stop is begun again after this long.
+const AFTER_FAULT: Duration = Duration::from_secs(60);
+const LAST_RETRY: Duration = Duration::from_secs(3600);
+
+pub struct Steer {
+    /// The process that each `--pid` named at the start.
+    pinned: HashMap<u32, Seen>,
+    /// After a failure: when to try again, and how long the wait was.
+    retries: HashMap<Identity, (Instant, Duration)>,
+    auto: Auto,
+}
+
+impl Steer {
+    /// Attaches to each `--pid`, and recalls what the last daemon was asked to trace. Fails if the
+    /// settings select processes and none could ever be traced.
+    pub fn start(daemon: &Daemon) -> Result<Self> {
+        let settings = &daemon.settings;
+        let open_ended = settings.auto.enabled || !settings.selection.include.is_empty();
+        if open_ended {
+            daemon.tracer(&mut daemon.gate.lock())?;
+        }
+        let earlier = daemon.archive.earlier();
+        let following = settings.tracing.follow_forks
+            || earlier.iter().any(|it| it.origin == Origin::Attach && it.options.follow_forks);
+        for entry in earlier {
+            // Today's settings decide on the rest.
+            if entry.origin == Origin::Attach || (entry.origin == Origin::Fork && following) {
+                let options = Options { interval: daemon.interval(), ..entry.options };
+                daemon.wishes.lock().insert(entry.identity, Wish::Trace(entry.origin, options));
+            }
+        }
+
+        let (mut pinned, mut errors) = (HashMap::new(), Vec::new());
+        for &pid in &settings.selection.pids {
+            let attached = identify(pid).and_then(|identity| {
+                pinned.extend(Seen::read(identity).map(|seen| (pid, seen)));
+                daemon.pick(identity, Origin::Selector, &settings.tracing)
+            });
+            errors.extend(attached.err());
+        }
+        let useless = !open_ended && daemon.targets().is_empty() && daemon.wishes.lock().is_empty();
+        let fatal = errors.pop_if(|_| useless);
+        errors.iter().for_each(|error| warn!("{}", printable(&format!("{error:#}"))));
+        let auto = Auto::new(settings.auto.clone(), daemon.interval());
+        fatal.map_or(Ok(Self { pinned, retries: HashMap::new(), auto }), Err)
+    }
+
+    pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
+        let began = Instant::now();
+        let running = |identity: &Identity| Seen::find(watched, *identity).is_some();
+        self.retries.retain(|identity, _| running(identity));
+        daemon.wishes.lock().retain(|identity, _| running(identity) || identity.is_running());
+
+        let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
+        let untraced = || watched.iter().filter(|seen| !traced.contains(&seen.identity));
+        for seen in untraced() {
+            let due = self.retries.get(&seen.identity).is_none_or(|(at, _)| *at <= began);
+            if began.elapsed() > ROUND || daemon.is_stopping() {
+                break;
+            } else if due && let Some((origin, options)) = self.wanted(daemon, seen) {
+                self.attach(daemon, seen.identity, origin, &options);
+            }
+        }
+        if daemon.settings.auto.enabled {
+            self.auto_round(daemon, watched);
+        }
+    }
+
+    fn wanted(&self, daemon: &Daemon, seen: &Seen) -> Option<(Origin, Options)> {
+        let last = daemon.target(seen.identity.pid).filter(|last| last.identity == seen.identity);
+        if last.is_some_and(|last| last.was_cut_short(AFTER_FAULT)) {
+            return None;
+        }
+        match daemon.wishes.lock().get(&seen.identity) {
+            Some(Wish::Trace(origin, options)) => return Some((*origin, options.clone())),
+            Some(Wish::LeaveAlone) => return None,
+            None => {}
+        }
+        // A PID that comes round again is the same service only if it runs the same program.
+        let pinned = self.pinned.get(&seen.identity.pid).is_some_and(|first| {
+            first.identity == seen.identity || first.listed.executable == seen.listed.executable
+        });
+        let settings = &daemon.settings;
+        (pinned || settings.selection.matches(seen))
+            .then(|| (Origin::Selector, settings.tracing.clone()))
+    }
+
+    fn attach(&mut self, daemon: &Daemon, identity: Identity, origin: Origin, options: &Options) {
+        let waited = self.retries.remove(&identity).map(|(_, waited)| waited);
+        let full = daemon.has_room().is_err();
+        let Err(error) = daemon.pick(identity, origin, options) else { return };
+        let wait = waited.filter(|_| !full).map_or(FIRST_RETRY, |wait| LAST_RETRY.min(2 * wait));
+        self.retries.insert(identity, (Instant::now() + wait, wait));
+        let (pid, error) = (identity.pid, format!("{error:#}"));
+        if waited.is_none() && identity.is_running() {
+            warn!("cannot trace {pid} yet: {}", printable(&error));
+        } else {
+            debug!("cannot trace {pid}: {}", printable(&error));
+        }
+    }
+
+    fn auto_round(&mut self, daemon: &Daemon, watched: &[Seen]) {
+        let mut mine = Vec::new();
+        for target in daemon.running().iter().filter(|target| target.origin() == Origin::Auto) {
+            let growing = Seen::find(watched, target.identity).is_some_and(|it| it.listed.growing);
+            if self.auto.is_done(target.identity, &target.gist(), growing) {
+                daemon.end(target, Ended::Duration);
+                self.auto.cool_down(target.identity, Instant::now());
+            } else {
+                mine.push(target.identity);
+            }
+        }
+        self.auto.retain(&mine);
+
+        let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
+        let interrupted = daemon.archive.earlier();
+        let eligible = watched.iter().filter(|seen| {
+            !traced.contains(&seen.identity)
+                && !daemon.is_left_alone(seen.identity)
+                && daemon.settings.selection.may_pick(seen)
+        });
+        let was_mine = |seen: &Seen| {
+            interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
+        };
+        let suspects = eligible.filter(|seen| seen.listed.growing || was_mine(seen));
+        for identity in self.auto.choose(suspects, mine.len(), Instant::now()) {
+            if daemon.has_room().is_ok()
+                && let Err(error) = daemon.pick(identity, Origin::Auto, &daemon.settings.tracing)
+            {
+                let error = format!("{error:#}");
+                warn!("cannot trace {}, which is growing: {}", identity.pid, printable(&error));
+                self.auto.cool_down(identity, Instant::now());
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One watched process.
+
+use std::{path::PathBuf, sync::Arc, time::Instant};
+
+use super::{
+    container,
+    growth::Growth,
+    procfs::{self, Identity, Sizes, Stat},
+};
+use crate::{model::memory::Limit, serve::listing::Listed};
+
+/// What a pass saw of a process.
+#[derive(Clone, Default)]
+pub struct Seen {
+    pub identity: Identity,
+    /// The text of its `cgroup` file.
+    pub cgroups: Arc<str>,
+    pub listed: Listed,
+}
+
+impl Seen {
+    /// Looks at one process now, with no history. None if it is gone.
+    pub fn read(identity: Identity) -> Option<Self> {
+        let process = Watched::read(identity.pid, None)?;
+        (process.seen.identity == identity).then(|| process.publish(None))
+    }
+
+    /// `all` is in order of PID.
+    pub fn find(all: &[Self], identity: Identity) -> Option<&Self> {
+        let at = all.binary_search_by_key(&identity.pid, |seen| seen.identity.pid).ok()?;
+        Some(&all[at]).filter(|seen| seen.identity == identity)
+    }
+}
+
+pub struct Watched {
+    pub seen: Seen,
+    pub task: PathBuf,
+    pub first_seen: Instant,
+    pub growth: Growth,
+    sizes: Sizes,
+}
+
+impl Watched {
+    /// Reads everything, and carries on the history of `before` if that is the same program.
+    /// None for a kernel thread, or for a process that is gone.
+    pub fn read(pid: u32, before: Option<Self>) -> Option<Self> {
+        let stat = Stat::read(pid).filter(|stat| !stat.kernel && !stat.dead)?;
+        let (identity, task) = (Identity { pid, started: stat.started }, procfs::task(pid, &stat));
+        let (sizes, cgroups) = (Sizes::read(&task)?, procfs::cgroups(&task));
+        let cgroup = container::memory_path(&cgroups);
+        let listed = Listed {
+            pid,
+            comm: stat.comm,
+            running: true,
+            threads: stat.threads,
+            executable: procfs::executable(&task),
+            cgroup: cgroup.map(str::to_owned),
+            container: cgroup.and_then(container::container_id),
+            pod: cgroup.and_then(container::pod_uid),
+            ..Listed::default()
+        };
+        let same = before.filter(|it| it.seen.identity == identity && it.sizes.code == sizes.code);
+        let (first_seen, growth) = same
+            .map_or_else(|| (Instant::now(), Growth::default()), |it| (it.first_seen, it.growth));
+        let seen = Seen { identity, cgroups: cgroups.into(), listed };
+        Some(Self { seen, task, first_seen, growth, sizes })
+    }
+
+    /// Reads only its memory, unless that shows an exec or an exit.
+    pub fn update(self) -> Option<Self> {
+        match Sizes::read(&self.task) {
+            Some(sizes) if sizes.code == self.sizes.code => Some(Self { sizes, ..self }),
+            _ => Self::read(self.seen.identity.pid, Some(self)),
+        }
+    }
+
+    pub fn record(&mut self, seconds: f64, min_growth: u64) {
+        self.growth.push(seconds, self.sizes.anonymous, min_growth);
+    }
+
+    pub fn publish(&self, limit: Option<&Limit>) -> Seen {
+        let mut seen = self.seen.clone();
+        let (listed, growth) = (&mut seen.listed, &self.growth);
+        (listed.resident_bytes, listed.anonymous_bytes) =
+            (self.sizes.resident, self.sizes.anonymous);
+        listed.anonymous_history = growth.recent();
+        listed.resident_growth_bytes_per_second = growth.rate();
+        listed.growing = growth.is_growing();
+        listed.limit_bytes = limit.map(|limit| limit.limit_bytes);
+        let rate = growth.rate().filter(|_| listed.growing);
+        listed.time_to_limit_seconds = rate.and_then(|rate| limit?.seconds_left(rate));
+        seen
+    }
+}

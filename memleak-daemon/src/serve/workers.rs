@@ -1,0 +1,150 @@
+//! The daemon's threads. All blocking work but the commands' happens on them.
+
+use std::{
+    sync::{Arc, mpsc::Receiver},
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+
+use super::{daemon::Daemon, steer::Steer, watch::Watcher};
+use crate::session::Notice;
+
+/// How soon a new process is noticed, and how fresh a cheap report is kept.
+const GLANCE: Duration = Duration::from_secs(1);
+
+pub struct Workers {
+    daemon: Arc<Daemon>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Workers {
+    /// Returns once the machine has been looked at, and each `--pid` attached.
+    pub fn start(daemon: &Arc<Daemon>, notices: Receiver<Notice>) -> Result<Self> {
+        let mut workers = Self { daemon: daemon.clone(), threads: Vec::new() };
+        let mut watcher = Watcher::new(daemon.interval(), daemon.settings.auto.min_growth);
+        *daemon.watched.lock() = (watcher.pass()?, Instant::now());
+        daemon.publish();
+        workers.repeat("save", move |daemon| save(daemon, &notices))?;
+        let mut steer = Steer::start(daemon)?;
+        workers.repeat("report", report)?;
+        workers.repeat("watch", move |daemon| watch(daemon, &mut watcher, &mut steer))?;
+        Ok(workers)
+    }
+
+    /// False after a thread has panicked.
+    pub fn are_well(&self) -> bool {
+        self.threads.iter().all(|thread| !thread.is_finished())
+    }
+
+    /// Calls `step` until the daemon stops. It returns how long to rest.
+    fn repeat(
+        &mut self,
+        name: &str,
+        mut step: impl FnMut(&Daemon) -> Duration + Send + 'static,
+    ) -> Result<()> {
+        let daemon = self.daemon.clone();
+        self.threads.push(thread::Builder::new().name(name.to_owned()).spawn(move || {
+            while !daemon.is_stopping() {
+                let rest = step(&daemon);
+                // A channel or lock inside the step may have used up the wake-up.
+                if !daemon.is_stopping() {
+                    thread::park_timeout(rest);
+                }
+            }
+        })?);
+        Ok(())
+    }
+}
+
+impl Drop for Workers {
+    /// Takes out every probe and saves every report.
+    fn drop(&mut self) {
+        let daemon = &*self.daemon;
+        daemon.stop();
+        self.threads.iter().for_each(|thread| thread.thread().unpark());
+        // Waits out an attach that is under way.
+        drop(daemon.gate.lock());
+        // Side by side, since closing a probe takes a grace period.
+        thread::scope(|scope| {
+            for target in daemon.running() {
+                scope.spawn(move || daemon.hand_over(&target));
+            }
+        });
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        daemon.write_roster();
+    }
+}
+
+fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration {
+    let selecting = !daemon.settings.selection.is_empty() || !daemon.wishes.lock().is_empty();
+    let due = watcher.until_pass().is_zero();
+    if due || selecting {
+        match if due { watcher.pass() } else { watcher.glance() } {
+            Ok(watched) => *daemon.watched.lock() = (watched, Instant::now()),
+            Err(error) => tracing::error!("{error:#}"),
+        }
+    }
+    if due {
+        daemon.publish();
+    }
+    if due || selecting {
+        steer.round(daemon, &daemon.watched());
+    }
+    watcher.until_pass().min(GLANCE)
+}
+
+/// Keeps the reports fresh: within an interval, unless that would take over a fifth of a core.
+fn report(daemon: &Daemon) -> Duration {
+    let (began, targets) = (Instant::now(), daemon.running());
+    for target in targets.iter().take_while(|_| !daemon.is_stopping()) {
+        target.refresh();
+    }
+    if !targets.is_empty() {
+        daemon.publish();
+    }
+    let cost = began.elapsed();
+    (200 * cost).max(GLANCE).min(daemon.interval()).max(4 * cost)
+}
+
+/// Finishes traces as they end, and saves running ones.
+fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
+    let first = notices.recv_timeout(Duration::from_millis(200)).ok();
+    let noticed = first.is_some();
+    for notice in first.into_iter().chain(notices.try_iter().take(256)) {
+        if let Notice::Attached(session) = notice {
+            daemon.adopt(session);
+        }
+    }
+    let mut saved = false;
+    for target in daemon.running() {
+        if let Some(why) = target.session().and_then(|session| session.ended()) {
+            daemon.end(&target, why);
+            continue;
+        }
+        // A young trace is saved each time its age doubles, so that a crash loses at most half.
+        let then = target.state.lock().age_at_save;
+        let wait = then.max(daemon.interval()).min(daemon.settings.state.save_interval);
+        if target.latest().duration_seconds >= (then + wait).as_secs_f64() {
+            daemon.archive.save(&target);
+            saved = true;
+        }
+    }
+    if saved {
+        daemon.write_roster();
+    }
+    if noticed {
+        release_memory();
+    }
+    Duration::ZERO
+}
+
+/// glibc would keep what ended traces have freed.
+fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and locks each arena as it goes.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
