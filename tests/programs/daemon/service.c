@@ -1,0 +1,81 @@
+// A service with leaks that can be switched on.
+//   leak COUNT SIZE   forgets blocks at once
+//   drip SIZE         forgets a block every 5 ms from then on
+//   seep SIZE         the same, from another function
+//   sites COUNT       forgets a block from each of COUNT stacks, up to 1,024
+//   hog               allocates until it is killed
+//   hold              keeps a block of text in a global, and answers with its address
+//   rename            takes a name that is unfit for a label or a terminal
+//   fork              starts a child that leaks, and answers with its PID
+//   exec              runs itself again
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "steer.h"
+
+char *volatile held_text;
+
+SITE void leak_blocks(size_t count, size_t size) {
+    while (count--) memset(keep(malloc(size)), 1, size);
+}
+
+SITE void *drip_blocks(void *size) {
+    for (;; usleep(5000)) memset(keep(malloc((size_t)size)), 1, (size_t)size);
+}
+
+SITE void *seep_blocks(void *size) {
+    for (;; usleep(5000)) memset(keep(malloc((size_t)size)), 2, (size_t)size);
+}
+
+// Each bit of `path` chooses between two calls, so each path is a stack of its own.
+SITE void *branch(size_t path, int depth) {
+    if (!depth) return keep(malloc(64));
+    if (path & 1) return keep(branch(path >> 1, depth - 1));
+    void *block = branch(path >> 1, depth - 1);
+    __asm__ volatile("nop" : "+r"(block));
+    return block;
+}
+
+SITE void hog_memory(void) {
+    for (;; usleep(500)) memset(keep(malloc(100000)), 1, 100000);
+}
+
+SITE void hold_text(void) { held_text = strcpy(keep(malloc(64)), "swordfish"); }
+
+static void start(void *(*function)(void *)) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, function, (void *)argument(1));
+}
+
+static int start_child(void) {
+    int child = fork();
+    if (child) return child;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    drip_blocks((void *)100);
+    return 0;
+}
+
+int main(int count, char **words) {
+    say("ready");
+    while (next_command()) {
+        if (command_is("hold")) {
+            hold_text();
+            say("%p", held_text);
+            continue;
+        }
+        if (command_is("fork")) {
+            say("%d", start_child());
+            continue;
+        }
+        if (command_is("leak")) leak_blocks(argument(1), argument(2));
+        else if (command_is("drip")) start(drip_blocks);
+        else if (command_is("seep")) start(seep_blocks);
+        else if (command_is("sites")) for (size_t n = argument(1); n--;) branch(n, 10);
+        else if (command_is("hog")) hog_memory();
+        else if (command_is("rename")) prctl(PR_SET_NAME, "a\"\\\n) \x1b[31m\xff}");
+        else if (command_is("exec")) execv(words[0], words);
+        else return 2;
+        say("ok");
+    }
+}

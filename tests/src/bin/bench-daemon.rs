@@ -1,0 +1,132 @@
+//! What the daemon costs: watching, being scraped, and outliving many targets.
+
+use std::{
+    process::{Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use memleak_tests::{Child, Daemon, Program, in_pid_namespace, wait_until};
+use procfs::process::Process;
+
+fn main() {
+    let parts: [(&str, fn()); 3] = [("watch", watch), ("scrape", scrape), ("churn", churn)];
+    let chosen: Vec<_> = std::env::args().skip(1).collect();
+    in_pid_namespace(|| {
+        for (name, part) in parts {
+            if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
+                part();
+            }
+        }
+    });
+}
+
+/// The daemon's own use of the machine.
+struct Usage {
+    cpu_seconds: f64,
+    resident_mib: f64,
+    descriptors: usize,
+}
+
+impl Usage {
+    fn of(daemon: &Daemon) -> Self {
+        let process = Process::new(daemon.child.pid() as i32).expect("the daemon runs");
+        let stat = process.stat().expect("its status");
+        // A client's connection may be open at any one moment.
+        let counts =
+            (0..5).map(|_| process.fd_count().inspect(|_| sleep(Duration::from_millis(20))));
+        Self {
+            cpu_seconds: (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64,
+            resident_mib: (stat.rss * procfs::page_size()) as f64 / 1_048_576.0,
+            descriptors: counts.flatten().min().expect("its descriptors"),
+        }
+    }
+}
+
+fn watch() {
+    let mut sleeper = Command::new("sleep");
+    sleeper.arg("600").stdin(Stdio::null());
+    let sleepers: Vec<_> = (0..1980).map(|_| sleeper.spawn().expect("a process")).collect();
+    let mut growers: Vec<_> = (0..20).map(|_| Program::new("daemon/service.c").start()).collect();
+    for grower in &mut growers {
+        grower.ask("drip 1000");
+    }
+    let daemon = Daemon::start(&[]);
+    sleep(Duration::from_secs(12));
+    let (before, began) = (Usage::of(&daemon), Instant::now());
+    for _ in 0..3 {
+        sleep(Duration::from_secs(15));
+        daemon.get("/metrics");
+    }
+    let after = Usage::of(&daemon);
+    let share = (after.cpu_seconds - before.cpu_seconds) / began.elapsed().as_secs_f64();
+    println!("watching 2,000 processes, 20 of them growing, scraped every 15 s");
+    println!("  {:.2}% of a core, {:.1} MiB resident", 100.0 * share, after.resident_mib);
+    for mut sleeper in sleepers {
+        let _ = (sleeper.kill(), sleeper.wait());
+    }
+}
+
+fn scrape() {
+    let mut targets: Vec<_> = (0..50).map(|_| Program::new("daemon/service.c").start()).collect();
+    let pids: Vec<_> = targets.iter().map(|target| target.pid().to_string()).collect();
+    let daemon = Daemon::start(&["--pid", &pids.join(","), "--exact"]);
+    for target in &mut targets {
+        target.ask("sites 200");
+        target.ask("drip 100");
+    }
+    let drips = || daemon.get("/metrics").matches("function=\"drip_blocks\"").count();
+    wait_until("every target's series", || drips() == 3 * targets.len());
+    let (before, began) = (Usage::of(&daemon), Instant::now());
+    let time = |_| {
+        sleep(Duration::from_millis(10));
+        let began = Instant::now();
+        daemon.get("/metrics");
+        began.elapsed().as_secs_f64() * 1000.0
+    };
+    let mut times: Vec<_> = (0..2000).map(time).collect();
+    times.sort_by(f64::total_cmp);
+    let (after, text) = (Usage::of(&daemon), daemon.get("/metrics"));
+    let series = text.lines().filter(|line| !line.starts_with('#')).count();
+    let share = (after.cpu_seconds - before.cpu_seconds) / began.elapsed().as_secs_f64();
+    println!("2,000 scrapes of 50 traced processes with 200 sites each ({series} series)");
+    println!(
+        "  median {:.1} ms, p99 {:.1} ms, longest {:.1} ms",
+        times[999], times[1979], times[1999]
+    );
+    println!("  {:.0}% of a core, {:.1} MiB resident", 100.0 * share, after.resident_mib);
+}
+
+fn churn() {
+    const WARM_UP: usize = 200;
+    const TARGETS: usize = 5000;
+    const AT_ONCE: usize = 4;
+    let (daemon, program) = (Daemon::start(&["--exact"]), Program::new("daemon/service.c").build());
+    let live_and_die = |count: usize| {
+        std::thread::scope(|scope| {
+            let lives = || {
+                for _ in 0..count / AT_ONCE {
+                    let mut target = Child::ready(&mut Command::new(&program));
+                    daemon.client(&["attach", &target.pid().to_string()]);
+                    target.ask("sites 10");
+                    target.finish();
+                }
+            };
+            (0..AT_ONCE).for_each(|_| drop(scope.spawn(lives)));
+        });
+        wait_until("the last trace to end", || {
+            daemon.get("/metrics").contains("memleak_traced_processes 0")
+        });
+        sleep(Duration::from_secs(1));
+        Usage::of(&daemon)
+    };
+    println!("short-lived targets, each attached to and then exiting");
+    let row = |when: &str, usage: Usage| {
+        println!("  {when:<22} {:6.1} MiB, {} descriptors", usage.resident_mib, usage.descriptors);
+    };
+    row("before the first", Usage::of(&daemon));
+    row(&format!("after {WARM_UP}"), live_and_die(WARM_UP));
+    for half in 1..=2 {
+        row(&format!("after {} more", half * TARGETS / 2), live_and_die(TARGETS / 2));
+    }
+}

@@ -1,0 +1,39 @@
+//! What /metrics holds.
+
+use memleak_tests::{Daemon, wait_for, wait_until};
+
+use crate::support::{Home, check_with_promtool, pid_label, series, service};
+
+#[test]
+fn series_are_bounded_sum_to_the_total_and_go_with_the_process() {
+    let (home, mut target) = (Home::new(), service().start());
+    let config = home.write("memleak.toml", "interval = '1h'\n[metrics]\nsites_per_process = 5\n");
+    let pid = target.pid().to_string();
+    let daemon = Daemon::start(&["--config", &config, "--pid", &pid, "--exact"]);
+    target.ask("sites 100");
+    target.ask("leak 10 1000");
+    let label = pid_label(&target);
+    let scrape = wait_for("every block", || {
+        let scrape = daemon.get("/metrics");
+        let heap = series(&scrape, "memleak_outstanding_bytes", &[&label, "kind=\"heap\""]);
+        (heap == [16_400.0]).then_some(scrape)
+    });
+    check_with_promtool(&scrape);
+    let of = |name: &str, other| series(&scrape, &format!("memleak_{name}"), &[&label, other]);
+    let sites = of("site_outstanding_bytes", "");
+    assert_eq!((sites.len(), sites.iter().sum::<f64>()), (6, 16_400.0));
+    assert_eq!(of("site_outstanding_bytes", "function=\"leak_blocks\""), [10_000.0]);
+    assert_eq!(of("site_outstanding_bytes", "site=\"other\""), [96.0 * 64.0]);
+    assert_eq!(of("outstanding_objects", "heap"), [110.0]);
+    assert_eq!(of("allocated_bytes_total", "heap"), [16_400.0]);
+    assert_eq!(of("process_info", ",mode=\"exact\""), [1.0]);
+    assert_eq!(of("lost_events_total", "").into_iter().reduce(f64::max), Some(0.0));
+    for name in ["growth_bytes_per_second", "overhead_ratio", "limit_bytes"] {
+        assert_eq!(of(name, "").len(), 1, "{name}");
+    }
+    assert_eq!(of("resident_bytes", "category=\"heap\"").len(), 1);
+    assert_eq!(series(&scrape, "memleak_build_info", &["version=", "revision="]), [1.0]);
+
+    target.finish();
+    wait_until("its series to go", || !daemon.get("/metrics").contains(&label));
+}

@@ -1,0 +1,88 @@
+//! The daemon with few privileges, or none.
+
+use std::{fs, os::unix::process::CommandExt, process::Command};
+
+use memleak_tests::{Child, Report, in_pid_namespace, run, wait_until};
+
+use crate::support::{Home, NOBODY, deployed, listed, port_of, service, text};
+
+fn as_nobody(home: &Home, args: &[&str]) -> Command {
+    let mut command = Command::new(home.path("binary"));
+    command.args(args).uid(NOBODY).gid(NOBODY).env_clear();
+    command.envs(["XDG_RUNTIME_DIR", "XDG_STATE_HOME"].map(|name| (name, home.path(""))));
+    command
+}
+
+#[test]
+fn with_no_privileges_two_daemons_watch_from_the_users_own_folders() {
+    in_pid_namespace(|| {
+        let (home, mut target) = (Home::of_nobody(), service().start());
+        target.ask("drip 10000");
+        let args = ["daemon", "--web.listen-address", "127.0.0.1:0", "--interval", "100ms"];
+        let mut first = Child::spawn(&mut as_nobody(&home, &args));
+        let port = port_of(&mut first);
+        let mut second = Child::spawn(&mut as_nobody(&home, &args));
+        let line = second.wait_for_stderr("listening on");
+        for path in ["memleak/memleak-2.sock", "memleak-2"] {
+            assert!(line.contains(text(&home.path(path))), "{line}");
+        }
+
+        wait_until("growth", || listed(port, target.pid())["growing"] == true);
+        let list = run(&mut as_nobody(&home, &["list"])).success().stdout;
+        assert!(list.contains("not traced, growing"), "{list}");
+        let refused = run(&mut as_nobody(&home, &["attach", &target.pid().to_string()])).code(1);
+        assert!(refused.stderr.contains("CAP_BPF"), "{refused:?}");
+        let pointless = run(as_nobody(&home, &args).arg("--auto")).code(1);
+        assert!(pointless.stderr.contains("CAP_BPF"), "{pointless:?}");
+    });
+}
+
+#[test]
+fn another_user_cannot_steer_even_if_the_socket_is_opened_up() {
+    let home = Home::of_nobody();
+    let _daemon = home.start(&[]);
+    let list = || run(as_nobody(&home, &["list", "--socket"]).arg(home.path("socket"))).code(1);
+    assert!(list().stderr.contains("try again with sudo"));
+    run(Command::new("chmod").arg("666").arg(home.path("socket"))).success();
+    assert!(list().stderr.contains("only the daemon's own user may steer it"));
+}
+
+/// Whether root, with only these capabilities, can trace and name another user's private program.
+fn suffice(capabilities: &[String]) -> bool {
+    let (home, theirs) = (Home::new(), Home::new());
+    let program = theirs.path("service");
+    run(Command::new("install").args(["-m", "700"]).arg(service().build()).arg(&program)).success();
+    let libc = run(Command::new("gcc").arg("-print-file-name=libc.so.6")).success().stdout;
+    run(Command::new("install").arg(libc.trim()).arg(theirs.path(""))).success();
+    run(Command::new("chown").args(["-R", &NOBODY.to_string()]).arg(theirs.path(""))).success();
+    let mut command = Command::new(&program);
+    command.env("LD_LIBRARY_PATH", theirs.path("")).uid(NOBODY).gid(NOBODY);
+    let mut target = Child::ready(&mut command);
+    // As after an upgrade.
+    fs::remove_file(theirs.path("libc.so.6")).unwrap();
+
+    let (mut command, daemon) = (Command::new("setpriv"), home.daemon(&[]));
+    command.args(["--inh-caps=-all", "--no-new-privs"]);
+    command.arg(format!("--bounding-set=-all,+{}", capabilities.join(",+")));
+    let mut daemon = Child::spawn(command.arg(daemon.get_program()).args(daemon.get_args()));
+    port_of(&mut daemon);
+    let pid = target.pid().to_string();
+    if !run(&mut home.client(&["attach", &pid, "--exact"])).status.success() {
+        return false;
+    }
+    target.ask("hold");
+    let scan = run(&mut home.client(&["report", &pid, "--format", "json"]));
+    scan.status.success() && Report::parse(&scan.stdout).process().live_bytes_in("hold_text") == 64
+}
+
+#[test]
+fn the_units_capabilities_suffice_and_each_is_needed() {
+    let unit = fs::read_to_string(deployed("systemd/memleak.service")).unwrap();
+    let line = unit.lines().find_map(|line| line.strip_prefix("CapabilityBoundingSet=")).unwrap();
+    let all: Vec<_> = line.split(' ').map(|name| name["CAP_".len()..].to_lowercase()).collect();
+    assert!(suffice(&all));
+    for needed in &all {
+        let rest: Vec<_> = all.iter().filter(|other| *other != needed).cloned().collect();
+        assert!(!suffice(&rest), "{needed} is not needed");
+    }
+}

@@ -1,0 +1,75 @@
+//! The shipped rules and dashboard, against a real Prometheus.
+
+use std::{fs, net::TcpListener, process::Command};
+
+use memleak_tests::{Child, Daemon, http_get, run, wait_for, wait_until};
+use serde_json::Value;
+
+use crate::support::{Home, check_with_promtool, deployed, service};
+
+fn query(port: u16, expression: &str) -> Vec<Value> {
+    let escaped: String = expression.bytes().map(|byte| format!("%{byte:02x}")).collect();
+    let response = http_get(port, &format!("/api/v1/query?query={escaped}"));
+    assert_eq!(response.status, 200, "{expression}: {}", response.text());
+    let answer: Value = serde_json::from_slice(&response.body).unwrap();
+    answer["data"]["result"].as_array().unwrap().clone()
+}
+
+/// Starts Prometheus on the shipped configuration, with only its targets and pace changed.
+fn prometheus(home: &Home, daemons: &[Daemon]) -> (Child, u16) {
+    let targets: Vec<_> = daemons.iter().map(|daemon| format!("\"{}\"", daemon.address)).collect();
+    let shipped = fs::read_to_string(deployed("prometheus/prometheus.yml")).unwrap();
+    let config = shipped.replace("\"127.0.0.1:19470\"", &targets.join(", "));
+    assert_ne!(config, shipped);
+    let pace = "global: {scrape_interval: 1s, evaluation_interval: 1s}\n";
+    let config = home.write("prometheus.yml", &(config + pace));
+    fs::copy(deployed("prometheus/alerts.yml"), home.path("alerts.yml")).unwrap();
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let mut command = Command::new("prometheus");
+    command.args(["--config.file", &config, "--web.listen-address", &address.to_string()]);
+    let mut server = Child::spawn(command.arg("--storage.tsdb.path").arg(home.path("data")));
+    server.wait_for_stderr("Server is ready to receive web requests");
+    (server, address.port())
+}
+
+#[test]
+fn leaks_on_two_hosts_are_ranked_alerted_on_and_charted() {
+    let mut targets = [service().start(), service().start()];
+    let daemons = targets.each_ref().map(|target| {
+        Daemon::start(&["--pid", &target.pid().to_string(), "--exact", "--interval", "200ms"])
+    });
+    // Only the sum over both hosts puts drip_blocks first.
+    targets[0].ask("drip 3000");
+    targets[0].ask("seep 4000");
+    targets[1].ask("drip 3000");
+    targets[1].ask("leak 1000 10000");
+    let home = Home::new();
+    let (_server, port) = prometheus(&home, &daemons);
+
+    let firing = "ALERTS{alertname='MemleakSiteLeaking', alertstate='firing'}";
+    wait_until("an alert for each leak", || query(port, firing).len() == 3);
+    let ranking = "sort_desc(sum by (site, function) \
+                   (memleak_site_growth_bytes_per_second and memleak_site_leaking == 1))";
+    wait_until("the leaks in order", || {
+        let rows = query(port, ranking);
+        rows.iter().map(|row| &row["metric"]["function"]).eq(["drip_blocks", "seep_blocks"])
+    });
+
+    let dashboard = fs::read_to_string(deployed("grafana/dashboard.json")).unwrap();
+    let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
+    let panels = dashboard["panels"].as_array().unwrap();
+    assert!(!panels.is_empty());
+    for target in panels.iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
+        let expression = target["expr"].as_str().unwrap();
+        let expression = expression.replace("$instance", ".*").replace("$__rate_interval", "1m");
+        wait_for(&format!("data for {expression}"), || query(port, &expression).pop());
+    }
+    assert_eq!(query(port, "memleak_build_info").len(), 2);
+    check_with_promtool(&daemons[0].get("/metrics"));
+}
+
+#[test]
+fn the_alert_rules_pass_their_tests() {
+    let mut promtool = Command::new("promtool");
+    run(promtool.args(["test", "rules"]).arg(deployed("prometheus/alerts_test.yml"))).success();
+}
