@@ -53,7 +53,7 @@ pub fn enter(hit: &Hit) -> bool {
     }
     // Once the call is under way, another thread may be given the old address.
     if resizes {
-        ring::release(hit, Tag::Resize, address, 0);
+        ring::release(hit, Tag::Resize, address, size);
     } else if op == Op::Remap {
         ring::release(hit, Tag::Move, a, if d & MREMAP_DONTUNMAP == 0 { b } else { 0 });
     }

@@ -23,10 +23,11 @@ mod ring;
 mod walk;
 
 use aya_ebpf::{
-    helpers::bpf_get_func_ip,
+    helpers::{bpf_get_attach_cookie, bpf_get_func_ip},
     macros::{uprobe, uretprobe},
     programs::{ProbeContext, RetProbeContext},
 };
+use memleak_common::{Cookie, Op};
 
 use crate::call::Hit;
 
@@ -58,6 +59,20 @@ pub fn call_session(context: ProbeContext) -> u32 {
         result::returned(&hit);
         0
     }
+}
+
+/// The benchmarks' floor: the traps of a call that isn't sampled, with no work.
+#[uprobe]
+pub fn empty(_: ProbeContext) -> u32 {
+    1
+}
+
+/// The same for a call that is recorded.
+#[uprobe]
+pub fn empty_return(context: ProbeContext) -> u32 {
+    // SAFETY: the helper takes this program's context.
+    let cookie = Cookie(unsafe { bpf_get_attach_cookie(context.regs.cast()) });
+    u32::from(!cookie.op().is_some_and(Op::has_result) || cookie.has(Cookie::BY_EXIT))
 }
 
 #[panic_handler]

@@ -138,6 +138,19 @@ impl Blocks {
         block
     }
 
+    /// The thread's `realloc` has returned, or can't fail.
+    pub fn end_resize(&mut self, tid: u32) {
+        if !self.resized.is_empty() {
+            self.resized.remove(&tid);
+        }
+    }
+
+    /// The blocks that are inside `realloc`, if every allocation is recorded.
+    pub fn resizing(&self) -> impl Iterator<Item = (u64, &Block)> {
+        let unreplaced = self.resized.values().filter(|(address, _)| self.get(*address).is_none());
+        unreplaced.map(|(address, block)| (*address, block))
+    }
+
     pub fn restore(&mut self, tid: u32, address: u64, observer: &mut impl Observer) {
         match self.resized.remove(&tid).filter(|&(resized, _)| resized == address) {
             Some((_, block)) => {

@@ -147,8 +147,8 @@ impl Kernel {
 /// The best kind of link that works, found by trying each.
 fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
     let load = |name, attach_type| Program::load(OBJECT, bpf, name, attach_type);
-    let session = || {
-        let program = load("call_session", multi::ATTACH_SESSION)?;
+    let session = |name| {
+        let program = load(name, multi::ATTACH_SESSION)?;
         ensure!(program.is_supported(), "this kernel has no uprobe sessions");
         Ok(Programs::Session(program))
     };
@@ -157,9 +157,16 @@ fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
         ensure!(entry.is_supported() && entry.sees_all_threads(), "this kernel has no multi links");
         Ok(Programs::Multi { entry, exit: load("call_return", multi::ATTACH_MULTI)? })
     };
+    match std::env::var("MEMLEAK_PROGRAMS").as_deref() {
+        Ok("empty") => return session("empty"),
+        Ok("empty-return") => return session("empty_return"),
+        _ => {}
+    }
     match std::env::var("MEMLEAK_LINKS").as_deref() {
-        Err(_) | Ok("") => Ok(session().or_else(|_| multi()).unwrap_or(Programs::Perf)),
-        Ok("session") => session(),
+        Err(_) | Ok("") => {
+            Ok(session("call_session").or_else(|_| multi()).unwrap_or(Programs::Perf))
+        }
+        Ok("session") => session("call_session"),
         Ok("multi") => multi(),
         Ok("perf") => Ok(Programs::Perf),
         Ok(other) => bail!("MEMLEAK_LINKS is `{other}`; use session, multi or perf, or unset it"),

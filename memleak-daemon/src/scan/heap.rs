@@ -1,6 +1,6 @@
 //! What the ledger knows of a process's heap at one moment.
 
-use std::{ops::Range, path::PathBuf};
+use std::ops::Range;
 
 use crate::model::{Mode, Nanos, SiteIndex};
 
@@ -25,8 +25,6 @@ impl Block {
 #[derive(Clone, Debug, Default)]
 pub struct Heap {
     pub pid: u32,
-    /// The process's procfs folder, or a live thread's if the main one has exited.
-    pub task: PathBuf,
     pub now: Nanos,
     pub mode: Mode,
     /// Whether `blocks` is the whole heap: traced exactly, from the start, with nothing lost.

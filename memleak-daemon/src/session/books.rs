@@ -111,6 +111,9 @@ impl Books {
             }
             Tag::Resize => {
                 let block = self.blocks.resize(tid, address, accounts);
+                if size == 0 {
+                    self.blocks.end_resize(tid);
+                }
                 self.windows.saw_free(address, block, self.latest);
             }
             Tag::Restore => self.blocks.restore(tid, address, accounts),
@@ -161,6 +164,7 @@ impl Books {
                     Block { size, born, site, weight: weight as f32 },
                     accounts,
                 );
+                self.blocks.end_resize(tid);
                 self.windows.saw_allocation(address, replaced, born);
             }
             (Kind::Heap, None) => accounts.released(address),

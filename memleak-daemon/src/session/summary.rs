@@ -95,7 +95,6 @@ impl Session {
         let pieces = books.ranges.iter().filter(|piece| piece.usable);
         Heap {
             pid: self.pid(),
-            task: self.process.task(),
             now: self.now(),
             mode: meter.mode(),
             whole: process.from_start && saw_all,
@@ -103,6 +102,7 @@ impl Session {
             blocks: books
                 .blocks
                 .iter()
+                .chain(books.blocks.resizing().filter(|_| saw_all))
                 .map(|(at, b)| block(at, b.size, b.born, b.site, b.weight))
                 .collect(),
             mappings: pieces

@@ -137,7 +137,7 @@ impl Run {
             Message::Signal => return Ok(true),
             Message::Notice(Notice::Attached(session)) => {
                 self.progress.say(&format!(
-                    "attached to PID {} ({})",
+                    "attached to {} ({})",
                     session.pid(),
                     printable(&session.comm())
                 ));
