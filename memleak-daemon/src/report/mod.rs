@@ -11,6 +11,7 @@ pub mod html;
 pub mod load;
 pub mod pprof;
 pub mod suppress;
+pub mod symbolize;
 pub mod text;
 
 use anyhow::Result;

@@ -1,0 +1,149 @@
+//! Names a report's frames afterwards, from debug files that are matched by build id.
+
+mod debuginfod;
+mod rename;
+mod search;
+
+use std::{collections::BTreeMap, path::PathBuf, thread};
+
+use anyhow::{Result, anyhow};
+
+use self::{debuginfod::Debuginfod, search::MOST_ENTRIES};
+use crate::{
+    model::{Frame, Module, Process, Report},
+    stack::symbols::Symbols,
+    target::Elf,
+};
+
+/// Demangling and DWARF parsing recurse.
+const STACK_BYTES: usize = 64 << 20;
+
+/// Where debug files may be found.
+pub struct Sources {
+    folders: Vec<PathBuf>,
+    servers: Option<Debuginfod>,
+}
+
+/// What a report lacks of one build.
+#[derive(Default)]
+struct Lack {
+    path: String,
+    /// Whether some frames lack even a function.
+    unnamed: bool,
+    offsets: BTreeMap<u64, Vec<Frame>>,
+}
+
+impl Sources {
+    /// These folders, then the servers that the environment names.
+    pub fn new(folders: Vec<PathBuf>) -> Result<Self> {
+        folders.iter().try_for_each(|folder| search::check(folder))?;
+        Ok(Self { folders, servers: Debuginfod::from_env()? })
+    }
+
+    /// Fills in the functions and lines that it can find. `say` hears of progress, and of what it cannot.
+    pub fn apply(mut self, report: &mut Report, say: &mut dyn FnMut(String)) {
+        if self.folders.is_empty() && self.servers.is_none() {
+            return;
+        }
+        let mut lacks = lacks(report, say);
+        let found =
+            search::search(&self.folders, &lacks.keys().map(String::as_str).collect::<Vec<_>>());
+        if found.cut_short {
+            say(format!(
+                "warning: --debug-dir holds over {MOST_ENTRIES} entries; name a smaller folder"
+            ));
+        }
+        for (id, lack) in &mut lacks {
+            let near = found.files.get(id).map(|(_, path)| path.clone());
+            let Lack { path: module, unnamed, offsets } = lack;
+            match near.or_else(|| self.servers.as_mut()?.find(id, module, say)) {
+                Some(file) => {
+                    if let Err(error) = look_up(&file, offsets) {
+                        say(format!("warning: cannot read {}: {error:#}", file.display()));
+                    }
+                }
+                None if *unnamed => {
+                    say(format!("warning: found no symbols for {module}, build id {id}"))
+                }
+                None => {}
+            }
+        }
+        for process in &mut report.processes {
+            rename::frames(process, |module, offset| {
+                Some(&lacks.get(&build_id(module)?)?.offsets.get(&offset)?[..])
+            });
+        }
+    }
+}
+
+/// A report may come from anywhere, and its build ids become parts of paths and URLs.
+fn build_id(module: &Module) -> Option<String> {
+    let valid =
+        |id: &&str| (4..=128).contains(&id.len()) && id.bytes().all(|c| c.is_ascii_hexdigit());
+    module.build_id.as_deref().filter(valid).map(str::to_ascii_lowercase)
+}
+
+/// By build id.
+fn lacks(report: &Report, say: &mut dyn FnMut(String)) -> BTreeMap<String, Lack> {
+    let mut lacks = BTreeMap::<_, Lack>::new();
+    for process in &report.processes {
+        for (module, frames) in process.modules.iter().zip(lacking_frames(process)) {
+            let unnamed = frames.iter().any(|frame| frame.function.is_none());
+            match build_id(module) {
+                Some(id) if !frames.is_empty() => {
+                    let lack = lacks.entry(id).or_default();
+                    (lack.path, lack.unnamed) = (module.path.clone(), lack.unnamed || unnamed);
+                    lack.offsets.extend(
+                        frames.iter().filter_map(|frame| Some((frame.offset?, Vec::new()))),
+                    );
+                }
+                None if unnamed => {
+                    say(format!("warning: {} has no build id to find its symbols by", module.path))
+                }
+                _ => {}
+            }
+        }
+    }
+    lacks
+}
+
+/// For each module.
+fn lacking_frames(process: &Process) -> Vec<Vec<&Frame>> {
+    let mut by_module = vec![Vec::new(); process.modules.len()];
+    let frames = process.sites.iter().flat_map(|site| site.frames.iter());
+    for frame in frames.filter(|frame| frame.function.is_none() || frame.file.is_none()) {
+        if let Some(list) = frame.module_index.and_then(|index| by_module.get_mut(index as usize)) {
+            list.push(frame);
+        }
+    }
+    by_module
+}
+
+fn look_up(file: &std::path::Path, offsets: &mut BTreeMap<u64, Vec<Frame>>) -> Result<()> {
+    let elf = Elf::open(file)?;
+    let work = || {
+        let (symbols, dwarf) = (Symbols::default(), elf.has_dwarf());
+        offsets
+            .iter_mut()
+            .for_each(|(&offset, frames)| *frames = symbols.frames(&elf, dwarf, offset));
+    };
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        worker.join().map_err(|_| anyhow!("it is damaged"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_build_id_cannot_name_another_path() {
+        let id =
+            |text: &str| build_id(&Module { build_id: Some(text.into()), ..Module::default() });
+        assert_eq!(id("AB12cd").as_deref(), Some("ab12cd"));
+        for text in ["", "a", "../../etc", "ab12?x", "éééé", &"a".repeat(200)] {
+            assert_eq!(id(text), None, "{text}");
+        }
+    }
+}
