@@ -23,7 +23,7 @@ pub fn explain(process: &mut Process) {
         process
             .sites
             .iter()
-            .filter(|site| site.kind == kind)
+            .filter(|site| site.kind == kind && !is_thread_stack(site))
             .map(|site| live(process, site))
             .sum::<f64>()
     };
@@ -45,6 +45,12 @@ pub fn explain(process: &mut Process) {
     });
     let room_taken = grown(Resident::held_bytes).max(grown(|resident| resident.writable_bytes));
     doubt_replacements(process, room_taken);
+}
+
+/// Little of a stack is ever resident, so stacks are measured by category and not as mappings.
+fn is_thread_stack(site: &Site) -> bool {
+    let mut names = site.frames.iter().take(4).filter_map(|frame| frame.function.as_deref());
+    site.kind == Kind::Mmap && names.any(|name| name.contains("pthread_create"))
 }
 
 /// Live bytes of any age: a filter on age must not show as unexplained memory.

@@ -20,12 +20,12 @@ impl Frame {
     }
 
     fn is_wrapper(&self) -> bool {
-        match (&self.function, &self.module) {
-            (Some(function), _) if is_wrapper(function) => true,
-            // A stripped allocator's inner functions have no names.
-            (_, Some(module)) => ALLOCATOR_MODULES.iter().any(|name| module.starts_with(name)),
-            _ => false,
-        }
+        let (file, module) =
+            (self.file.as_deref().unwrap_or(""), self.module.as_deref().unwrap_or(""));
+        self.function.as_deref().is_some_and(is_wrapper)
+            // Inlined templates and a stripped allocator's inner functions lack their full names.
+            || LIBRARY_SOURCES.iter().any(|folder| file.contains(folder))
+            || ALLOCATOR_MODULES.iter().any(|name| module.starts_with(name))
     }
 }
 
@@ -53,6 +53,8 @@ impl Site {
     }
 }
 
+const LIBRARY_SOURCES: [&str; 4] =
+    ["/include/c++/", "/library/alloc/src/", "/library/core/src/", "/library/std/src/"];
 const ALLOCATOR_MODULES: [&str; 3] = ["libjemalloc", "libtcmalloc", "libmimalloc"];
 
 /// Standard containers and the runtime's entry points, which allocate only on a caller's behalf.
@@ -83,6 +85,12 @@ const PREFIXES: &[&str] = &[
     "g_slice_",
     "g_memdup",
     "_Cfunc_",
+    "allocate_stack",
+    "allocate_dtv",
+    "_dl_allocate_tls",
+    "__GI__dl_allocate_tls",
+    "pthread_create",
+    "__pthread_create",
 ];
 
 /// What wrappers' names end in, as in `xmalloc`, `g_strdup` and `CRYPTO_zalloc`.
@@ -256,5 +264,9 @@ mod tests {
         assert_eq!(caller(&[(None, "app"), (Some("main"), "app")]), "app+0x10");
         assert_eq!(caller(&[(Some("xmalloc"), "app")]), "xmalloc");
         assert_eq!(caller(&[]), "[unknown]");
+        let file = Some("/usr/include/c++/12/bits/std_thread.h".into());
+        assert!(
+            Frame { function: Some("thread<F>".into()), file, ..Frame::default() }.is_wrapper()
+        );
     }
 }

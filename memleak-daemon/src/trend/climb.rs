@@ -8,6 +8,8 @@ use super::slope::{Slope, median};
 /// A pause this many times the longest one so far means that growth has stopped. It exceeds two, the
 /// factor by which the pauses of a doubling buffer lengthen.
 const OVERDUE: f64 = 2.2;
+/// Even the steadiest leak may rest for this share of the history, up to this many ticks.
+const LULL: (f64, f64) = (0.11, 24.0);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rise {
@@ -83,7 +85,8 @@ impl Climb {
         let start = rises.remove(0).at;
         let gain: f64 = rises.iter().map(|rise| rise.gain).sum();
         let rate = gain / (rises[rises.len() - 1].at - start);
-        Run { start, rises, gain, rate, tick: self.tick }
+        let lull = (LULL.0 * self.length()).clamp(2.5 * self.tick, LULL.1 * self.tick);
+        Run { start, rises, gain, rate, lull }
     }
 }
 
@@ -93,7 +96,7 @@ pub struct Run {
     pub rises: Vec<Rise>,
     pub gain: f64,
     pub rate: f64,
-    tick: f64,
+    lull: f64,
 }
 
 impl Run {
@@ -111,7 +114,7 @@ impl Run {
 
     /// How long a wait for the next rise is still in character.
     pub fn patience(&self) -> f64 {
-        (OVERDUE * self.pauses().first().unwrap_or(&0.0)).max(2.5 * self.tick)
+        (OVERDUE * self.pauses().first().unwrap_or(&0.0)).max(self.lull)
     }
 
     /// The earliest time since which, for at least `least` seconds up to `now`, the run has made

@@ -17,7 +17,7 @@ const FEWEST_INTERVALS: usize = 4;
 /// Fewer sampled blocks than this do not make a leak.
 const FEWEST_SAMPLES: i64 = 8;
 /// Growth is over once it has all but stopped for this share of the history, or this many ticks.
-const SETTLING: (f64, f64) = (0.1, 120.0);
+const SETTLING: (f64, f64) = (0.15, 120.0);
 
 #[derive(Clone, Debug, Default)]
 pub struct Judgement {

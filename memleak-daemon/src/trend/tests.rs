@@ -66,7 +66,8 @@ fn a_leak_is_unknown_then_leaking_then_stable_once_it_stops() {
         assert_eq!(site.verdict, Verdict::Leaking, "{}", site.trend.reason);
         assert!((site.growth_bytes_per_second - 100.0).abs() < 1.0);
     }
-    assert_eq!(run.ticks(10, |_, _| ()).site().verdict, Verdict::Suspect);
+    assert_eq!(run.ticks(10, |_, _| ()).site().verdict, Verdict::Leaking);
+    assert_eq!(run.ticks(30, |_, _| ()).site().verdict, Verdict::Suspect);
     let site = run.ticks(200, |_, _| ()).site();
     assert_eq!((site.verdict, site.growth_bytes_per_second), (Verdict::Stable, 0.0));
 }

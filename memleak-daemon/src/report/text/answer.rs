@@ -43,9 +43,9 @@ fn headline(process: &Process) -> String {
     let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
     let time = span(process.duration_seconds);
     match verdict(process) {
-        Verdict::Leaking => format!("leaking; traced memory changes by {growth}"),
+        Verdict::Leaking => format!("leaking, at {growth} in all"),
         Verdict::Suspect => {
-            format!("suspect; traced memory changes by {growth}. Trace for longer to be sure")
+            format!("suspect, at {growth} in all. Trace for longer to be sure")
         }
         Verdict::Stable => {
             let unknown = process.sites.iter().filter(|site| site.verdict == Verdict::Unknown);

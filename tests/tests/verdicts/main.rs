@@ -1,0 +1,5 @@
+//! Verdicts on real programs, and the gate that rests on them.
+
+mod corpus;
+mod gate;
+mod redis;
