@@ -7,6 +7,7 @@ pub mod filter_args;
 pub mod output_args;
 mod remote;
 pub mod scan_args;
+pub mod symbol_args;
 mod trace;
 pub mod tracing_args;
 

@@ -13,6 +13,7 @@ use super::{
     filter_args::FilterArgs,
     output_args::OutputArgs,
     scan_args::ScanArgs,
+    symbol_args::SymbolArgs,
     tracing_args::{TracingArgs, parse_interval},
 };
 use crate::{
@@ -55,6 +56,9 @@ pub struct Args {
     #[command(flatten)]
     filters: FilterArgs,
 
+    #[command(flatten)]
+    symbols: SymbolArgs,
+
     /// A command to run, traced exactly by default. It gets SIGTERM if the trace ends first
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -64,6 +68,7 @@ impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
         self.tracing.check().unwrap_or_else(|error| error.exit());
         let (filters, output) = (self.filters.load()?, self.output.open()?);
+        let symbolizer = self.symbols.open()?;
         self.pid.sort_unstable();
         self.pid.dedup();
         self.scan.check()?;
@@ -91,7 +96,9 @@ impl Args {
             sessions.iter().map(|session| session.report(min_age)).collect();
         // What a shell or `env` did before exec comes after the program that it ran.
         processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
-        let tripped = filters.finish(Report::new(processes), output);
+        let mut report = Report::new(processes);
+        symbolizer.apply(&mut report);
+        let tripped = filters.finish(report, output);
         let (unscanned, status) = (run.unscanned.take(), run.end_command());
         unscanned.map_or(Ok(()), Err)?;
         Ok(tripped?.unwrap_or(status))
