@@ -15,10 +15,19 @@ use super::{
     paths,
     protocol::{Reply, Request},
 };
-use crate::model::Report;
+use crate::{
+    model::Report,
+    scan::{self, Export, Progress},
+};
 
 /// A daemon at work says so every few seconds, so a silence this long means that it is stuck.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What a command sends before its result.
+pub enum Event {
+    Progress(Progress),
+    Export(Export, String),
+}
 
 /// Connects anew for each call, so it outlasts a restart of the daemon.
 #[derive(Clone, Debug)]
@@ -59,19 +68,25 @@ impl Client {
         self.call(&Request::Report { pid, min_age })
     }
 
+    /// Scans with the default options, and returns the report.
+    pub fn scan(&self, pid: u32) -> Result<Report> {
+        let options = scan::Options::default();
+        self.call(&Request::Scan { pid, options, exports: Vec::new(), min_age: Duration::ZERO })
+    }
+
     /// The baseline and the present.
     pub fn since_baseline(&self, pid: u32) -> Result<(Report, Report)> {
         self.call(&Request::SinceBaseline { pid })
     }
 
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        self.call_with_progress(request, &mut |_| {})
+        self.call_with(request, &mut |_| Ok(()))
     }
 
-    pub fn call_with_progress<T: DeserializeOwned>(
+    pub fn call_with<T: DeserializeOwned>(
         &self,
         request: &Request,
-        progress: &mut dyn FnMut(&str),
+        on: &mut dyn FnMut(Event) -> Result<()>,
     ) -> Result<T> {
         let mut stream = UnixStream::connect(&self.socket).map_err(|error| self.absent(error))?;
         let broken = || format!("the daemon at {} stopped answering", self.socket.display());
@@ -92,7 +107,8 @@ impl Client {
             let reply = serde_json::from_slice(&line)
                 .context("cannot read the daemon's reply; is it another version of memleak?")?;
             match reply {
-                Reply::Progress(text) => progress(&text),
+                Reply::Progress(progress) => on(Event::Progress(progress))?,
+                Reply::Export(kind, text) => on(Event::Export(kind, text))?,
                 Reply::Working => {}
                 Reply::Done(value) => return Ok(value),
                 Reply::Error(message) => bail!(message),

@@ -26,7 +26,7 @@ use crate::{model::Ended, session::Notice};
 pub struct Shared<T>(Mutex<T>);
 
 impl<T> Shared<T> {
-    pub fn new(value: T) -> Self {
+    pub const fn new(value: T) -> Self {
         Self(Mutex::new(value))
     }
 

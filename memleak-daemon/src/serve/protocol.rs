@@ -1,12 +1,16 @@
 //! What passes over the control socket: a line of JSON each way, one request to a connection.
 //!
-//! A long command sends any number of [`Reply::Progress`] lines before its last.
+//! A long command sends other lines before its [`Reply::Done`] or [`Reply::Error`].
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{session::Options, trend::IntervalOp};
+use crate::{
+    scan::{self, Export, Progress, Query},
+    session::Options,
+    trend::IntervalOp,
+};
 
 /// The longest request, in bytes.
 pub const MAX_REQUEST: usize = 64 << 10;
@@ -37,13 +41,18 @@ pub enum Request {
     SinceBaseline { pid: u32 },
     /// `Listed`.
     Interval { pid: u32, op: IntervalOp },
+    /// `Report`, after a [`Reply::Export`] for each piece of each export.
+    Scan { pid: u32, options: scan::Options, exports: Vec<Export>, min_age: Duration },
+    /// `Inspection`.
+    Inspect { pid: u32, query: Query },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reply<T> {
-    /// A line for the user about a command that is still running.
-    Progress(String),
+    Progress(Progress),
+    /// The client writes the file, so the daemon never opens a path that a client names.
+    Export(Export, String),
     /// Sent after a few seconds of silence.
     Working,
     Done(T),

@@ -140,8 +140,8 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     Duration::ZERO
 }
 
-/// glibc would keep what ended traces have freed.
-fn release_memory() {
+/// glibc would keep what a trace or a scan has freed.
+pub fn release_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it takes no pointer, and locks each arena as it goes.
     unsafe {

@@ -71,6 +71,31 @@ fn intervals_are_opened_dropped_and_erased() {
 }
 
 #[test]
+fn scans_reach_the_client_and_contents_go_nowhere_else() {
+    let (home, mut target) = (Home::new(), service().start());
+    let pid = &*target.pid().to_string();
+    let (_daemon, port) = home.start(&["--pid", pid, "--exact"]);
+    let address = target.ask("hold");
+    // Enough for the dump to come in several pieces.
+    target.ask("leak 10000 100");
+    let dump = home.path("heap.jsonl");
+    let scan = run(home.client(&["scan", pid]).arg("--heap-dump").arg(&dump)).success();
+    assert!(scan.stdout.contains("held_text"), "{scan:?}");
+    let dump = std::fs::read_to_string(dump).unwrap();
+    let lines = dump.lines().map(|line| line.parse::<serde_json::Value>().unwrap());
+    assert_eq!(lines.filter(|line| line["size"] == 100).count(), 10_000);
+
+    let inspect = || home.client(&["inspect", pid, &address]);
+    assert!(!run(&mut inspect()).success().stdout.contains("swordfish"));
+    assert!(run(inspect().arg("--contents")).success().stdout.contains("swordfish"));
+    run(&mut home.client(&["detach", pid])).success();
+    let saved = std::fs::read_to_string(&home.saved()[0]).unwrap();
+    for report in [http_get(port, "/api/v1/report").text(), saved] {
+        assert!(report.contains("held_text") && !report.contains("swordfish"));
+    }
+}
+
+#[test]
 fn mistakes_are_answered_with_the_remedy() {
     let absent = run(&mut Home::new().client(&["list"])).code(1);
     assert!(absent.stderr.contains("Start one with `sudo memleak daemon`"), "{absent:?}");

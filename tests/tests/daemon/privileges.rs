@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::process::CommandExt, process::Command};
 
-use memleak_tests::{Child, Report, in_pid_namespace, run, wait_until};
+use memleak_tests::{Child, Report, Site, in_pid_namespace, run, wait_until};
 
 use crate::support::{Home, NOBODY, deployed, listed, port_of, service, text};
 
@@ -47,7 +47,7 @@ fn another_user_cannot_steer_even_if_the_socket_is_opened_up() {
     assert!(list().stderr.contains("only the daemon's own user may steer it"));
 }
 
-/// Whether root, with only these capabilities, can trace and name another user's private program.
+/// Whether root, with only these capabilities, can trace, name and scan another user's private program.
 fn suffice(capabilities: &[String]) -> bool {
     let (home, theirs) = (Home::new(), Home::new());
     let program = theirs.path("service");
@@ -71,8 +71,10 @@ fn suffice(capabilities: &[String]) -> bool {
         return false;
     }
     target.ask("hold");
-    let scan = run(&mut home.client(&["report", &pid, "--format", "json"]));
-    scan.status.success() && Report::parse(&scan.stdout).process().live_bytes_in("hold_text") == 64
+    let scan = run(&mut home.client(&["scan", &pid, "--pause", "--format", "json"]));
+    let held = |site: &&Site| site["held_by"][0]["root"] == "held_text";
+    scan.status.success()
+        && Report::parse(&scan.stdout).process().sites_in("hold_text").iter().any(held)
 }
 
 #[test]

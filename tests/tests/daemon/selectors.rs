@@ -1,10 +1,12 @@
 //! `--pid`, `--name` and `--cgroup`.
 
-use memleak_tests::{Daemon, in_pid_namespace, run, wait_for, wait_until};
+use std::process::Command;
+
+use memleak_tests::{Child, Daemon, in_pid_namespace, run, wait_for, wait_until};
 
 use crate::{
     cgroup::Cgroup,
-    support::{Home, listed, service, text},
+    support::{Home, listed, port_of, service, text},
 };
 
 #[test]
@@ -47,6 +49,23 @@ fn a_cgroup_picks_up_newcomers_and_gives_their_container_and_limit() {
                 && scrape.contains(&format!("pod=\"{pod}\""))
         });
         assert_eq!(daemon.child.stderr().matches("attached to").count(), 1);
+    });
+}
+
+#[test]
+fn a_daemon_in_a_containers_cgroup_namespace_sees_the_hosts_paths() {
+    in_pid_namespace(|| {
+        let (own, other) = (Cgroup::new("own", 1 << 30), Cgroup::new("other", 1 << 29));
+        let (home, target) = (Home::new(), service().start());
+        other.add(&target);
+        let (mut shell, daemon) = (Command::new("sh"), home.daemon(&["--interval", "100ms"]));
+        shell.args(["-c", r#"read moved && exec unshare --cgroup "$@""#, "sh"]);
+        let mut daemon = Child::spawn(shell.arg(daemon.get_program()).args(daemon.get_args()));
+        own.add(&daemon);
+        daemon.send("moved");
+        let entry = listed(port_of(&mut daemon), target.pid());
+        assert_eq!(entry["limit_bytes"], 1 << 29);
+        assert!(text(&other.folder).ends_with(entry["cgroup"].as_str().unwrap()), "{entry}");
     });
 }
 

@@ -5,6 +5,7 @@ mod daemon;
 mod format;
 mod list;
 mod report;
+mod scan;
 mod socket_args;
 mod stack;
 mod steer;
@@ -38,6 +39,10 @@ Examples:
     Baseline(steer::Target),
     /// Open, drop or erase a traced process's age intervals
     Interval(steer::Interval),
+    /// Find who holds a traced process's live blocks, and which are lost
+    Scan(scan::Scan),
+    /// Show one block: its site, what it points to, and what points to it
+    Inspect(scan::Inspect),
 }
 
 impl Command {
@@ -51,6 +56,8 @@ impl Command {
             Self::Stack(args) => args.run()?,
             Self::Baseline(args) => args.baseline()?,
             Self::Interval(args) => args.run()?,
+            Self::Scan(args) => return args.run(),
+            Self::Inspect(args) => args.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }

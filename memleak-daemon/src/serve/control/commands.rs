@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Replies;
+use super::{Replies, scanning};
 use crate::{
     memory::read_categories,
     model::{Ended, Process, Report, memory::CategoryPoint},
@@ -46,6 +46,17 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             let both = [Process::clone(&baseline), with_categories(&target)];
             replies.done(both.map(|process| Report::new(vec![process])))
         }
+        Request::Scan { pid, options, exports, min_age } => {
+            let target = known(daemon, pid)?;
+            scanning::scan(&*live(&target)?, &options, &exports, replies)?;
+            target.refresh();
+            daemon.publish();
+            replies.done(Report::new(vec![report(&target, min_age)?]))
+        }
+        Request::Inspect { pid, query } => {
+            let session = live(&*known(daemon, pid)?)?;
+            replies.done(scanning::inspect(&session, &query, replies)?)
+        }
         Request::Interval { pid, op } => {
             let target = known(daemon, pid)?;
             live(&target)?.edit_intervals(op);
@@ -56,12 +67,12 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
     }
 }
 
-pub fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Target>> {
+fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Target>> {
     let remedy = || format!("process {pid} is not traced; start with `memleak attach {pid}`");
     daemon.target(pid).with_context(remedy)
 }
 
-pub fn live(target: &Target) -> Result<Arc<Session>> {
+fn live(target: &Target) -> Result<Arc<Session>> {
     let pid = target.identity.pid;
     target.session().with_context(|| {
         format!("process {pid} is no longer traced; `memleak report {pid}` has its last report")

@@ -1,6 +1,7 @@
 //! The control socket's server: reads each request, and runs it on a thread of its own.
 
 mod commands;
+mod scanning;
 mod socket;
 
 use std::{sync::Arc, thread, time::Duration};
@@ -22,6 +23,8 @@ use super::{
     protocol::{MAX_REQUEST, Reply, Request},
 };
 
+use crate::scan::Progress;
+
 /// How many commands may run at once.
 static COMMANDS: Semaphore = Semaphore::const_new(64);
 /// How often a client hears that its command is still running.
@@ -36,6 +39,11 @@ impl Replies {
     /// Fails if the client has left.
     fn send(&self, reply: &Reply<impl Serialize>) -> Result<()> {
         self.0.blocking_send(line(reply)).ok().context("the client has left")
+    }
+
+    /// Never waits for the client: the target may be paused.
+    fn progress(&self, progress: Progress) {
+        let _ = self.0.try_send(line(&Reply::<()>::Progress(progress)));
     }
 
     fn done(&self, value: impl Serialize) -> Result<()> {
