@@ -1,8 +1,8 @@
 //! Holds the verdicts to their goals on the benchmark's simulated histories.
 
-#[path = "../examples/bench-verdicts/simulation.rs"]
+#[path = "../examples/bench-simulation/simulation.rs"]
 mod simulation;
-#[path = "../examples/bench-verdicts/workloads.rs"]
+#[path = "../examples/bench-simulation/workloads.rs"]
 mod workloads;
 
 #[test]
