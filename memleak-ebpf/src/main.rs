@@ -23,6 +23,7 @@ mod ring;
 mod walk;
 
 use aya_ebpf::{
+    bindings::pt_regs,
     helpers::{bpf_get_attach_cookie, bpf_get_func_ip},
     macros::{uprobe, uretprobe},
     programs::{ProbeContext, RetProbeContext},
@@ -47,32 +48,39 @@ pub fn call_return(context: RetProbeContext) -> u32 {
     0
 }
 
-/// Returns zero to ask for the return probe.
-#[uprobe]
-pub fn call_session(context: ProbeContext) -> u32 {
-    let Some(hit) = Hit::new(context.regs) else { return 1 };
+/// What a session program returns on entry. aya's `#[uprobe]` would always return zero.
+const TAKE_RETURN: u32 = 0;
+const SKIP_RETURN: u32 = 1;
+
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "uprobe")]
+fn call_session(regs: *mut pt_regs) -> u32 {
+    let Some(hit) = Hit::new(regs) else { return SKIP_RETURN };
     // On entry the instruction pointer is the probe's own address.
     // SAFETY: the helper takes this program's context.
-    if unsafe { bpf_get_func_ip(context.regs.cast()) } == hit.regs().rip {
-        u32::from(!entry::enter(&hit))
-    } else {
+    if unsafe { bpf_get_func_ip(regs.cast()) } != hit.regs().rip {
         result::returned(&hit);
-        0
+    } else if entry::enter(&hit) {
+        return TAKE_RETURN;
     }
+    SKIP_RETURN
 }
 
 /// The benchmarks' floor: the traps of a call that isn't sampled, with no work.
-#[uprobe]
-pub fn empty(_: ProbeContext) -> u32 {
-    1
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "uprobe")]
+fn empty(_: *mut pt_regs) -> u32 {
+    SKIP_RETURN
 }
 
 /// The same for a call that is recorded.
-#[uprobe]
-pub fn empty_return(context: ProbeContext) -> u32 {
+#[unsafe(no_mangle)]
+#[unsafe(link_section = "uprobe")]
+fn empty_return(regs: *mut pt_regs) -> u32 {
     // SAFETY: the helper takes this program's context.
-    let cookie = Cookie(unsafe { bpf_get_attach_cookie(context.regs.cast()) });
-    u32::from(!cookie.op().is_some_and(Op::has_result) || cookie.has(Cookie::BY_EXIT))
+    let cookie = Cookie(unsafe { bpf_get_attach_cookie(regs.cast()) });
+    let wanted = cookie.op().is_some_and(Op::has_result) && !cookie.has(Cookie::BY_EXIT);
+    if wanted { TAKE_RETURN } else { SKIP_RETURN }
 }
 
 #[panic_handler]

@@ -131,11 +131,8 @@ impl Blocks {
             self.resized.clear();
         }
         let block = self.free(address, observer);
-        match block {
-            Some(block) => self.resized.insert(tid, (address, block)),
-            None => self.resized.remove(&tid),
-        };
-        block
+        // An unknown block leaves the entry alone: one `realloc` may call another.
+        block.inspect(|&block| _ = self.resized.insert(tid, (address, block)))
     }
 
     /// The thread's `realloc` has returned, or can't fail.

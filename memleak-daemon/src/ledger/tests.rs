@@ -43,13 +43,14 @@ fn blocks_agree_with_a_plain_map() {
 }
 
 #[test]
-fn a_failed_realloc_of_an_unknown_block_restores_nothing() {
+fn a_failed_realloc_inside_another_restores_the_block_once() {
     let (mut blocks, mut totals) = (Blocks::default(), Totals::default());
     blocks.allocate(16, Block { size: 5, born: 0, site: 0, weight: 1.0 }, &mut totals);
     blocks.resize(7, 16, &mut totals);
     blocks.resize(7, 16, &mut totals);
     blocks.restore(7, 16, &mut totals);
-    assert_eq!((blocks.count(), totals.site(0).live), (0, Amount::default()));
+    blocks.restore(7, 16, &mut totals);
+    assert_eq!((blocks.count(), totals.site(0).live), (1, Amount::block(5, 1.0)));
 }
 
 #[test]

@@ -149,10 +149,13 @@ fn rule_in(module: &Module, address: u64) -> Rule {
     }
     let found =
         module.elf.rule_at(address).or_else(|| epilogue::rule_after(&module.elf, address + 1));
-    found.unwrap_or(if module.plan.families.contains(&Family::Musl) {
-        // In musl, what never returns is the code that starts a thread or calls `main`.
-        Rule::plain(RuleKind::Outermost)
-    } else {
-        Rule::FRAME_POINTER
-    })
+    found.unwrap_or(
+        if module.plan.families.contains(&Family::Musl) || module.elf.is_near_entry(address) {
+            // In musl, what never returns is the code that starts a thread or calls `main`. glibc's
+            // loader runs constructors from its entry point.
+            Rule::plain(RuleKind::Outermost)
+        } else {
+            Rule::FRAME_POINTER
+        },
+    )
 }

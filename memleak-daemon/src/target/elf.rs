@@ -90,6 +90,12 @@ impl Elf {
         self.build_id.as_deref()
     }
 
+    /// Whether an address is in the few instructions that the file starts running with.
+    pub fn is_near_entry(&self, address: u64) -> bool {
+        let entry = FileHeader64::<LE>::parse(self.bytes()).map_or(0, |header| header.e_entry(LE));
+        entry != 0 && address.wrapping_sub(entry) < 128
+    }
+
     pub fn has_section(&self, name: &str) -> bool {
         self.parsed().is_some_and(|file| file.section_by_name(name).is_some())
     }

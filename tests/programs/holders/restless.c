@@ -4,14 +4,17 @@
 //   sparse      maps a terabyte and a file, and touches one page of the first
 //   resident    prints how many pages of those two are resident
 //   fill MIB    fills so much memory with pointers
+//   ring        maps 4 MiB of a kernel object, as a device's memory is mapped
 //   share       forks a child that only waits, and so shares all pages
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "steer.h"
 
@@ -92,6 +95,16 @@ static size_t fill(size_t size) {
     return keep(&filled) != NULL;
 }
 
+static size_t ring(void) {
+    struct perf_event_attr event = {PERF_TYPE_SOFTWARE, sizeof event, PERF_COUNT_SW_DUMMY};
+    int file = syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+    size_t size = (4 << 20) + 4096;
+    volatile char *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (mapped == MAP_FAILED) return 0;
+    for (size_t at = 0; at < size; at += 4096) mapped[at];
+    return 1;
+}
+
 static size_t share(void) {
     if (fork()) return 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -105,6 +118,7 @@ int main(void) {
                    : command_is("check")    ? check()
                    : command_is("sparse")   ? map_sparse()
                    : command_is("resident") ? resident()
+                   : command_is("ring")     ? ring()
                    : command_is("fill")     ? fill(argument(1) << 20)
                                             : share());
     }
