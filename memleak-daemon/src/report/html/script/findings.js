@@ -1,7 +1,7 @@
 // What was found, in plain words. Seeing nothing is never put as there being no leak.
 import { byId, code, fill, h, pill } from "./dom.js";
 import { caller, reveal, state, timeToLimit, update } from "./state.js";
-import { bytes, label, named, place, plural, roughly, span } from "./words.js";
+import { beforeRoot, bytes, label, named, place, plural, roughly, span } from "./words.js";
 
 const SHOWN_AT_FIRST = 3;
 const SHOWN_AT_MOST = 60;
@@ -46,7 +46,7 @@ function fromReport(entry, report) {
       kind !== "unreachable" && growthText(report, group.growth_bytes_per_second, group.verdict_live_bytes),
       lost
         ? `Nothing points to ${roughly(report)}${bytes(lost)} that it allocated.`
-        : holder && `${holder.inferred ? "Probably held" : "Held"} by ${holder.root}.`,
+        : holder && `${holder.inferred ? "Probably held" : "Held"} by ${beforeRoot(holder.root_kind)}${holder.root}.`,
     ];
     const why = kind === "unreachable" ? "" : group.reason;
     return {

@@ -1,9 +1,12 @@
 // What a scan found: who holds one site's blocks, and the largest holders of all.
 import { byId, code, fill, h, note, pill } from "./dom.js";
 import { reveal, state } from "./state.js";
-import { bytes, plural, roughly, span } from "./words.js";
+import { beforeRoot, bytes, plural, roughly, span } from "./words.js";
 
 const HOLDERS_SHOWN = 8;
+
+/** @param {string} name @param {string} kind */
+const rootName = (name, kind) => [beforeRoot(kind), kind === "global" ? code(name) : name];
 
 /** @param {Process} report @param {number} amount */
 const heldSize = (report, amount) => h("strong", {}, roughly(report) + bytes(amount));
@@ -55,8 +58,7 @@ export function holders(entry, report, site) {
     .map(({ root, root_kind, bytes: held, via, steps, inferred }) => [
       heldSize(report, held),
       inferred ? " probably held by " : " held by ",
-      code(root),
-      h("span", { class: "soft" }, ` (${root_kind})`),
+      ...rootName(root, root_kind),
       ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
     ]);
   const more = site.held_by.length - paths.length;
@@ -76,9 +78,7 @@ export function drawScan(entry, report) {
   byId("scan").hidden = !scan;
   if (!scan) return;
   const largest = scan.largest_holders.slice(0, HOLDERS_SHOWN).map(({ name, root_kind, site, retained_bytes }) => {
-    const holder = root_kind
-      ? [code(name), h("span", { class: "soft" }, ` (${root_kind})`)]
-      : ["a block from ", siteLink(entry, site, name)];
+    const holder = root_kind ? rootName(name, root_kind) : ["a block from ", siteLink(entry, site, name)];
     return h("li", {}, heldSize(report, retained_bytes), " reached only through ", holder);
   });
   fill(

@@ -85,7 +85,7 @@ function explanation(parts) {
       "… in traced mappings": signed(parts.traced_mapping_bytes),
       "… unexplained": signed(parts.unexplained_bytes),
     }),
-    parts.likely_causes.map((cause) => note(`Likely: ${cause}`)),
+    parts.likely_causes.map((cause) => note(`Likely: ${cause}.`)),
   );
 }
 

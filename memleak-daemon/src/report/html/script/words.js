@@ -58,6 +58,12 @@ export function place(frame) {
   return frame.file.slice(frame.file.lastIndexOf("/") + 1) + (frame.line ? `:${frame.line}` : "");
 }
 
+/** What goes before a root's name. The names of the other kinds are whole phrases. @param {string} kind */
+export const beforeRoot = (kind) =>
+  ({ global: "the global ", tls: "thread-local storage: ", stack: "the stack of ", register: "a register of " })[
+    kind
+  ] ?? "";
+
 /** @param {Entry} entry */
 export const named = (entry) => `${entry.about.comm} (${entry.about.pid})`;
 
