@@ -7,6 +7,7 @@ use anyhow::Result;
 use crate::{model::Report, report::symbolize::Sources, units::printable};
 
 #[derive(clap::Args)]
+#[command(next_help_heading = None::<&str>)]
 pub struct SymbolArgs {
     /// Name stripped frames from the debug files in here, matched by build id. Repeatable; the
     /// servers in DEBUGINFOD_URLS are asked for the rest

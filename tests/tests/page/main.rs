@@ -69,7 +69,7 @@ fn the_saved_page_leads_from_a_process_to_a_stack_by_mouse_and_by_keys() {
     browser.see("#process", "17 events were lost");
     browser.click("#sites tbody tr", MARKUP);
     browser.see("#site .stack", "run_plugin");
-    browser.see("#site .holders", "≈1000\u{a0}B held by plugins");
+    browser.see("#site .holders", "≈1000\u{a0}B held by the global plugins");
     zoom_into(&mut browser, "run_plugin");
     browser.see(".flames button", MARKUP);
     browser.press("Escape");

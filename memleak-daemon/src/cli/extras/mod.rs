@@ -2,11 +2,14 @@
 
 mod completions;
 mod man;
+mod top;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Watch and steer the daemon in the terminal
+    Top(top::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
     /// Print the manual page
@@ -17,6 +20,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Top(args) => args.run()?,
             Self::Completions(args) => args.run()?,
             Self::Man => man::run()?,
         }

@@ -1,0 +1,118 @@
+//! Draws the state: a title, the screen that is open, a line of news and the keys.
+
+mod parts;
+mod processes;
+mod sites;
+mod stack;
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout},
+    style::{Color, Stylize},
+    text::Line,
+};
+
+use super::state::{Screen, State};
+use crate::units::printable;
+
+pub fn draw(frame: &mut Frame, state: &mut State) {
+    let heights =
+        [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)];
+    let [top, body, above_keys, bottom] = Layout::vertical(heights).areas(frame.area());
+    state.page = usize::from(body.height.saturating_sub(1));
+    match state.screen {
+        Screen::Processes => processes::draw(frame, body, state),
+        Screen::Sites => sites::draw(frame, body, state),
+        Screen::Stack => stack::draw(frame, body, state),
+    }
+    frame.render_widget(title(state), top);
+    frame.render_widget(news(state), above_keys);
+    frame.render_widget(keys(state), bottom);
+}
+
+fn title(state: &State) -> Line<'static> {
+    let all = &state.listing.processes;
+    let place = match state.listed().filter(|_| state.screen != Screen::Processes) {
+        Some(listed) => format!("{} ({})", printable(&listed.comm), listed.pid),
+        None => {
+            let traced = all.iter().filter(|process| process.traced()).count();
+            format!("processes: {}, traced: {traced}", all.len())
+        }
+    };
+    Line::from(vec![" memleak top ".reversed().bold(), " ".into(), place.bold()])
+}
+
+fn news(state: &mut State) -> Line<'static> {
+    let one_line = |text: &str| printable(&text.replace('\n', " ")).into_owned();
+    if state.typing {
+        return format!("search: {}_", printable(state.search())).into();
+    }
+    let search = state.search().clone();
+    let (text, colour) = match (&state.lost, &state.notice, state.listing.warnings.first()) {
+        (Some(why), ..) => (format!("out of date, trying again: {why}"), Color::Red),
+        (_, Some(Err(why)), _) => (why.clone(), Color::Red),
+        (_, Some(Ok(done)), _) => (done.clone(), Color::Green),
+        _ if !search.is_empty() => (format!("search: {search}"), Color::Reset),
+        (.., Some(warning)) => (warning.clone(), Color::Yellow),
+        _ => return Line::default(),
+    };
+    one_line(&text).fg(parts::colour(colour)).into()
+}
+
+fn keys(state: &State) -> Line<'static> {
+    const STEER: [(&str, &str); 5] =
+        [("a", "attach"), ("d", "detach"), ("b", "baseline"), ("s", "scan"), ("q", "quit")];
+    let (moves, steer): (&[_], &[_]) = match state.screen {
+        _ if state.typing => (&[("Enter", "keep"), ("Esc", "clear")], &[]),
+        Screen::Processes => (&[("Enter", "sites"), ("/", "search")], &STEER),
+        Screen::Sites => (&[("Enter", "stack"), ("Esc", "back"), ("/", "search")], &STEER),
+        Screen::Stack => (&[("↑↓", "scroll"), ("Esc", "back")], &STEER),
+    };
+    let hints = moves.iter().chain(steer);
+    hints.flat_map(|&(key, effect)| [key.bold(), format!(" {effect}  ").into()]).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::{Terminal, backend::TestBackend};
+
+    use super::{super::state::Detail, *};
+    use crate::{
+        model::{self, Mode, Process, Site},
+        serve::listing::{Listed, Listing, Trace},
+    };
+
+    /// One sampled process whose every name tries to clear the screen.
+    fn state() -> State {
+        let name = "a\u{1b}[2J";
+        let frames = [model::Frame { function: Some(name.into()), ..Default::default() }].into();
+        let sites = vec![Site { live_bytes: 2048, frames, ..Site::default() }];
+        let (comm, mode, lost_events) = (name.to_owned(), Mode::Sampled, 9);
+        let trace = Trace { mode, lost_events, live_bytes: 2048, ..Trace::default() };
+        let listed = Listed { comm: comm.clone(), trace: Some(trace), ..Listed::default() };
+        let mut state = State::new(Listing { processes: vec![listed], ..Listing::default() });
+        let process = Process { comm, mode, lost_events, sites, ..Process::default() };
+        state.detail = Some(Detail { process, baseline: None }.into());
+        state.site.key = Some(String::new());
+        state
+    }
+
+    fn text(screen: Screen, width: u16, height: u16) -> String {
+        let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
+        terminal.draw(|frame| draw(frame, &mut State { screen, ..state() })).unwrap();
+        terminal.backend().buffer().content().iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn every_screen_marks_estimates_and_loss_and_spells_out_escapes_at_any_size() {
+        for screen in [Screen::Processes, Screen::Sites, Screen::Stack] {
+            let shown = text(screen, 80, 24);
+            for part in [r"a\u{1b}[2J", "~", "9 lost"] {
+                assert!(shown.contains(part), "{screen:?} lacks {part}: {shown}");
+            }
+            for (width, height) in [(0, 0), (1, 1), (3, 50), (200, 2), (200, 50)] {
+                assert!(!text(screen, width, height).contains('\u{1b}'));
+            }
+        }
+    }
+}
