@@ -62,14 +62,14 @@ impl Session {
         if is_recent(meter.mapping_gap) {
             windowed::doubt_mappings(&mut process);
         }
-        if let Some(findings) = &*lock(&self.findings) {
-            findings.annotate(&mut process);
-        }
         process
             .sites
             .iter_mut()
             .zip(aged.into_iter().flatten())
             .for_each(|(site, live)| set_live(site, live));
+        if let Some(findings) = &*lock(&self.findings) {
+            findings.annotate(&mut process);
+        }
         process.live_bytes =
             process.sites.iter().fold(0, |sum, site| sum.saturating_add(site.live_bytes));
         process.live_objects =

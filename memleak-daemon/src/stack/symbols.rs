@@ -53,7 +53,7 @@ impl Symbols {
 
 fn expand(symbol: &Sym) -> Vec<Frame> {
     let frame = |name: &str, place: Option<&CodeInfo>, inlined| Frame {
-        function: (!name.is_empty()).then(|| bounded(without_version(name))),
+        function: (!name.is_empty()).then(|| bounded(public_name(name))),
         file: place.map(|place| bounded(&place.to_path().to_string_lossy())),
         line: place.and_then(|place| place.line),
         inlined,
@@ -64,8 +64,9 @@ fn expand(symbol: &Sym) -> Vec<Frame> {
     inlined.chain([frame(&symbol.name, symbol.code_info.as_deref(), false)]).collect()
 }
 
-/// `pthread_create@@GLIBC_2.34` as `pthread_create`.
-fn without_version(name: &str) -> &str {
+/// Without the version in `pthread_create@@GLIBC_2.34`, or glibc's mark on `__GI___strdup`.
+fn public_name(name: &str) -> &str {
+    let name = name.strip_prefix("__GI_").map_or(name, |name| name.trim_start_matches("__"));
     name.split_once("@@").or_else(|| name.split_once("@GLIBC")).map_or(name, |(name, _)| name)
 }
 

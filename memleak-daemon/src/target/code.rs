@@ -17,6 +17,11 @@ pub trait Code {
     /// The bounds of the function that holds an address, where they are known.
     fn bounds(&self, address: u64) -> Option<Range<u64>>;
 
+    /// Where a jump through a slot of the global offset table goes, if that is in the same file.
+    fn import(&self, _slot: u64) -> Option<u64> {
+        None
+    }
+
     fn decode(&self, address: u64) -> Option<Instruction> {
         let bytes = self.code_at(address)?;
         let bytes = &bytes[..bytes.len().min(15)];
@@ -32,6 +37,10 @@ impl Code for Elf {
 
     fn bounds(&self, address: u64) -> Option<Range<u64>> {
         self.function_at(address)
+    }
+
+    fn import(&self, slot: u64) -> Option<u64> {
+        self.own_imports().get(&slot).copied()
     }
 }
 
@@ -79,7 +88,14 @@ pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
             }
             match flow {
                 FlowControl::Return => body.returns.push(instruction.ip()),
-                FlowControl::IndirectBranch => body.forwards = true,
+                FlowControl::IndirectBranch => {
+                    // A library reaches even its own exported functions through the PLT.
+                    body.forwards = true;
+                    let slot = instruction
+                        .is_ip_rel_memory_operand()
+                        .then(|| instruction.ip_rel_memory_address());
+                    queue.extend(slot.and_then(|slot| code.import(slot)));
+                }
                 FlowControl::UnconditionalBranch
                 | FlowControl::Exception
                 | FlowControl::Interrupt => {}

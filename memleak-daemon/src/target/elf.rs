@@ -1,16 +1,18 @@
 //! An ELF file of the target's. Nothing in it is trusted.
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     ops::Range,
     os::fd::AsRawFd,
     path::{Path, PathBuf},
+    sync::OnceLock,
 };
 
 use anyhow::{Context, Result, ensure};
 use memmap2::{Mmap, UncheckedAdvice};
 use object::{
-    LittleEndian as LE, Object, ObjectSection, ObjectSymbol,
+    LittleEndian as LE, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
     elf::{EM_X86_64, FileHeader64, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
@@ -18,6 +20,7 @@ use object::{
 use super::{cfi::FrameIndex, truncation};
 
 const MAX_SEGMENTS: usize = 256;
+const MAX_IMPORTS: usize = 1 << 16;
 
 struct Segment {
     address: u64,
@@ -30,6 +33,7 @@ pub struct Elf {
     data: Mmap,
     segments: Vec<Segment>,
     build_id: Option<String>,
+    own_imports: OnceLock<BTreeMap<u64, u64>>,
     pub(super) frames: FrameIndex,
 }
 
@@ -61,7 +65,14 @@ impl Elf {
                 _ => {}
             }
         }
-        let mut elf = Self { file, data, segments, build_id: None, frames: FrameIndex::default() };
+        let mut elf = Self {
+            file,
+            data,
+            segments,
+            build_id: None,
+            own_imports: OnceLock::new(),
+            frames: FrameIndex::default(),
+        };
         let parsed = elf.parsed();
         let build_id = parsed.as_ref().and_then(|file| file.build_id().ok()?);
         let build_id = build_id.map(|id| id.iter().take(64).map(|b| format!("{b:02x}")).collect());
@@ -118,6 +129,23 @@ impl Elf {
         // A large symbol table would otherwise stay in the resident set.
         // SAFETY: the mapping is read-only, so its pages come back from the file.
         let _ = unsafe { self.data.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// The slots that the loader fills with the file's own functions, and their addresses.
+    pub(super) fn own_imports(&self) -> &BTreeMap<u64, u64> {
+        let read = || {
+            let file = self.parsed()?;
+            let symbols = file.dynamic_symbol_table()?;
+            let own = file.dynamic_relocations()?.filter_map(|(slot, relocation)| {
+                let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+                let symbol = symbols.symbol_by_index(index).ok()?;
+                let is_function =
+                    symbol.is_definition() && symbol.elf_symbol().st_type() == STT_FUNC;
+                is_function.then(|| (slot, symbol.address()))
+            });
+            Some(own.take(MAX_IMPORTS).collect())
+        };
+        self.own_imports.get_or_init(|| read().unwrap_or_default())
     }
 
     /// The address that the file gives to the code at a file offset.
