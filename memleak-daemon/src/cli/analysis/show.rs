@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Result, ensure};
 
 use crate::{
-    cli::{filter_args::FilterArgs, output_args::OutputArgs},
+    cli::{filter_args::FilterArgs, output_args::OutputArgs, symbol_args::SymbolArgs},
     report::load::{self, Saved},
 };
 
@@ -14,6 +14,7 @@ use crate::{
 Examples:
   memleak show report.json --top 5
   memleak show report.json --format pprof --output heap.pb.gz
+  memleak show report.json --debug-dir build/
   memleak show report.json --fail-on leaking --suppressions known.supp")]
 pub struct Args {
     /// A report or map saved with `--format json`, or - for standard input
@@ -22,6 +23,8 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     filters: FilterArgs,
+    #[command(flatten)]
+    symbols: SymbolArgs,
 }
 
 impl Args {
@@ -31,14 +34,16 @@ impl Args {
             Saved::Report(report) => report,
             Saved::Map(map) => {
                 ensure!(
-                    !self.filters.any_given(),
-                    "{} is a map, which has no sites to filter",
+                    !self.filters.any_given() && self.symbols.debug_dir.is_empty(),
+                    "{} is a map, which has no sites to filter or name",
                     self.file.display()
                 );
                 return super::map::write(&map, self.output.open()?);
             }
         };
         filters.age(&mut report)?;
-        Ok(filters.finish(report, self.output.open()?)?.unwrap_or(ExitCode::SUCCESS))
+        let output = self.output.open()?;
+        self.symbols.open()?.apply(&mut report);
+        Ok(filters.finish(report, output)?.unwrap_or(ExitCode::SUCCESS))
     }
 }
