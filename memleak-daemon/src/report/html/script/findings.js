@@ -147,7 +147,9 @@ function summary(findings, entries) {
 /** @param {Finding} finding @param {boolean} several whether there are other processes */
 function card({ kind, entry, name, where, text, why, site }, several) {
   const tone = kind === "leaking" || kind === "unreachable" ? "leaking" : "suspect";
-  const context = [where, several && `in ${named(entry)}`].filter(Boolean).join(" ");
+  const context = [where, kind === "growing" ? `PID ${entry.about.pid}` : several && `in ${named(entry)}`]
+    .filter(Boolean)
+    .join(" ");
   const attributes = { class: `finding ${tone}`, "data-key": `${entry.key} ${site}`, click: () => reveal(entry, site) };
   return h(
     "li",

@@ -64,7 +64,7 @@ function provenance(report, site) {
     site.scan?.class && `class ${site.scan.class}`,
     largest && `blocks of ${bytes(Math.floor(smallest.up_to_bytes / 2) + 1)} to ${bytes(largest.up_to_bytes)}`,
     report.mode !== "exact" && `estimated from ${plural(site.live_samples, "live sample")}`,
-    threads.length > 0 && `allocated by ${threads.join(", ")}`,
+    site.threads.some(({ tid }) => tid !== null) && `allocated by ${threads.join(", ")}`,
   ]
     .filter(Boolean)
     .join(" · ");
