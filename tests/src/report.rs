@@ -70,10 +70,10 @@ impl Report {
         &self.processes[0]
     }
 
-    /// The last program image that had this PID.
+    /// The process with this PID; after an exec, its last program image.
     #[track_caller]
     pub fn process_with(&self, pid: u32) -> &Process {
-        let found = self.processes.iter().rfind(|process| process.pid == pid);
+        let found = self.processes.iter().find(|process| process.pid == pid);
         found.unwrap_or_else(|| panic!("process {pid} is not in the report"))
     }
 }

@@ -44,6 +44,8 @@ const JUDGES: &[Need] = &[
     ("valgrind", "valgrind"),
     ("prometheus", "promtool"),
     ("chromium", "chromium"),
+    ("fonts-dejavu-core", "/usr/share/fonts/truetype/dejavu"),
+    ("graphviz", "dot"),
     ("tmux", "tmux"),
 ];
 
@@ -51,7 +53,7 @@ const PEERS: &[Need] = &[("bpfcc-tools", "/usr/sbin/memleak-bpfcc"), ("heaptrack
 const VM: &[Need] = &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio")];
 const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
 const PACKAGING: &[Need] = &[("dpkg-dev", "dpkg-shlibdeps"), ("binutils", "strip")];
-const LINTERS: &[Need] = &[("shellcheck", "shellcheck")];
+const LINTERS: &[Need] = &[("shellcheck", "shellcheck"), ("npm", "npm")];
 
 /// Debian starts these when it installs them. The tests start their own, on loopback.
 const SERVICES: &[&str] = &["prometheus", "redis-server"];

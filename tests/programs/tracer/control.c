@@ -3,11 +3,13 @@
 //   jump         100 times, faults inside the allocator and leaves it by siglongjmp
 //   leak         leaks 900 bytes, from deeper in the stack than `jump` ever was
 //   confine      installs a seccomp filter that kills on any system call that it does not need
+//   patch        overwrites the start of valloc, which it never calls, as a hot patch would
 #define _GNU_SOURCE
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -65,6 +67,13 @@ static void confine(void) {
     successes += prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0;
 }
 
+static void patch(void) {
+    char *code = keep((void *)valloc);
+    int all = PROT_READ | PROT_WRITE | PROT_EXEC;
+    successes += mprotect((void *)((size_t)code & -4096), 8192, all) == 0;
+    memset(code, 0x90, 32);
+}
+
 int main(void) {
     signal(SIGSEGV, on_fault);
     say("ready");
@@ -73,6 +82,7 @@ int main(void) {
         if (command_is("coroutines")) take_turns();
         if (command_is("leak")) leak_from_deeper();
         if (command_is("confine")) confine();
+        if (command_is("patch")) patch();
         for (int i = 0; command_is("jump") && i < 100; i++) jump_out();
         say("%d", successes);
     }

@@ -1,4 +1,4 @@
-// Each allocator's own interface. Build with -DJEMALLOC=prefix, -DTCMALLOC or -DMIMALLOC.
+// Allocators' own interfaces. Build with -DJEMALLOC=prefix, -DTCMALLOC, or neither for mimalloc.
 #include "steer.h"
 
 #if defined(JEMALLOC)
@@ -21,7 +21,7 @@ void JE(dallocx)(void *, int), JE(sdallocx)(void *, size_t, int);
 #define RESIZE(block, size) tc_realloc(block, size)
 #define FREE(block) tc_free(block)
 #define FREE_SIZED(block, size) tc_free_sized(block, size)
-#elif defined(MIMALLOC)
+#else
 #include <mimalloc.h>
 #define ALLOCATE(size) mi_malloc(size)
 #define ZEROED(size) mi_zalloc(size)

@@ -42,6 +42,10 @@ SITE int failing_new(int way) {
 }
 
 int main() {
+    try {
+        throw 0; // A static unwinder builds its tables at the first throw, and keeps them.
+    } catch (int) {
+    }
     say("ready");
     while (next_command()) {
         if (command_is("throw")) {

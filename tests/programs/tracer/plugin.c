@@ -1,6 +1,10 @@
 // A library to load late. -DNAME and -DFRAME make builds whose code lies alike but unwinds apart.
 #include "steer.h"
 
+#ifndef FRAME
+#define FRAME 200
+#endif
+
 SITE void NAME(size_t size) {
     char buffer[FRAME];
     keep(buffer);

@@ -46,7 +46,11 @@ extern "C" fn compare() -> i32 {
 
 #[inline(never)]
 fn descend(levels: usize) {
-    if levels > 1 { descend(levels - 1) } else { leak(102) }
+    if levels > 1 {
+        descend(levels - 1)
+    } else {
+        leak(102)
+    }
     black_box(levels);
 }
 

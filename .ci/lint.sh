@@ -1,0 +1,23 @@
+#!/bin/bash
+# Lints and type-checks what cargo does not build. `cargo xtask setup test lint` installs the tools.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# each PATTERN COMMAND...: runs the command on each tracked file that matches.
+each() { git ls-files -z "$1" | xargs -0 --no-run-if-empty --max-args=1 "${@:2}"; }
+
+shellcheck .ci/run
+each '*.sh' shellcheck
+
+# The target programs leak on purpose, so the compilers' warnings are the most that applies.
+warnings=(-fsyntax-only -Wall -Wextra -Wno-unused-parameter -Werror -Itests/programs)
+each '*.c' gcc "${warnings[@]}"
+each '*.cpp' g++ "${warnings[@]}"
+each '*.java' javac -Xlint:all -Werror -d target/javac
+each '*.go' go vet
+each '*.go' gofmt -d | { ! grep .; }
+each 'tests/programs/*.rs' rustfmt --edition 2024 --check
+
+cd memleak-daemon/src/report/html
+npm ci --no-audit --no-fund --ignore-scripts
+npm run --silent check

@@ -1,0 +1,80 @@
+//! Whole stacks, in programs without frame pointers.
+
+use memleak_tests::{Process, Site, Trace};
+
+use crate::support::{program, traced};
+
+/// The one site with live blocks under `function`, whose stack must be whole and reach `root`.
+#[track_caller]
+fn whole<'a>(process: &'a Process, function: &str, bytes: u64, root: &str) -> &'a Site {
+    let mut sites = process.sites_in(function);
+    sites.retain(|site| site.live_bytes > 0);
+    let right = |site: &Site| site.live_bytes == bytes && site.stack_complete && site.has(root);
+    assert!(sites.len() == 1 && right(sites[0]), "{function}: {sites:?}\n{}", process.summary());
+    sites[0]
+}
+
+fn count(site: &Site, function: &str) -> usize {
+    site.frames.iter().filter(|frame| frame.is(function)).count()
+}
+
+#[test]
+fn c_stacks_reach_main() {
+    let process = traced(&mut program("stacks.c").start(), &["run"]);
+    let sorting = whole(&process, "compare", 3 * 101, "main");
+    assert_eq!(sorting.functions()[0], "compare");
+    assert_eq!(sorting.frames[1].module.as_deref(), Some("libc.so.6"));
+    assert!(sorting.has("sorting"));
+    assert_eq!(count(whole(&process, "descend", 3 * 102, "main"), "descend"), 100);
+    whole(&process, "inlining", 3 * 103, "main");
+    assert!(whole(&process, "below_alloca", 3 * 104, "main").has("with_alloca"));
+    whole(&process, "with_large_frame", 3 * 105, "main");
+    whole(&process, "with_realigned_stack", 3 * 106, "main");
+    assert!(whole(&process, "on_signal", 3 * 107, "main").has("raising"));
+    whole(&process, "older_thread", 3 * 108, "older_thread");
+    whole(&process, "newer_thread", 3 * 109, "newer_thread");
+}
+
+#[test]
+fn cpp_stacks_reach_main() {
+    let process = traced(&mut program("stacks.cpp").start(), &["run"]);
+    whole(&process, "shop::compare", 101, "main");
+    let descend = "shop::Basket<char>::descend";
+    assert_eq!(count(whole(&process, descend, 102, "main"), descend), 100);
+    whole(&process, "shop::older_thread", 108, "shop::older_thread");
+    whole(&process, "shop::newer_thread", 109, "shop::newer_thread");
+}
+
+#[track_caller]
+pub fn assert_rust_stacks(process: &Process) {
+    whole(process, "stacks::compare", 101, "stacks::main");
+    assert_eq!(count(whole(process, "stacks::descend", 102, "main"), "stacks::descend"), 100);
+    whole(process, "stacks::older_thread", 108, "stacks::older_thread");
+    whole(process, "stacks::newer_thread", 109, "stacks::newer_thread");
+}
+
+#[test]
+fn rust_stacks_reach_main() {
+    assert_rust_stacks(&traced(&mut program("stacks.rs").start(), &["run"]));
+}
+
+#[test]
+fn a_stack_that_is_cut_short_is_marked() {
+    for (options, kept) in [(&["--exact"][..], 128), (&["--exact", "--depth", "5"], 5)] {
+        let mut target = program("stacks.c").start();
+        let trace = Trace::attach(target.pid(), options);
+        target.ask("deep 200");
+        target.ask("deep 300");
+        let report = trace.stop();
+        let site = report.process().site("descend");
+        assert_eq!(site.functions(), vec!["descend"; kept]);
+        assert_eq!((site.live_bytes, site.stack_complete), (2 * 102, false));
+    }
+}
+
+#[test]
+fn code_without_unwind_tables_is_walked_by_its_instructions() {
+    let flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"];
+    let process = traced(&mut program("stacks.c").flags(&flags).start(), &["deep 10"]);
+    assert_eq!(count(whole(&process, "descend", 102, "main"), "descend"), 10);
+}

@@ -1,0 +1,68 @@
+//! What several topics need.
+
+use std::{path::Path, process::Command};
+
+use memleak_tests::{Child, Process, Program, Trace, run, wait_until};
+
+pub fn program(file: &str) -> Program {
+    Program::new(&format!("tracer/{file}"))
+}
+
+pub fn exact(target: &Child) -> Trace {
+    Trace::attach(target.pid(), &["--exact"])
+}
+
+/// Attaches, has the target carry out the commands, and detaches.
+#[track_caller]
+pub fn traced(target: &mut Child, commands: &[&str]) -> Process {
+    traced_with(target, commands, &[])
+}
+
+#[track_caller]
+pub fn traced_with(target: &mut Child, commands: &[&str], env: &[(&str, &str)]) -> Process {
+    let trace = Trace::attach_with(target.pid(), &["--exact"], env);
+    for command in commands {
+        let answer = target.ask(command);
+        assert!(!answer.starts_with("failed"), "{answer}");
+    }
+    trace.stop().process().clone()
+}
+
+pub fn kernel() -> (u8, u8) {
+    let version = procfs::KernelVersion::current().unwrap();
+    (version.major, version.minor)
+}
+
+/// The values of `MEMLEAK_LINKS` that this kernel has.
+pub fn link_kinds() -> impl Iterator<Item = &'static str> {
+    let kinds = [("session", (6, 13)), ("multi", (6, 6)), ("perf", (0, 0))];
+    kinds.into_iter().filter(|&(_, since)| kernel() >= since).map(|(kind, _)| kind)
+}
+
+pub fn proc_entry(pid: u32) -> procfs::process::Process {
+    procfs::process::Process::new(pid as i32).unwrap()
+}
+
+/// Waits for a state such as `T`, stopped, or `Z`, ended.
+pub fn wait_for_state(pid: u32, state: char) {
+    wait_until("a process's state", || proc_entry(pid).stat().unwrap().state == state);
+}
+
+/// Stops a process until it is sent `SIGCONT`.
+pub fn freeze(child: &mut Child) {
+    child.signal(libc::SIGSTOP);
+    wait_for_state(child.pid(), 'T');
+}
+
+/// Copies in another process: a file that this one had open for writing might not be executable
+/// yet, because another test's child can inherit the descriptor.
+pub fn copy(from: impl AsRef<Path>, to: &Path) {
+    run(Command::new("cp").arg(from.as_ref()).arg(to)).success();
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.to_lowercase().contains(&word.to_lowercase()), "no {word:?} in:\n{text}");
+    }
+}
