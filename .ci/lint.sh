@@ -16,6 +16,8 @@ each '*.cpp' g++ "${warnings[@]}"
 each '*.java' javac -Xlint:all -Werror -d target/javac
 each '*.go' go vet
 each '*.go' gofmt -d | { ! grep .; }
+each '*.py' flake8 --max-line-length 100
+each '*.py' mypy --strict --cache-dir target/mypy
 each 'tests/programs/*.rs' rustfmt --edition 2024 --check
 
 cd memleak-daemon/src/report/html

@@ -12,6 +12,7 @@
 //! assert_eq!(trace.stop().process().site("leak_blocks").live_bytes, 1000);
 //! ```
 
+pub mod bench;
 mod child;
 mod daemon;
 mod namespace;

@@ -7,7 +7,7 @@ use crate::{
     shell::{self, as_root, step},
 };
 
-pub fn run(names: &[String]) -> Result<()> {
+pub fn run(names: &[String], args: &[String]) -> Result<()> {
     setup::install(&[Purpose::Bench])?;
     step("building in release mode");
     let built = shell::build(&["--release", "--workspace", "--bins", "--examples"])?;
@@ -23,7 +23,7 @@ pub fn run(names: &[String]) -> Result<()> {
     for name in known {
         step(&format!("running the benchmark {name}, as root"));
         let mut command = as_root(format!("MEMLEAK_BIN={}", built.get("memleak")?.display()));
-        if shell::run(command.arg(built.get(&format!("bench-{name}"))?)).is_err() {
+        if shell::run(command.arg(built.get(&format!("bench-{name}"))?).args(args)).is_err() {
             failed.push(name);
         }
     }

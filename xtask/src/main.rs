@@ -32,6 +32,9 @@ enum Task {
     Bench {
         /// Run only these.
         names: Vec<String>,
+        /// Passed to each benchmark, such as the names of its sections.
+        #[arg(last = true)]
+        args: Vec<String>,
     },
     /// Remake the committed object of the kernel programs.
     BuildEbpf {
@@ -57,7 +60,7 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(),
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
-        Task::Bench { names } => bench::run(&names),
+        Task::Bench { names, args } => bench::run(&names, &args),
         Task::BuildEbpf { check } => setup::install(&[Purpose::BuildEbpf])
             .and_then(|()| ebpf::install_tools())
             .and_then(|()| ebpf::build(check)),

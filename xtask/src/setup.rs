@@ -35,6 +35,7 @@ const TARGETS: &[Need] = &[
     ("python3", "/usr/bin/python3"),
     ("sqlite3", "/usr/bin/sqlite3"),
     ("redis-server", "redis-server"),
+    ("redis-tools", "redis-benchmark"),
     ("default-jdk-headless", "javac"),
     ("golang-go", "go"),
 ];
@@ -49,11 +50,18 @@ const JUDGES: &[Need] = &[
     ("tmux", "tmux"),
 ];
 
-const PEERS: &[Need] = &[("bpfcc-tools", "/usr/sbin/memleak-bpfcc"), ("heaptrack", "heaptrack")];
+/// Other tracers, and what the benchmarks' loads are built with.
+const PEERS: &[Need] = &[
+    ("bpfcc-tools", "/usr/sbin/memleak-bpfcc"),
+    ("linux-headers-cloud-amd64", "/usr/share/doc/linux-headers-cloud-amd64"),
+    ("heaptrack", "heaptrack"),
+    ("libsqlite3-dev", "/usr/include/sqlite3ext.h"),
+];
 const VM: &[Need] = &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio")];
 const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
 const PACKAGING: &[Need] = &[("dpkg-dev", "dpkg-shlibdeps"), ("binutils", "strip")];
-const LINTERS: &[Need] = &[("shellcheck", "shellcheck"), ("npm", "npm")];
+const LINTERS: &[Need] =
+    &[("shellcheck", "shellcheck"), ("npm", "npm"), ("flake8", "flake8"), ("mypy", "mypy")];
 
 /// Debian starts these when it installs them. The tests start their own, on loopback.
 const SERVICES: &[&str] = &["prometheus", "redis-server"];
