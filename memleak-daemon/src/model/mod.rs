@@ -137,7 +137,8 @@ pub struct SizeBucket {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thread {
-    /// Null for the entry that sums all further threads.
+    /// Null when memleak runs inside a PID namespace. With `name` null too, the entry sums all
+    /// further threads.
     pub tid: Option<u32>,
     pub name: Option<String>,
     pub allocated_objects: u64,

@@ -39,7 +39,10 @@ pub enum Size {
 }
 
 pub(super) enum Programs {
-    Session(Program),
+    Session {
+        both: Program,
+        entry: Program,
+    },
     Multi {
         entry: Program,
         exit: Program,
@@ -97,7 +100,7 @@ impl Kernel {
 
     pub fn link_kind(&self) -> LinkKind {
         match self.programs {
-            Programs::Session(_) => LinkKind::Session,
+            Programs::Session { .. } => LinkKind::Session,
             Programs::Multi { .. } => LinkKind::Multi,
             Programs::Perf => LinkKind::Perf,
         }
@@ -147,10 +150,10 @@ impl Kernel {
 /// The best kind of link that works, found by trying each.
 fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
     let load = |name, attach_type| Program::load(OBJECT, bpf, name, attach_type);
-    let session = |name| {
+    let session = |name, entry| {
         let program = load(name, multi::ATTACH_SESSION)?;
         ensure!(program.is_supported(), "this kernel has no uprobe sessions");
-        Ok(Programs::Session(program))
+        Ok(Programs::Session { both: program, entry: load(entry, multi::ATTACH_MULTI)? })
     };
     let multi = || {
         let entry = load("call_entry", multi::ATTACH_MULTI)?;
@@ -158,15 +161,15 @@ fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
         Ok(Programs::Multi { entry, exit: load("call_return", multi::ATTACH_MULTI)? })
     };
     match std::env::var("MEMLEAK_PROGRAMS").as_deref() {
-        Ok("empty") => return session("empty"),
-        Ok("empty-return") => return session("empty_return"),
+        Ok("empty") => return session("empty", "empty"),
+        Ok("empty-return") => return session("empty_return", "empty"),
         _ => {}
     }
     match std::env::var("MEMLEAK_LINKS").as_deref() {
         Err(_) | Ok("") => {
-            Ok(session("call_session").or_else(|_| multi()).unwrap_or(Programs::Perf))
+            Ok(session("call_session", "call_entry").or_else(|_| multi()).unwrap_or(Programs::Perf))
         }
-        Ok("session") => session("call_session"),
+        Ok("session") => session("call_session", "call_entry"),
         Ok("multi") => multi(),
         Ok("perf") => Ok(Programs::Perf),
         Ok(other) => bail!("MEMLEAK_LINKS is `{other}`; use session, multi or perf, or unset it"),

@@ -29,24 +29,31 @@ impl Links {
         file: &Path,
         probes: &[&Probe],
     ) -> Result<()> {
-        let point =
-            |probe: &&Probe| (probe.file_offset, probe.cookie.at(scope.slot, probe.file_offset).0);
-        let entries: Vec<_> = probes.iter().map(point).collect();
-        let returns: Vec<_> =
-            probes.iter().filter(|probe| probe.needs_return_probe()).map(point).collect();
+        let points = |wanted: fn(&Probe) -> bool| -> Vec<_> {
+            let point = |probe: &&Probe| {
+                (probe.file_offset, probe.cookie.at(scope.slot, probe.file_offset).0)
+            };
+            probes.iter().filter(|probe| wanted(probe)).map(point).collect()
+        };
+        let (all, returning) = (points(|_| true), points(Probe::needs_return_probe));
         // A multi link can name only the main thread.
-        let programs = if scope.thread == scope.pid { &kernel.programs } else { &Programs::Perf };
-        for (points, at_return) in [(returns, true), (entries, false)] {
-            let program = match programs {
-                _ if points.is_empty() => continue,
-                Programs::Session(_) if at_return => continue,
-                Programs::Multi { exit, .. } if at_return => exit,
-                Programs::Session(entry) | Programs::Multi { entry, .. } => entry,
+        let wanted =
+            match if scope.thread == scope.pid { &kernel.programs } else { &Programs::Perf } {
+                // A session link asks for the return probe in every other process that traps on its
+                // instruction, whatever its program says. It may hold only probes where that is safe.
+                Programs::Session { both, entry } => [
+                    (entry, points(|probe| !probe.needs_return_probe()), false),
+                    (both, returning, false),
+                ],
+                Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
                 Programs::Perf => {
-                    self.add_perf_events(kernel, scope, file, &points, at_return)?;
-                    continue;
+                    self.add_perf_events(kernel, scope, file, &returning, true)?;
+                    return self.add_perf_events(kernel, scope, file, &all, false);
                 }
             };
+        for (program, points, at_return) in
+            wanted.into_iter().filter(|(_, points, _)| !points.is_empty())
+        {
             self.0.push(Box::new(program.link(file, scope.pid, &points, at_return)?));
         }
         Ok(())

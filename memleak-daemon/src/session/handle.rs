@@ -65,6 +65,8 @@ pub(super) struct State {
     /// Why and when tracing is to stop.
     pub stop: Option<(Ended, Nanos)>,
     pub ended: Option<Ended>,
+    /// When the process reached its exit, if it is being held there.
+    pub held_at: Option<Nanos>,
 }
 
 /// What a progress line shows.
@@ -176,7 +178,12 @@ impl Session {
 
     /// The time traced so far, or in all.
     pub(super) fn now(&self) -> Nanos {
-        self.state().stop.map_or_else(|| probe::now().saturating_sub(self.started), |(_, at)| at)
+        let state = self.state();
+        state
+            .stop
+            .map(|(_, at)| at)
+            .or(state.held_at)
+            .unwrap_or_else(|| probe::now().saturating_sub(self.started))
     }
 
     pub(super) fn take_slot(&self, slot: u16) {

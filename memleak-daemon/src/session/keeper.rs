@@ -95,6 +95,9 @@ fn round(session: &Session) {
 }
 
 fn tick(session: &Session) {
+    if session.state().held_at.is_some() {
+        return;
+    }
     session.settle();
     let (now, lost) = (session.now(), session.progress().lost_events);
     session.books().accounts.history.tick(now, lost);

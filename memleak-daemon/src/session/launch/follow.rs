@@ -176,6 +176,9 @@ impl<'a, W: Watcher> Follower<'a, W> {
             session.books().space.expect_new_code();
             session.settle();
             session.sample_memory(true);
+            // The time that a scan takes must not look like a rest in the program's growth.
+            let now = session.now();
+            session.state().held_at = Some(now);
             self.watcher.process_exits(session);
         }
     }
