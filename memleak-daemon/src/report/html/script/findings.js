@@ -75,7 +75,7 @@ function findingsOf(entry) {
   if (!found.length && !hidden && (listed ? listed.growing : timeToLimit(entry) !== null)) {
     const text = `Its resident memory grows by ${bytes(about.resident_growth_bytes_per_second ?? 0)}/s.`;
     const why = entry.gist
-      ? "No traced site has been found to account for it."
+      ? "No site in this report is judged to account for it."
       : `It is not traced. To find out why it grows: sudo memleak attach ${about.pid}`;
     found.push({ ...bare, kind: "growing", name: about.comm, text, why });
   }

@@ -5,6 +5,9 @@ import { inRam } from "./processes.js";
 import { state, timeToLimit } from "./state.js";
 import { bytes, signed, span } from "./words.js";
 
+/** How far the categories may stray from the total, as a share of their peak. */
+const MOST_STRAY = 0.15;
+
 /** Those that seldom change lie lowest, so that growth shows against a level base. */
 const CATEGORIES = {
   code: ["code", "#8d96a5"],
@@ -21,6 +24,24 @@ function limitLine(whose, limit, room, seconds) {
   return { room, label: `${whose} ${bytes(limit)}: ${bytes(room)} left${reached}` };
 }
 
+/**
+ * Categories are read seldom. If straight lines between the readings miss what the total did, they would mislead.
+ * @param {Process} report
+ */
+function categoriesSuffice({ category_series: fine, resident_series: coarse }) {
+  const sums = fine.map(({ categories }) => categories.reduce((sum, usage) => sum + usage.resident_bytes, 0));
+  const allowed = MOST_STRAY * Math.max(...sums);
+  return (
+    fine.length > 1 &&
+    coarse.every((point) => {
+      const next = fine.findIndex(({ seconds }) => seconds >= point.seconds);
+      if (next < 1) return Math.abs(inRam(point) - sums[next < 0 ? sums.length - 1 : 0]) <= allowed;
+      const along = (point.seconds - fine[next - 1].seconds) / (fine[next].seconds - fine[next - 1].seconds);
+      return Math.abs(inRam(point) - sums[next - 1] - along * (sums[next] - sums[next - 1])) <= allowed;
+    })
+  );
+}
+
 /** @param {Process} report @param {number | null} seconds until the limit @returns {Plot} */
 function tracedPlot(report, seconds) {
   const { category_series: fine, resident_series: coarse, memory_limit: limit } = report;
@@ -31,8 +52,7 @@ function tracedPlot(report, seconds) {
       : undefined,
     growth: seconds === null ? 0 : Math.max(0, report.resident_growth_bytes_per_second ?? 0),
   };
-  // Categories are read seldom. Where they cover too little of the trace, the kernel's totals say more.
-  if (fine.length < 2 || fine[fine.length - 1].seconds < 0.7 * (coarse.at(-1)?.seconds ?? 0)) {
+  if (!categoriesSuffice(report)) {
     const layers = [
       { name: "files and code", colour: CATEGORIES.files[1], values: coarse.map((point) => point.file_bytes) },
       { name: "shared", colour: CATEGORIES.shared[1], values: coarse.map((point) => point.shared_bytes) },

@@ -91,6 +91,8 @@ export function drawSite(entry, report, site) {
     charted && chart(plot, panel.clientWidth - 32, 110, "Live bytes"),
     h("h3", {}, "Stack, innermost first"),
     stack(report, site),
+    site.frames.some((frame) => !frame.function && frame.module) &&
+      note("To name stripped frames: ", code("memleak show REPORT.json --debug-dir DIR")),
     h("h3", {}, "Survival by age"),
     survival(report, site),
     h("h3", {}, "Holders"),
