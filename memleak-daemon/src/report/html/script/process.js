@@ -9,9 +9,8 @@ function estimateText({ mode, overhead }) {
       ? `the heap was probed for ${percent(overhead.observed_ratio)} of the time`
       : "allocations were sampled";
   const least = overhead.smallest_visible_leak;
-  const blind =
-    least &&
-    ` A leak of under ${bytes(least.bytes_per_second)} or ${Number(least.objects_per_second.toPrecision(2))} blocks a second could have gone unseen.`;
+  const blocks = least?.objects_per_second ? ` or ${Number(least.objects_per_second.toPrecision(2))} blocks` : "";
+  const blind = least && ` A leak of under ${bytes(least.bytes_per_second)}${blocks} a second could have gone unseen.`;
   return `Figures are estimates: ${how}.${blind ?? ""}`;
 }
 

@@ -57,14 +57,17 @@ function survival(report, { intervals, verdict }) {
 /** @param {Process} report @param {Site} site */
 function provenance(report, site) {
   const [smallest, largest] = [site.sizes[0], site.sizes.at(-1)];
-  const threads = site.threads.map(({ tid, name }) => (tid === null ? "others" : `${name ?? "thread"} (${tid})`));
+  // In a PID namespace a thread may have a name and no id.
+  const threads = site.threads.map(({ tid, name }) =>
+    tid === null ? (name ?? "others") : `${name ?? "thread"} (${tid})`,
+  );
   return [
     `Site ${site.id}`,
     site.kind,
     site.scan?.class && `class ${site.scan.class}`,
     largest && `blocks of ${bytes(Math.floor(smallest.up_to_bytes / 2) + 1)} to ${bytes(largest.up_to_bytes)}`,
     report.mode !== "exact" && `estimated from ${plural(site.live_samples, "live sample")}`,
-    site.threads.some(({ tid }) => tid !== null) && `allocated by ${threads.join(", ")}`,
+    threads.length > 0 && `allocated by ${threads.join(", ")}`,
   ]
     .filter(Boolean)
     .join(" · ");
