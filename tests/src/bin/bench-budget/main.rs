@@ -1,0 +1,124 @@
+//! Throughput lost to memleak's defaults, beside `--exact` and two other tools.
+
+mod pairs;
+mod redis;
+mod slice;
+mod sqlite;
+mod workload;
+
+use memleak_tests::bench::{EXACT, Mean, Table, Tool, median, run_sections};
+use pairs::{Pair, Peer};
+use slice::Slice;
+use workload::Workload;
+
+const BUDGET_PERCENT: f64 = 2.0;
+
+fn main() {
+    run_sections(
+        &[
+            ("loop", || compare("malloc loop, one thread", Workload::Loop(1))),
+            ("threads", || compare("malloc loop, two threads", Workload::Loop(2))),
+            ("redis", || compare("redis-server", Workload::Redis)),
+            ("python", || compare("python3", Workload::Python)),
+            ("sqlite", || compare("sqlite3", Workload::Sqlite)),
+            ("links", links),
+        ],
+        &[],
+    );
+}
+
+fn compare(name: &str, workload: Workload) {
+    let defaults = pairs::alternate(workload, &[], 8, 2000);
+    let rate = median(defaults.iter().map(|pair| pair.untraced.rate));
+    let details = match workload {
+        Workload::Redis => ["p99, ms", "p99.9, ms"],
+        _ => ["Lost in stalls, %", "Longest stall, ms"],
+    };
+    let table = Table::start(
+        &format!("{name}: {rate:.0} {} a second untraced.", workload.unit()),
+        &["", "Throughput lost, %", details[0], details[1], "memleak reports, %", "Goal ≤ 2%"],
+    );
+    let row = |name: &str, lost: &str, slices: Vec<&Slice>, stalled: &str, last: [&str; 2]| {
+        let [first, second] = match workload {
+            Workload::Redis => [0, 1].map(|which| {
+                format!("{:.2}", median(slices.iter().map(|slice| slice.latencies[which])))
+            }),
+            _ if stalled.is_empty() => Default::default(),
+            _ => [stalled.to_owned(), longest_stall(slices)],
+        };
+        table.row(&[name, lost, &first, &second, last[0], last[1]]);
+    };
+    let traced = |pairs| <[Pair]>::iter(pairs).map(|pair| &pair.traced).collect();
+    row("untraced", "", defaults.iter().map(|pair| &pair.untraced).collect(), "0", ["", ""]);
+    let (lost, stalled) = (lost(&defaults), stalled(&defaults));
+    let mut goal = lost.against(BUDGET_PERCENT).to_owned();
+    if !matches!(workload, Workload::Redis) {
+        goal += &format!("; by stalls, {}", stalled.against(BUDGET_PERCENT));
+    }
+    let last = [reported(&defaults), goal];
+    row(
+        "memleak",
+        &lost.to_string(),
+        traced(&defaults),
+        &stalled.to_string(),
+        [&last[0], &last[1]],
+    );
+
+    let peers = [
+        ("memleak `--exact`", Peer::Attached(EXACT)),
+        ("memleak-bpfcc", Peer::Attached(Tool::Bpfcc)),
+        ("heaptrack", Peer::Heaptrack),
+    ];
+    for (name, peer) in peers {
+        let Some(pairs) = pairs::twins(workload, peer) else {
+            table.row(&[name, "can't attach", "", "", "", ""]);
+            continue;
+        };
+        let slowdown = median(pairs.iter().map(|pair| pair.untraced.rate / pair.traced.rate));
+        let lost = format!("{} ({slowdown:.1} times as slow)", self::lost(&pairs));
+        row(name, &lost, pairs.iter().map(|pair| &pair.traced).collect(), "", ["", ""]);
+    }
+}
+
+/// What older kernels get. Perf-event links make rare windows, so their slices are long.
+fn links() {
+    let table = Table::start(
+        "The malloc loop with defaults, by kind of link.",
+        &[
+            "Links",
+            "Throughput lost, %",
+            "Lost in stalls, %",
+            "Longest stall, ms",
+            "memleak reports, %",
+            "Goal ≤ 2%, by stalls",
+        ],
+    );
+    for (links, count, milliseconds) in [("multi", 4, 2000), ("perf", 2, 30_000)] {
+        let env = [("MEMLEAK_LINKS", links)];
+        let pairs = pairs::alternate(Workload::Loop(1), &env, count, milliseconds);
+        table.row(&[
+            links,
+            &lost(&pairs).to_string(),
+            &stalled(&pairs).to_string(),
+            &longest_stall(pairs.iter().map(|pair| &pair.traced).collect()),
+            &reported(&pairs),
+            stalled(&pairs).against(BUDGET_PERCENT),
+        ]);
+    }
+}
+
+fn lost(pairs: &[Pair]) -> Mean {
+    Mean::of(pairs.iter().map(|pair| 100.0 * (1.0 - pair.traced.rate / pair.untraced.rate)))
+}
+
+fn stalled(pairs: &[Pair]) -> Mean {
+    Mean::of(pairs.iter().map(|pair| 100.0 * (pair.traced.stalled - pair.untraced.stalled)))
+}
+
+fn longest_stall(slices: Vec<&Slice>) -> String {
+    format!("{:.0}", slices.iter().map(|slice| slice.longest_stall).fold(0.0, f64::max))
+}
+
+fn reported(pairs: &[Pair]) -> String {
+    Mean::of(pairs.iter().filter_map(|pair| Some(100.0 * pair.reported?))).to_string()
+}
