@@ -101,7 +101,7 @@ fn names(survey: &Survey, test: impl Fn(&Module) -> bool) -> Option<String> {
         survey.modules.iter().filter(|each| test(each)).map(|each| &*each.name).collect();
     match all.len() {
         0 => None,
-        ..=MAX_NAMES => Some(all.join(", ")),
+        1..=MAX_NAMES => Some(all.join(", ")),
         count => Some(format!("{} and {} more", all[..MAX_NAMES].join(", "), count - MAX_NAMES)),
     }
 }
