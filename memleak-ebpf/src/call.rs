@@ -87,8 +87,8 @@ impl Hit {
     }
 
     /// The call's arguments, as its [`memleak_common::Op`] lists them. An absent one reads as 1.
-    #[inline(always)]
-    pub fn arguments(&self) -> [u64; 4] {
+    #[inline(never)]
+    pub fn arguments(&self, arguments: &mut [u64; 4]) {
         let r = self.regs();
         // The verifier allows no computed offset into the context, so the registers are copied.
         // SAFETY: each pointer comes from a reference.
@@ -100,7 +100,7 @@ impl Hit {
             copy(&r.r12), copy(&r.r13), copy(&r.r14), copy(&r.r15),
         ];
         let argument = |n| file[usize::from(self.cookie.register(n))];
-        [argument(0), argument(1), argument(2), argument(3)]
+        *arguments = [argument(0), argument(1), argument(2), argument(3)];
     }
 
     #[inline(always)]

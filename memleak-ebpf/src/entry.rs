@@ -24,7 +24,20 @@ pub fn enter(hit: &Hit) -> bool {
     if hit.target.active.get() == 0 {
         return false;
     }
-    let [a, b, c, d] = hit.arguments();
+    if op == Op::Exit {
+        result::exited(hit);
+        return false;
+    }
+    begin(hit, op)
+}
+
+/// Not inlined: older kernels allow 512 bytes of stack to a whole chain of calls, and the chain
+/// that walks the stack needs most of them.
+#[inline(never)]
+fn begin(hit: &Hit, op: Op) -> bool {
+    let mut arguments = [0; 4];
+    hit.arguments(&mut arguments);
+    let [a, b, c, d] = arguments;
     let (address, size, detail) = match op {
         // A product that overflows makes the call fail, so it is never recorded.
         Op::Alloc => (0, a.wrapping_mul(b), sample(hit, a.wrapping_mul(b))),
@@ -57,14 +70,13 @@ pub fn enter(hit: &Hit) -> bool {
     } else if op == Op::Remap {
         ring::release(hit, Tag::Move, a, if d & MREMAP_DONTUNMAP == 0 { b } else { 0 });
     }
-    !cookie.has(Cookie::BY_EXIT)
+    !hit.cookie.has(Cookie::BY_EXIT)
 }
 
 #[inline(always)]
 fn act_at_once(hit: &Hit, op: Op, address: u64, size: u64) {
     match op {
         Op::Free if is_wanted(hit, address) => ring::release(hit, Tag::Free, address, 0),
-        Op::Exit => result::exited(hit),
         Op::Unmap if address.is_multiple_of(PAGE_SIZE as u64) => {
             ring::release(hit, Tag::Unmap, address, size);
         }

@@ -74,7 +74,7 @@ impl Kernel {
         let ring_bytes = if size == Size::Small { 8 << 20 } else { 32 << 20 };
         let mut bpf = EbpfLoader::new()
             .btf(None)
-            .verifier_log_level(VerifierLogLevel::DISABLE)
+            .verifier_log_level(VerifierLogLevel::STATS)
             .map_max_entries("EVENTS", ring_bytes)
             .load(OBJECT)?;
         let tables = Tables::new(&bpf)?;

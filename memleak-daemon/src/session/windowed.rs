@@ -19,6 +19,7 @@ use crate::{
     ledger::Block,
     memory::read_resident,
     model::{Kind, Nanos, Process, Verdict},
+    units,
     window::{self, Evidence, LEAST_SECONDS, PRINT_BYTES, Survivors, Witness},
 };
 
@@ -179,7 +180,16 @@ pub(super) fn judge_heap(
     let stalled = overhead.ratio / overhead.observed_ratio.max(1e-9);
     // The estimate of the stall is rough, so past a half it sets no useful bound.
     let slowdown = if stalled < 0.5 { 1.0 / (1.0 - stalled) } else { GREATEST_SLOWDOWN };
-    for judgement in window::judge(evidence, witness, slowdown, mapping_growth) {
+    let findings =
+        window::judge(evidence, witness, slowdown, mapping_growth, process.duration_seconds);
+    process.warnings.extend(findings.unexplained.map(|rate| {
+        format!(
+            "the process grows by {}/s, and the windows can't prove where. It runs slower in them, so a \
+             leak on a rare path is seen seldom: trace for longer, or raise --overhead-budget",
+            units::bytes(rate)
+        )
+    }));
+    for judgement in findings.judgements {
         if let Some(site) = process.sites.get_mut(judgement.site as usize) {
             (site.verdict, site.trend.reason) = (judgement.verdict, judgement.reason);
             site.growth_bytes_per_second = judgement.bytes_per_second;

@@ -38,6 +38,8 @@ pub struct Evidence {
     /// Bytes that survived for a while and then died, and their mean age in seconds.
     pub dead_bytes: f64,
     pub lifetime: f64,
+    /// Bytes that likely died too, with no change that a fingerprint could show.
+    pub hidden_dead_bytes: f64,
 }
 
 fn seconds(time: Nanos) -> f64 {
@@ -77,6 +79,7 @@ impl Survivors {
             dead_bytes: deaths.map_or(0.0, |deaths| deaths.bytes),
             lifetime: deaths
                 .map_or(0.0, |deaths| deaths.byte_ages / deaths.bytes.max(1.0) / SECOND as f64),
+            hidden_dead_bytes: deaths.map_or(0.0, |deaths| deaths.implied_bytes - deaths.bytes),
             replacements: self.replacement_share(&blocks),
             ..Evidence::default()
         };

@@ -19,53 +19,127 @@ pub struct Judgement {
     pub uncertainty: f64,
 }
 
-/// `slowdown` is how many times slower the target runs in a window. `other_growth` is the bytes
-/// per second that traced mappings account for.
+/// How the process itself grows, in bytes per second.
+#[derive(Clone, Copy)]
+struct Growth {
+    /// In resident memory or address space, whichever is more; zero unless it is sure.
+    seen: f64,
+    /// In resident memory that mappings don't account for, if that is steady enough to measure by.
+    steady: Option<f64>,
+}
+
+impl Growth {
+    fn over(seconds: f64, witness: &Witness, by_mappings: f64) -> Self {
+        // The start is left out, where warming up would pass for growth.
+        let (resident, writable) =
+            (witness.resident(0.8 * seconds), witness.writable(0.8 * seconds));
+        let [first, second] =
+            [resident, writable].map(|slope| if slope.is_rising() { slope.rate } else { 0.0 });
+        let is_steady =
+            resident.uncertainty < 0.15 * resident.rate && resident.rate > 2.0 * by_mappings;
+        Self {
+            seen: first.max(second),
+            steady: is_steady.then_some(resident.rate - by_mappings.max(0.0)),
+        }
+    }
+}
+
+pub struct Findings {
+    pub judgements: Vec<Judgement>,
+    /// Steady growth, in bytes per second, that no site is `leaking` to account for.
+    pub unexplained: Option<f64>,
+}
+
+/// `slowdown` is how many times slower the target runs in a window. `by_mappings` is the bytes per
+/// second that traced mappings account for. `seconds` is the length of the trace.
 pub fn judge(
     evidence: &[Evidence],
     witness: &Witness,
     slowdown: f64,
-    other_growth: f64,
-) -> Vec<Judgement> {
-    let mut judgements: Vec<_> = evidence.iter().map(by_survivors).collect();
-    let claims = judgements
-        .iter()
-        .zip(evidence)
-        .filter(|(judgement, _)| judgement.verdict == Verdict::Leaking);
-    let claimed: f64 =
-        claims.clone().map(|(judgement, site)| judgement.bytes_per_second * site.footprint).sum();
-    let Some((_, largest)) =
-        claims.max_by(|a, b| a.0.bytes_per_second.total_cmp(&b.0.bytes_per_second))
-    else {
-        return judgements;
-    };
-    // The start is left out, where warming up would pass for growth.
-    let seconds = 0.8 * largest.seconds;
-    let (resident, writable) = (witness.resident(seconds), witness.writable(seconds));
-    let seen = [resident, writable].map(|slope| if slope.is_rising() { slope.rate } else { 0.0 });
-    let confirmed = seen[0].max(seen[1]) >= 0.4 * claimed;
-    // A leak that is paced by the target's work, not by the clock, slows down in a window. The
-    // real growth, where it is steady, corrects for that and for the noise of few samples.
-    let is_steady = resident.uncertainty < 0.15 * resident.rate;
-    let scale = (resident.rate - other_growth.max(0.0)) / claimed;
-    let least = (1.0 - largest.noise).max(0.5);
-    let scale =
-        if is_steady && scale >= least { scale.min(slowdown * (1.0 + largest.noise)) } else { 1.0 };
-    for judgement in judgements.iter_mut().filter(|judgement| judgement.verdict == Verdict::Leaking)
-    {
-        if confirmed {
-            let by_windows = judgement.bytes_per_second;
-            judgement.bytes_per_second *= scale;
-            judgement.uncertainty =
-                judgement.uncertainty.max((judgement.bytes_per_second - by_windows).abs());
-            judgement.reason +=
-                &format!(", and the process grows by {}/s", units::bytes(seen[0].max(seen[1])));
-        } else {
-            judgement.verdict = Verdict::Suspect;
-            judgement.reason += ", but the process doesn't grow to match";
-        }
+    by_mappings: f64,
+    seconds: f64,
+) -> Findings {
+    let mut sites: Vec<_> = evidence.iter().map(|site| (by_survivors(site), site)).collect();
+    let mut claims: Vec<_> =
+        sites.iter_mut().filter(|(judgement, _)| judgement.verdict == Verdict::Leaking).collect();
+    let largest =
+        claims.iter().max_by(|a, b| a.0.bytes_per_second.total_cmp(&b.0.bytes_per_second));
+    let mut unexplained = None;
+    if let Some(&&mut (_, largest)) = largest {
+        let growth = Growth::over(largest.seconds, witness, by_mappings);
+        confirm(&mut claims, growth);
+        claims.retain(|(judgement, _)| judgement.verdict == Verdict::Leaking);
+        calibrate(&mut claims, growth, slowdown, largest.noise);
+    } else if seconds >= LEAST_SECONDS {
+        let growth = Growth::over(seconds, witness, by_mappings);
+        unexplained = growth.steady;
+        unexplained.inspect(|_| suspect(&mut sites, growth, slowdown));
     }
-    judgements
+    Findings {
+        judgements: sites.into_iter().map(|(judgement, _)| judgement).collect(),
+        unexplained,
+    }
+}
+
+type Claim<'a, 'b> = &'a mut (Judgement, &'b Evidence);
+
+/// The bytes per second that the allocator would need for these claims.
+fn claimed(claims: &[Claim]) -> f64 {
+    claims.iter().map(|(judgement, site)| judgement.bytes_per_second * site.footprint).sum()
+}
+
+fn confirm(claims: &mut [Claim], growth: Growth) {
+    let (total, is_shared) = (claimed(claims), claims.len() > 1);
+    for (judgement, site) in claims {
+        // A leak that takes over a freed block, and doesn't write to it, makes it look alive.
+        let doubt = if growth.seen < 0.4 * total {
+            "the process doesn't grow to match"
+        } else if is_shared && growth.seen < 0.8 * total && site.dead_bytes > 0.0 {
+            "other sites account for the process's growth"
+        } else {
+            judgement.reason +=
+                &format!(", and the process grows by {}/s", units::bytes(growth.seen));
+            continue;
+        };
+        judgement.verdict = Verdict::Suspect;
+        judgement.reason += &format!(", but {doubt}");
+    }
+}
+
+/// A leak that is paced by the target's work, not by the clock, slows down in a window. The real
+/// growth, where it is steady, corrects for that and for the `noise` of few samples.
+fn calibrate(claims: &mut [Claim], growth: Growth, slowdown: f64, noise: f64) {
+    let scale = growth
+        .steady
+        .map(|rate| rate / claimed(claims))
+        .filter(|&scale| scale >= (1.0 - noise).max(0.5));
+    let scale = scale.map_or(1.0, |scale| scale.min(slowdown * (1.0 + noise)));
+    for (judgement, _) in claims {
+        let by_windows = judgement.bytes_per_second;
+        judgement.bytes_per_second *= scale;
+        judgement.uncertainty =
+            judgement.uncertainty.max((judgement.bytes_per_second - by_windows).abs());
+    }
+}
+
+/// With growth to explain and no proof, names the sites whose few survivors have all lasted.
+fn suspect(sites: &mut [(Judgement, &Evidence)], growth: Growth, slowdown: f64) {
+    let lasts = |site: &Evidence| {
+        site.dead_bytes == 0.0 && site.fresh >= 0.35 && site.moments.iter().sum::<usize>() >= 2
+    };
+    let mut claims: Vec<_> = sites
+        .iter_mut()
+        .filter(|(judgement, site)| judgement.verdict != Verdict::Stable && lasts(site))
+        .collect();
+    for (judgement, site) in &mut claims {
+        judgement.verdict = Verdict::Suspect;
+        judgement.bytes_per_second = site.bytes.iter().sum::<f64>() / site.seconds.max(1.0);
+        judgement.reason = format!(
+            "its few blocks that survived a window are all intact, and the process grows by {}/s",
+            units::bytes(growth.seen)
+        );
+    }
+    calibrate(&mut claims, growth, slowdown, 1.0);
 }
 
 fn by_survivors(site: &Evidence) -> Judgement {
@@ -79,7 +153,7 @@ fn by_survivors(site: &Evidence) -> Judgement {
     let dies_out =
         mortal && (old < 0.6 * middle || site.lifetime > site.seconds / 6.0 || site.moments[0] < 2);
     let piling = format!("blocks from {moments} separate moments are still intact");
-    let (verdict, reason) = if stopped && moments > 0 {
+    let (verdict, reason) = if stopped && moments >= LEAST_MOMENTS / 2 {
         (
             Verdict::Stable,
             format!("no block has survived a window in the last {:.0} s", site.quiet_seconds),
@@ -100,7 +174,9 @@ fn by_survivors(site: &Evidence) -> Judgement {
         (Verdict::Unknown, format!("{piling}, but in memory that the site had used before"))
     } else if moments < LEAST_MOMENTS || site.moments.iter().any(|&count| count < 2) {
         (Verdict::Suspect, format!("{piling}, too few to be sure"))
-    } else if site.replacements >= 0.4 {
+    } else if site.hidden_dead_bytes >= 0.5 * alive {
+        (Verdict::Suspect, format!("{piling}, but as many seem to have been freed unseen"))
+    } else if site.replacements >= 0.4 && (site.dead_bytes > 0.0 || moments < 4 * LEAST_MOMENTS) {
         (Verdict::Suspect, format!("{piling}, but they look alike and replace older ones"))
     } else {
         (Verdict::Leaking, piling)

@@ -30,6 +30,8 @@ pub(super) struct Deaths {
     pub bytes: f64,
     /// The sum of bytes times age.
     pub byte_ages: f64,
+    /// What the deaths seen in windows stand for, gaps included.
+    pub implied_bytes: f64,
 }
 
 #[derive(Default)]
@@ -69,14 +71,14 @@ impl Survivors {
         };
         self.saw_unknown_free(address);
         if survivor.checked >= survivor.born + SETTLED {
-            self.count_death(block, now);
+            self.count_death(block, now).implied_bytes += weight * block.amount().bytes;
             // For each death in a window there are as many in the gaps as its weight says, and
             // where the next block looks the same, no fingerprint shows them.
             *self.presumed.entry((block.site, survivor.print)).or_default() += weight - 1.0;
         }
     }
 
-    fn count_death(&mut self, block: &Block, now: Nanos) {
+    fn count_death(&mut self, block: &Block, now: Nanos) -> &mut Deaths {
         let deaths = self
             .deaths
             .entry(block.site)
@@ -84,6 +86,7 @@ impl Survivors {
         deaths.first_born = deaths.first_born.min(block.born);
         deaths.bytes += block.amount().bytes;
         deaths.byte_ages += block.amount().bytes * now.saturating_sub(block.born) as f64;
+        deaths
     }
 
     /// The blocks to read: when a window has just closed, those that have no print yet, and
