@@ -1,6 +1,8 @@
 //! What /metrics holds.
 
-use memleak_tests::{Daemon, wait_for, wait_until};
+use std::process::Command;
+
+use memleak_tests::{Daemon, run, wait_for, wait_until};
 
 use crate::support::{Home, check_with_promtool, pid_label, series, service};
 
@@ -36,4 +38,33 @@ fn series_are_bounded_sum_to_the_total_and_go_with_the_process() {
 
     target.finish();
     wait_until("its series to go", || !daemon.get("/metrics").contains(&label));
+}
+
+#[test]
+fn pprof_reads_both_routes_and_their_totals_equal_the_reports() {
+    let mut targets = [service().start(), service().start()];
+    let pids = targets.each_ref().map(|target| target.pid().to_string());
+    let daemon = Daemon::start(&["--pid", &pids.join(","), "--exact", "--interval", "100ms"]);
+    for (target, count) in targets.iter_mut().zip([10, 200]) {
+        target.ask(&format!("leak {count} 1000"));
+        wait_until("its report", || {
+            daemon.report(target.pid()).process().live_bytes == count * 1000
+        });
+    }
+    let home = Home::new();
+    for (route, kind, total) in [
+        ("heap".to_owned(), "inuse_space", 210_000),
+        (format!("heap?pid={}", pids[0]), "inuse_space", 10_000),
+        (format!("allocs?pid={}", pids[1]), "alloc_space", 200_000),
+    ] {
+        let mut pprof = Command::new("go");
+        pprof.args(["tool", "pprof", "-top", "-unit=B"]).env("PPROF_TMPDIR", home.path(""));
+        let top =
+            run(pprof.arg(format!("http://{}/debug/pprof/{route}", daemon.address))).success();
+        for expected in
+            [format!("Type: {kind}"), format!("of {total}B total"), "leak_blocks".into()]
+        {
+            assert!(top.stdout.contains(&expected), "{route}: {top:?}");
+        }
+    }
 }

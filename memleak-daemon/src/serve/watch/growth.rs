@@ -45,6 +45,11 @@ impl Growth {
         self.windows.iter().find(|window| window.rising).unwrap_or(&self.windows[0]).rate
     }
 
+    /// Whether the last three points are equal.
+    pub fn is_still(&self) -> bool {
+        matches!(self.windows[0].points[..], [.., (_, a), (_, b), (_, c)] if a == b && b == c)
+    }
+
     pub fn recent(&self) -> Vec<u64> {
         self.windows[0].points.iter().map(|(_, bytes)| *bytes as u64).collect()
     }

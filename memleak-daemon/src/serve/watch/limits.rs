@@ -1,6 +1,8 @@
 //! Keeps each cgroup's memory limit, which is dear to read and shared by many processes.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
+
+use rustc_hash::FxHashMap;
 
 use crate::{memory::read_limit, model::memory::Limit};
 
@@ -12,7 +14,7 @@ const OTHER_READS: usize = 8;
 #[derive(Default)]
 pub struct Limits {
     /// With the number of the pass that read each.
-    known: HashMap<Arc<str>, (Option<Limit>, u64)>,
+    known: FxHashMap<Arc<str>, (Option<Limit>, u64)>,
 }
 
 /// A process, as a way to reach its cgroup.
@@ -25,7 +27,7 @@ pub struct Member<'a> {
 impl Limits {
     /// Reads the stalest, and forgets the cgroups that have no members.
     pub fn refresh<'a>(&mut self, members: impl Iterator<Item = Member<'a>>, pass: u64) {
-        let mut cgroups = HashMap::<&str, Member>::new();
+        let mut cgroups = FxHashMap::<&str, Member>::default();
         for member in members {
             let growing = member.growing;
             cgroups.entry(member.cgroups).or_insert(member).growing |= growing;

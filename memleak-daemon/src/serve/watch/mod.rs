@@ -7,7 +7,7 @@ mod process;
 mod procfs;
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -19,9 +19,10 @@ use process::Watched;
 
 pub use self::procfs::Identity;
 
-/// A pass reads every process's memory, but the name, threads and cgroup of only this many quiet
-/// ones, in turn.
+/// A pass reads the name, threads and cgroup of only about this many quiet processes, in turn.
 const THOROUGH_READS: usize = 128;
+/// On a crowded machine, a process whose memory has stood still is read once in this many passes.
+const IDLE_TURNS: u64 = 4;
 /// A process this new is likely to change its name or cgroup, and is read thoroughly each time.
 const YOUTH: Duration = Duration::from_secs(3);
 
@@ -31,10 +32,18 @@ pub struct Watcher {
     began: Instant,
     next_pass: Instant,
     passes: u64,
-    /// By PID, with its folder's inode number. None for kernel threads and zombies.
-    processes: HashMap<u32, (u64, Option<Watched>)>,
+    processes: BTreeMap<u32, Slot>,
     limits: Limits,
     latest: Arc<[Seen]>,
+}
+
+/// A folder in /proc.
+#[derive(Default)]
+struct Slot {
+    inode: u64,
+    listed: bool,
+    /// None for a kernel thread or a zombie.
+    process: Option<Watched>,
 }
 
 impl Watcher {
@@ -46,7 +55,7 @@ impl Watcher {
             began,
             next_pass: began,
             passes: 0,
-            processes: HashMap::new(),
+            processes: BTreeMap::new(),
             limits: Limits::default(),
             latest: Arc::default(),
         }
@@ -63,11 +72,11 @@ impl Watcher {
         self.passes += 1;
         self.read(true)?;
         let seconds = (now - self.began).as_secs_f64();
-        for process in self.processes.values_mut().filter_map(|(_, process)| process.as_mut()) {
+        for process in self.processes.values_mut().filter_map(|slot| slot.process.as_mut()) {
             process.record(seconds, self.min_growth);
         }
-        let members = self.processes.values().filter_map(|(_, process)| {
-            let Watched { seen, task, growth, .. } = process.as_ref()?;
+        let members = self.processes.values().filter_map(|slot| {
+            let Watched { seen, task, growth, .. } = slot.process.as_ref()?;
             Some(Member { cgroups: &seen.cgroups, task, growing: growth.is_growing() })
         });
         self.limits.refresh(members, self.passes);
@@ -82,32 +91,34 @@ impl Watcher {
     /// Returns whether anything may have changed.
     fn read(&mut self, pass: bool) -> Result<bool> {
         let listed = procfs::processes().context("cannot list the processes in /proc")?;
-        let mut before = std::mem::take(&mut self.processes);
-        self.processes.reserve(before.len());
-        let turns = before.len().div_ceil(THOROUGH_READS).max(1) as u64;
+        let turns = self.processes.len().div_ceil(THOROUGH_READS).max(1) as u64;
         let (now, mut changed) = (Instant::now(), pass);
+        self.processes.values_mut().for_each(|slot| slot.listed = false);
         for (pid, inode) in listed {
-            let (known, process) = before.remove(&pid).unwrap_or_default();
-            let turn = pass && (u64::from(pid) + self.passes).is_multiple_of(turns);
-            let eventful = process.as_ref().is_some_and(|process| {
+            let slot = self.processes.entry(pid).or_default();
+            let turn = |of| pass && (u64::from(pid) + self.passes).is_multiple_of(of);
+            let eventful = slot.process.as_ref().is_some_and(|process| {
                 now < process.first_seen + YOUTH || (pass && process.growth.is_growing())
             });
-            let process = if inode != known || turn || eventful {
+            if inode != slot.inode || turn(turns) || eventful {
                 changed = true;
-                Watched::read(pid, process)
-            } else if pass {
-                process.and_then(Watched::update)
-            } else {
-                process
-            };
-            self.processes.insert(pid, (inode, process));
+                slot.process = Watched::read(pid, slot.process.take());
+            } else if let Some(process) = &mut slot.process
+                && turn(if process.is_idle() { turns.min(IDLE_TURNS) } else { 1 })
+                && !process.update()
+            {
+                slot.process = Watched::read(pid, slot.process.take());
+            }
+            (slot.inode, slot.listed) = (inode, true);
         }
-        Ok(changed || !before.is_empty())
+        let count = self.processes.len();
+        self.processes.retain(|_, slot| slot.listed);
+        Ok(changed || self.processes.len() < count)
     }
 
     fn publish(&mut self) -> Arc<[Seen]> {
-        let mut all: Vec<_> = self.processes.values().filter_map(|(_, it)| it.as_ref()).collect();
-        all.sort_unstable_by_key(|process| process.seen.identity.pid);
+        let all: Vec<_> =
+            self.processes.values().filter_map(|slot| slot.process.as_ref()).collect();
         let seen = |process: &Watched| process.publish(self.limits.get(&process.seen.cgroups));
         self.latest = all.into_iter().map(seen).collect();
         self.latest.clone()

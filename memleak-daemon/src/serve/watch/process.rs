@@ -66,12 +66,14 @@ impl Watched {
         Some(Self { seen, task, first_seen, growth, sizes })
     }
 
-    /// Reads only its memory, unless that shows an exec or an exit.
-    pub fn update(self) -> Option<Self> {
-        match Sizes::read(&self.task) {
-            Some(sizes) if sizes.code == self.sizes.code => Some(Self { sizes, ..self }),
-            _ => Self::read(self.seen.identity.pid, Some(self)),
-        }
+    /// Reads only its memory. False if that shows an exec or an exit.
+    pub fn update(&mut self) -> bool {
+        let sizes = Sizes::read(&self.task).filter(|sizes| sizes.code == self.sizes.code);
+        sizes.map(|sizes| self.sizes = sizes).is_some()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.growth.is_still()
     }
 
     pub fn record(&mut self, seconds: f64, min_growth: u64) {

@@ -41,7 +41,15 @@ impl Config {
             let number = line(error.span().map_or(0, |span| span.start));
             let source: String =
                 text.lines().nth(number - 1).unwrap_or("").chars().take(80).collect();
-            anyhow!("line {number}, `{}`: {}", source.trim(), error.message())
+            let pasted = source.chars().find(|c| !c.is_ascii() && !c.is_alphanumeric());
+            let hint =
+                pasted.map(|c| format!("; U+{:04X} is not a plain space or quote", c as u32));
+            anyhow!(
+                "line {number}, `{}`: {}{}",
+                source.trim(),
+                error.message(),
+                hint.unwrap_or_default()
+            )
         })?;
 
         let mut entries = Vec::new();

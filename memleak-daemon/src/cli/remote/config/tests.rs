@@ -66,6 +66,13 @@ fn errors_give_the_line_the_key_and_the_remedy() {
     }
 }
 
+#[test]
+fn a_character_pasted_from_a_page_is_named() {
+    for (text, code) in [("interval =\u{a0}'2s'", "U+00A0"), ("interval = “2s”", "U+201C")] {
+        assert!(parse(text).err().unwrap().to_string().contains(code), "{text}");
+    }
+}
+
 proptest! {
     #[test]
     fn any_damage_is_read_or_refused_with_a_line(at in 0..900usize, junk in "(?s).{0,6}") {
