@@ -10,12 +10,13 @@ shellcheck .ci/run
 each '*.sh' shellcheck
 
 # The target programs leak on purpose, so the compilers' warnings are the most that applies.
-warnings=(-fsyntax-only -Wall -Wextra -Wno-unused-parameter -Werror -Itests/programs)
+warnings=(-fsyntax-only -Wall -Wextra -Werror -Itests/programs)
+warnings+=(-Wno-unused-parameter -Wno-missing-field-initializers)
 each '*.c' gcc "${warnings[@]}"
 each '*.cpp' g++ "${warnings[@]}"
 each '*.java' javac -Xlint:all -Werror -d target/javac
 each '*.go' go vet
-each '*.go' gofmt -d | { ! grep .; }
+each '*.go' gofmt -d | diff /dev/null -
 each '*.py' flake8 --max-line-length 100
 each '*.py' mypy --strict --cache-dir target/mypy
 each 'tests/programs/*.rs' rustfmt --edition 2024 --check

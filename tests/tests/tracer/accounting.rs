@@ -1,9 +1,9 @@
 //! Exact figures for the heap, under glibc.
 
-use memleak_tests::{Child, Process, Program, Trace};
+use memleak_tests::{Child, Process, Program};
 
 use crate::{
-    support::{exact, freeze, link_kinds, program, traced, traced_with},
+    support::{exact, exact_pair, freeze, link_kinds, program, traced, traced_with},
     truth::{HEAP_C, OBJECTS_CPP, THREADS_C, assert_matches},
 };
 
@@ -42,10 +42,7 @@ fn assert_leaked(process: &Process, count: u64, size: u64) {
 fn processes_that_share_a_libc_are_kept_apart() {
     let [mut first, mut second, mut third, mut untraced] =
         [(); 4].map(|()| Program::new("example/leak.c").start());
-    let pids = format!("{},{}", first.pid(), second.pid());
-    let mut both = Trace::start(|command| _ = command.args(["--exact", "-p", &pids]));
-    both.child.wait_for_stderr(&format!("attached to {}", first.pid()));
-    both.child.wait_for_stderr(&format!("attached to {}", second.pid()));
+    let both = exact_pair(&first, &second);
     let apart = exact(&third);
 
     let mut targets = [(&mut first, 10), (&mut second, 20), (&mut third, 30), (&mut untraced, 40)];

@@ -6,7 +6,7 @@ use memleak_tests::{Child, Trace, wait_until};
 
 use crate::{
     allocators::{STATIC_JEMALLOC, STATIC_TCMALLOC, linked},
-    support::{assert_mentions, exact, kernel, program},
+    support::{assert_mentions, exact, exact_pair, kernel, program},
     truth::{OBJECTS_CPP, assert_matches},
 };
 
@@ -42,6 +42,21 @@ fn bad_alloc_stays_caught_under_tcmalloc() {
 #[test]
 fn bad_alloc_stays_caught_under_mimalloc() {
     check_exceptions(linked("objects.cpp", &["-static-libstdc++", "-lstdc++", "-lmimalloc"]));
+}
+
+/// The kernel shares one probe among all who trace a file, and asks each about the return probe.
+#[test]
+fn bad_alloc_stays_caught_while_others_on_the_same_allocator_are_traced() {
+    for flags in [&["-ljemalloc"][..], &[]] {
+        let mut targets = [(); 3].map(|()| program("objects.cpp").flags(flags).start());
+        let (both, apart) = (exact_pair(&targets[0], &targets[1]), exact(&targets[2]));
+        for target in &mut targets {
+            assert_eq!([target.ask("throw 0"), target.ask("run")], ["3", "ok"]);
+        }
+        let processes = [both.stop().processes, apart.stop().processes].concat();
+        assert_eq!(processes.len(), 3);
+        processes.iter().for_each(|process| assert_matches(process, OBJECTS_CPP));
+    }
 }
 
 #[test]

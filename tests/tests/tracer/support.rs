@@ -12,6 +12,16 @@ pub fn exact(target: &Child) -> Trace {
     Trace::attach(target.pid(), &["--exact"])
 }
 
+/// One memleak that traces two processes.
+pub fn exact_pair(first: &Child, second: &Child) -> Trace {
+    let pids = format!("{},{}", first.pid(), second.pid());
+    let mut trace = Trace::start(|command| _ = command.args(["--exact", "-p", &pids]));
+    for target in [first, second] {
+        trace.child.wait_for_stderr(&format!("attached to {}", target.pid()));
+    }
+    trace
+}
+
 /// Attaches, has the target carry out the commands, and detaches.
 #[track_caller]
 pub fn traced(target: &mut Child, commands: &[&str]) -> Process {
