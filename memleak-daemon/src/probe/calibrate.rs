@@ -27,6 +27,12 @@ pub extern "C" fn returning() {
     std::arch::naked_asm!("push rbx", "xor eax, eax", "pop rbx", "ret")
 }
 
+/// Returns an address, so that it is recorded. The reader drops the event.
+#[unsafe(naked)]
+extern "C" fn allocating() {
+    std::arch::naked_asm!("push rbx", "mov eax, 16", "pop rbx", "ret")
+}
+
 /// Probes functions of this executable in process `pid`, which is this one or a fork of it.
 pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)]) -> Result<Links> {
     let maps = read_maps(Path::new("/proc/self"))?;
@@ -55,18 +61,25 @@ pub fn forget_own(kernel: &Kernel) {
 }
 
 pub fn measure(kernel: &Kernel) -> Result<()> {
-    let functions =
-        [(emulated as extern "C" fn(), Op::Free), (stepped, Op::Free), (returning, Op::Alloc)];
+    let functions = [
+        (emulated as extern "C" fn(), Op::Free),
+        (stepped, Op::Free),
+        (returning, Op::Alloc),
+        (allocating, Op::Alloc),
+    ];
     let links = probe_own(kernel, std::process::id(), &functions)?;
-    let [emulated, stepped, returning] = functions.map(|(function, _)| median_cost(function));
+    kernel.tables.target(OWN_SLOT).record_until.set(u64::MAX);
+    let [emulated, stepped, returning, allocating] =
+        functions.map(|(function, _)| median_cost(function));
     forget_own(kernel);
     links.close_later();
     for (cost, nanoseconds) in [
         (Cost::Emulated, emulated),
         (Cost::Stepped, stepped),
         (Cost::Return, returning.saturating_sub(emulated)),
-        // These two make no trap. They are fixed shares of one, from profiles of the benchmark.
-        (Cost::Record, emulated / 4),
+        // With no reader at work yet, the ring's cache lines are cheaper than they will be.
+        (Cost::Record, allocating.saturating_sub(returning) + emulated / 4),
+        // A fixed share of a trap, from the benchmark's deep stacks.
         (Cost::Frame, emulated / 32),
     ] {
         kernel.tables.global().cost[cost as usize].set(nanoseconds);

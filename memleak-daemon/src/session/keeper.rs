@@ -39,9 +39,7 @@ pub(super) fn run(session: &Session) {
     let [mut mappings, mut surveys, mut forks] = [(); 3].map(|()| Paced(start));
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
     let (mut forked, mut code_changed) = (false, None);
-    if session.options().follow_forks
-        && matches!(session.origin, Origin::Attached | Origin::Followed)
-    {
+    if follows(session) {
         follow(session, children.iter().copied());
     }
     loop {
@@ -60,7 +58,10 @@ pub(super) fn run(session: &Session) {
         code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
         drop(state);
 
-        forked = forked && !forks.run(Duration::ZERO, 2, || tend_children(session, &mut children));
+        forked = forked
+            && !forks.run(Duration::ZERO, if follows(session) { 2 } else { 50 }, || {
+                tend_children(session, &mut children)
+            });
         if (young || code_changed.is_some())
             && surveys.run(WHILE_YOUNG, 20, || _ = session.look_for_allocators())
         {
@@ -77,6 +78,7 @@ pub(super) fn run(session: &Session) {
             tick(session);
         }
     }
+    check_mappings(session);
     session.sample_memory(true);
 }
 
@@ -149,14 +151,17 @@ fn tend_children(session: &Session, known: &mut HashSet<u32>) {
     let children: HashSet<u32> = session.process.children().into_iter().collect();
     let new: Vec<u32> = children.difference(known).copied().collect();
     *known = children;
-    if session.options().follow_forks
-        && matches!(session.origin, Origin::Attached | Origin::Followed)
-    {
+    if follows(session) {
         follow(session, new.iter().copied());
     }
     if !new.is_empty() {
         session.clear_children();
     }
+}
+
+/// A launched command's children are followed by ptrace instead.
+fn follows(session: &Session) -> bool {
+    session.options().follow_forks && matches!(session.origin, Origin::Attached | Origin::Followed)
 }
 
 fn follow(session: &Session, children: impl Iterator<Item = u32>) {
