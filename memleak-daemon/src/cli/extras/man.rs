@@ -22,6 +22,8 @@ fn page() -> io::Result<String> {
     memleak.build();
     let man = Man::new(memleak.clone());
     let mut page = section(|out| man.render_title(out))?;
+    // Hyphenation would split the names of options.
+    page += ".nh\n.nr HY 0\n.ad l\n";
     page += &section(|out| man.render_name_section(out))?;
     page += &section(|out| man.render_synopsis_section(out))?;
     page += &section(|out| man.render_description_section(out))?;
