@@ -87,8 +87,11 @@ impl Hit {
     }
 
     /// The call's arguments, as its [`memleak_common::Op`] lists them. An absent one reads as 1.
+    ///
+    /// The first is the result, and the rest go to `others`. With no result the compiler may leave
+    /// a stack pointer in r0, which the verifiers of 6.1 and 6.12 take for a returned one.
     #[inline(never)]
-    pub fn arguments(&self, arguments: &mut [u64; 4]) {
+    pub fn arguments(&self, others: &mut [u64; 3]) -> u64 {
         let r = self.regs();
         // The verifier allows no computed offset into the context, so the registers are copied.
         // SAFETY: each pointer comes from a reference.
@@ -100,7 +103,8 @@ impl Hit {
             copy(&r.r12), copy(&r.r13), copy(&r.r14), copy(&r.r15),
         ];
         let argument = |n| file[usize::from(self.cookie.register(n))];
-        *arguments = [argument(0), argument(1), argument(2), argument(3)];
+        *others = [argument(1), argument(2), argument(3)];
+        argument(0)
     }
 
     #[inline(always)]

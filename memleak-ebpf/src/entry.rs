@@ -35,9 +35,9 @@ pub fn enter(hit: &Hit) -> bool {
 /// that walks the stack needs most of them.
 #[inline(never)]
 fn begin(hit: &Hit, op: Op) -> bool {
-    let mut arguments = [0; 4];
-    hit.arguments(&mut arguments);
-    let [a, b, c, d] = arguments;
+    let mut others = [0; 3];
+    let a = hit.arguments(&mut others);
+    let [b, c, d] = others;
     let (address, size, detail) = match op {
         // A product that overflows makes the call fail, so it is never recorded.
         Op::Alloc => (0, a.wrapping_mul(b), sample(hit, a.wrapping_mul(b))),
