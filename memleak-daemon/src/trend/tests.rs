@@ -122,6 +122,35 @@ fn rare_bursts_stay_leaking_between_bursts_however_long_the_history() {
 }
 
 #[test]
+fn merging_never_makes_a_leak_of_a_batch_or_a_cache() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for period in [7, 25, 60, 150, 400, 1000] {
+        let (mut batch, mut cache) = (Run::new(), Run::new());
+        for tick in 0..6000 {
+            if tick % period == 0 {
+                batch.free_all();
+            }
+            if cache.live.len() == period {
+                let (site, born, amount) = cache.live.swap_remove(rng.usize(..period));
+                cache.history.freed(site, born, amount);
+            }
+            for (name, run) in [("batch", &mut batch), ("cache", &mut cache)] {
+                run.ticks(1, |run, _| run.keep(0, rng.u64(50..150), 1.0));
+                if tick > 3 * period + 20 && tick % 37 == 0 {
+                    let site = run.site();
+                    assert_ne!(
+                        site.verdict,
+                        Verdict::Leaking,
+                        "{name} of {period} at {tick}: {}",
+                        site.trend.reason
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn lost_events_and_thin_samples_lower_a_verdict() {
     let mut run = Run::new();
     run.leak(20).lost = 1000;

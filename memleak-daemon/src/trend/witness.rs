@@ -9,6 +9,8 @@ use super::{
 pub const STEADY: f64 = 0.65;
 /// The same where blocks are being replaced, as in a cache, and the bar is higher.
 pub const VERY_STEADY: f64 = 0.85;
+/// Above this pace, the first half was no growth at all: the run really began later.
+const SUDDEN: f64 = 8.0;
 /// Growth must outweigh by this much the most that the site ever gave back.
 pub const OVER_FALL: f64 = 1.5;
 /// A leak must last this share of the history, or rise `MANY_RISES` times.
@@ -38,9 +40,11 @@ pub fn rising(climb: &Climb, turnover: bool, blocks: f64) -> Option<Growth> {
             (now - run.start + climb.tick, run.rises.len(), run.gain / level);
         // The tail of any curve looks straight, so a short run must be a fresh start.
         let fresh = || climb.gain(run.start - span, run.start - climb.tick / 2.0) < 0.5 * run.gain;
-        let lasting = span >= LEAST_SHARE * length || rises >= MANY_RISES;
+        let lasting = span >= LEAST_SHARE * length || (rises >= MANY_RISES && !turnover);
+        // Merged intervals flatten a long cycle's earlier peaks, so its latest climb looks new.
+        let spread = || !turnover || climb.gain(now - span / 4.0, now) < 0.6 * run.gain;
         // A level that wanders sets a few new records by chance, but only small ones.
-        let (least_share, enough_rises) = if turnover { (0.3, 18) } else { (0.2, 10) };
+        let material = if turnover { share >= 0.3 } else { share >= 0.2 || rises >= 10 };
         // A few bursts say little about pace: the last may not even be over.
         let few_bursts = share > 0.45 && rises < 8 && is_periodic(run);
         let pace = if turnover {
@@ -51,10 +55,11 @@ pub fn rising(climb: &Climb, turnover: bool, blocks: f64) -> Option<Growth> {
             STEADY
         };
         (span >= length / 2.0 || (lasting && fresh()))
-            && (share >= least_share || rises >= enough_rises)
+            && material
             && run.gain > OVER_FALL * climb.fall
             && (rises > 4 || run.gain > 10.0 * climb.fall)
-            && run.pace() >= pace
+            && (pace..=SUDDEN).contains(&run.pace())
+            && spread()
             && recurs(run, span, blocks)
             && run.stalled_since(now, 0.0, PAUSED).is_none()
     };
@@ -129,7 +134,8 @@ fn growth(climb: &Climb, run: &Run) -> Growth {
     // A line fits a few steps badly, and then their mean rate is the better figure.
     let fitted = climb.slope_since(run.start).unwrap_or_default();
     let slope = if (0.67..1.5).contains(&(fitted.rate / run.rate)) {
-        fitted
+        // Rises last, so however uneven they are, the rate is not below zero.
+        Slope { uncertainty: fitted.uncertainty.min(fitted.rate), ..fitted }
     } else {
         Slope { rate: run.rate, uncertainty: (fitted.rate - run.rate).abs().min(run.rate) }
     };
