@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// An allocator's slack can account for this much.
-const SLACK: f64 = (1 << 20) as f64;
+const SLACK: f64 = (512 << 10) as f64;
 /// What glibc adds to a block on average: its header, and rounding up.
 const BLOCK_OVERHEAD: f64 = 16.0;
 
@@ -120,7 +120,7 @@ fn doubt_replacements(process: &mut Process, room_taken: f64) {
     let leaked: f64 =
         process.sites.iter().filter(|site| unproven(site)).map(|site| live(process, site)).sum();
     // A process that shrank has freed something else, which says nothing about these sites.
-    if process.from_start || leaked < 4.0 * SLACK || room_taken.abs() > 0.1 * leaked {
+    if process.from_start || leaked < SLACK || room_taken.abs() > 0.25 * leaked {
         return;
     }
     for site in process.sites.iter_mut().filter(|site| unproven(site)) {

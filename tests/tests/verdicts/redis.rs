@@ -24,6 +24,8 @@ impl Redis {
         let path = folder.path().join("socket");
         let mut command = Command::new("redis-server");
         command.args(["--port", "0", "--save", "", "--unixsocket"]).arg(&path).current_dir(&folder);
+        // On a loaded machine the log of slow commands would fill, and that is real growth.
+        command.args(["--slowlog-max-len", "0"]);
         let server = Child::spawn(&mut command);
         let socket = BufReader::new(wait_for("redis", || UnixStream::connect(&path).ok()));
         Self { server, socket, _folder: folder }
@@ -51,11 +53,11 @@ impl Redis {
 
     /// Traces 40 intervals of steps. Returns the report, and the growth in `used_memory`.
     fn trace(&mut self, first_key: impl Fn(usize) -> usize) -> (Report, f64) {
-        let trace = Trace::attach(self.server.pid(), &["--exact", "--interval", "200ms"]);
+        let trace = Trace::attach(self.server.pid(), &["--exact", "--interval", "150ms"]);
         let (before, began) = (self.used_memory(), Instant::now());
         for step in 0..800 {
             std::thread::sleep(
-                Duration::from_millis(10 * step as u64).saturating_sub(began.elapsed()),
+                Duration::from_micros(7500 * step as u64).saturating_sub(began.elapsed()),
             );
             self.set(first_key(step)..first_key(step) + KEYS_PER_STEP);
         }
@@ -72,6 +74,15 @@ fn rewriting_the_same_keys_is_no_leak() {
     let process = report.process();
     assert!(process.live_bytes > 2000 * 500, "{}", process.summary());
     assert!(process.sites.iter().all(|site| site.verdict != "leaking"), "{}", process.summary());
+}
+
+#[test]
+fn keys_rewritten_only_once_are_no_leak_since_the_process_does_not_grow() {
+    let mut redis = Redis::start();
+    (0..800).for_each(|step| redis.set(step * KEYS_PER_STEP..(step + 1) * KEYS_PER_STEP));
+    let (report, _) = redis.trace(|step| step * KEYS_PER_STEP);
+    let process = report.process();
+    assert_eq!(process.sites[0].verdict, "suspect", "{}", process.summary());
 }
 
 #[test]
