@@ -16,22 +16,21 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
     /// Show only each process's first N sites [default: 20 in text, otherwise all]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, help_heading = "Filters", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     top: Option<u64>,
     /// Leave out sites with less than this share of the live bytes, such as 1% or 0.01
-    #[arg(long, value_name = "RATIO", value_parser = units::parse_ratio)]
+    #[arg(long, help_heading = "Filters", value_name = "RATIO", value_parser = units::parse_ratio)]
     cutoff: Option<f64>,
     /// Count only blocks at least this old
-    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    #[arg(long, help_heading = "Filters", value_name = "DURATION", value_parser = units::parse_duration)]
     pub min_age: Option<Duration>,
     /// Leave out the sites that match this file's `leak:PATTERN` lines; repeatable
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, help_heading = "Filters", value_name = "FILE")]
     suppressions: Vec<PathBuf>,
     /// Exit with status 3 on such a finding, unless it is suppressed
-    #[arg(long, value_name = "FINDING", value_delimiter = ',')]
+    #[arg(long, help_heading = "Filters", value_name = "FINDING", value_delimiter = ',')]
     fail_on: Vec<Finding>,
 }
 

@@ -48,11 +48,13 @@ pub fn write(out: &mut String, process: &Process, site: &Site, rank: Option<usiz
         out,
         "threads",
         site.threads.iter().map(|thread| {
-            let name = printable(thread.name.as_deref().unwrap_or("thread"));
-            (
-                thread.tid.map_or_else(|| "others".to_owned(), |tid| format!("{name} {tid}")),
-                thread.allocated_objects,
-            )
+            let name = thread.name.as_deref().map(printable);
+            let label = match (name, thread.tid) {
+                (None, None) => "others".to_owned(),
+                (Some(name), None) => name.into_owned(),
+                (name, Some(tid)) => format!("{} {tid}", name.as_deref().unwrap_or("thread")),
+            };
+            (label, thread.allocated_objects)
         }),
     );
     ages(out, process, site, style);
