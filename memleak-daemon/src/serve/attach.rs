@@ -1,6 +1,9 @@
 //! Starts and ends traces.
 
-use std::sync::{Arc, atomic::Ordering};
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, ensure};
 use tracing::{info, warn};
@@ -14,11 +17,14 @@ use crate::{
 
 /// How many finished traces keep their reports in memory.
 const MAX_KEPT: usize = 32;
+/// How long the kernel programs and their tables stay loaded with nothing to trace.
+const LINGER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Gate {
     /// Started when first needed, so that watching takes no privileges.
     tracer: Option<Tracer>,
+    idle_since: Option<Instant>,
     /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
     expected: Vec<Arc<Session>>,
 }
@@ -32,12 +38,23 @@ pub enum Wish {
 
 impl Daemon {
     pub fn tracer(&self, gate: &mut Gate) -> Result<Tracer> {
+        gate.idle_since = None;
         if let Some(tracer) = &gate.tracer {
             return Ok(tracer.clone());
         }
         let notices = self.notices.clone();
         let tracer = Tracer::start(Size::Large, move |notice| drop(notices.send(notice)))?;
         Ok(gate.tracer.insert(tracer).clone())
+    }
+
+    /// Returns whether it did unload.
+    pub fn unload_if_idle(&self) -> bool {
+        let mut gate = self.gate.lock();
+        if !self.running().is_empty() {
+            gate.idle_since = None;
+        }
+        gate.idle_since.get_or_insert_with(Instant::now).elapsed() > LINGER
+            && gate.tracer.take().is_some()
     }
 
     /// Attaches at the user's request. With no options, any running trace of the process will do.

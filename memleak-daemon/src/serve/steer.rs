@@ -42,6 +42,10 @@ impl Steer {
         if open_ended {
             daemon.tracer(&mut daemon.gate.lock())?;
         }
+        let matched = daemon.watched().iter().any(|seen| settings.selection.matches(seen));
+        if !matched && !settings.selection.include.is_empty() {
+            warn!("no process matches --name or --cgroup yet");
+        }
         let earlier = daemon.archive.earlier();
         let following = settings.tracing.follow_forks
             || earlier.iter().any(|it| it.origin == Origin::Attach && it.options.follow_forks);

@@ -134,7 +134,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     if saved {
         daemon.write_roster();
     }
-    if noticed {
+    if daemon.unload_if_idle() || noticed {
         release_memory();
     }
     Duration::ZERO

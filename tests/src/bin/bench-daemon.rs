@@ -25,6 +25,8 @@ fn main() {
 struct Usage {
     cpu_seconds: f64,
     resident_mib: f64,
+    /// Without the kernel's tables and the binary's own pages.
+    anonymous_mib: f64,
     descriptors: usize,
 }
 
@@ -38,6 +40,9 @@ impl Usage {
         Self {
             cpu_seconds: (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64,
             resident_mib: (stat.rss * procfs::page_size()) as f64 / 1_048_576.0,
+            anonymous_mib: process.status().ok().and_then(|it| it.rssanon).expect("its memory")
+                as f64
+                / 1024.0,
             descriptors: counts.flatten().min().expect("its descriptors"),
         }
     }
@@ -54,7 +59,7 @@ fn watch() {
     let daemon = Daemon::start(&[]);
     sleep(Duration::from_secs(12));
     let (before, began) = (Usage::of(&daemon), Instant::now());
-    for _ in 0..3 {
+    for _ in 0..2 {
         sleep(Duration::from_secs(15));
         daemon.get("/metrics");
     }
@@ -84,15 +89,15 @@ fn scrape() {
         daemon.get("/metrics");
         began.elapsed().as_secs_f64() * 1000.0
     };
-    let mut times: Vec<_> = (0..2000).map(time).collect();
+    let mut times: Vec<_> = (0..1000).map(time).collect();
     times.sort_by(f64::total_cmp);
     let (after, text) = (Usage::of(&daemon), daemon.get("/metrics"));
     let series = text.lines().filter(|line| !line.starts_with('#')).count();
     let share = (after.cpu_seconds - before.cpu_seconds) / began.elapsed().as_secs_f64();
-    println!("2,000 scrapes of 50 traced processes with 200 sites each ({series} series)");
+    println!("1,000 scrapes of 50 traced processes with 200 sites each ({series} series)");
     println!(
         "  median {:.1} ms, p99 {:.1} ms, longest {:.1} ms",
-        times[999], times[1979], times[1999]
+        times[499], times[989], times[999]
     );
     println!("  {:.0}% of a core, {:.1} MiB resident", 100.0 * share, after.resident_mib);
 }
@@ -122,11 +127,16 @@ fn churn() {
     };
     println!("short-lived targets, each attached to and then exiting");
     let row = |when: &str, usage: Usage| {
-        println!("  {when:<22} {:6.1} MiB, {} descriptors", usage.resident_mib, usage.descriptors);
+        let Usage { resident_mib, anonymous_mib, descriptors, .. } = usage;
+        println!(
+            "  {when:<18} {resident_mib:5.1} MiB resident, {anonymous_mib:4.1} anonymous, {descriptors} descriptors"
+        );
     };
     row("before the first", Usage::of(&daemon));
     row(&format!("after {WARM_UP}"), live_and_die(WARM_UP));
     for half in 1..=2 {
         row(&format!("after {} more", half * TARGETS / 2), live_and_die(TARGETS / 2));
     }
+    sleep(Duration::from_secs(12));
+    row("12 s later", Usage::of(&daemon));
 }

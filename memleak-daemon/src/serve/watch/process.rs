@@ -87,7 +87,8 @@ impl Watched {
             (self.sizes.resident, self.sizes.anonymous);
         listed.anonymous_history = growth.recent();
         listed.resident_growth_bytes_per_second = growth.rate();
-        listed.growing = growth.is_growing();
+        // The daemon grows as its histories fill, and could not trace itself.
+        listed.growing = growth.is_growing() && listed.pid != std::process::id();
         listed.limit_bytes = limit.map(|limit| limit.limit_bytes);
         let rate = growth.rate().filter(|_| listed.growing);
         listed.time_to_limit_seconds = rate.and_then(|rate| limit?.seconds_left(rate));
