@@ -28,6 +28,8 @@ pub struct Summary {
     pub blocks: u64,
     /// The roots that were treated as weak.
     pub weak: Vec<String>,
+    /// What they alone hold.
+    pub weakly_held_bytes: u64,
     /// What this scan could not see, a sentence each.
     pub limits: Vec<String>,
     /// By retained bytes, descending.

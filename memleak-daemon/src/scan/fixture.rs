@@ -35,6 +35,7 @@ const MAPS: &str = "\
 pub struct Fake {
     pub heap: Heap,
     pub weak: Vec<String>,
+    pub asks_sizes: bool,
     words: BTreeMap<u64, u64>,
     variables: Vec<Symbol>,
     sites: Vec<Site>,
@@ -47,7 +48,7 @@ impl Fake {
         let heap =
             Heap { pid: 1, whole: true, allocators: vec!["custom".into()], ..Heap::default() };
         let (weak, words, variables, sites) = Default::default();
-        Self { heap, weak, words, variables, sites, next: HEAP }
+        Self { heap, weak, asks_sizes: false, words, variables, sites, next: HEAP }
     }
 
     pub fn global(&mut self, name: &str) -> u64 {
@@ -92,7 +93,13 @@ impl Fake {
         }
         pages.iter().for_each(|(&page, words)| snapshot.pointers.add(page, words, &plausible));
         let (data, variables) = (Vec::from_iter(Some(DATA..DATA + PAGE)), self.variables.clone());
-        let modules = vec![Module { name: "program".into(), data, variables, ..Module::default() }];
+        let modules = vec![Module {
+            name: "program".into(),
+            data,
+            variables,
+            asks_sizes: self.asks_sizes,
+            ..Module::default()
+        }];
         let graph = Graph::new(snapshot, &modules, &self.sites, &self.weak);
         Survey::new(graph, modules, self.sites.clone())
     }

@@ -159,6 +159,10 @@ impl Snapshot {
         self.heap.allocators.iter().any(|name| name == "glibc")
     }
 
+    pub fn uses_other_allocator(&self) -> bool {
+        self.heap.allocators.iter().any(|name| name != "glibc")
+    }
+
     pub fn is_young(&self, block: &Block) -> bool {
         block.born >= self.young_since
     }

@@ -48,7 +48,7 @@ fn a_long_list_is_one_step_and_a_global_outranks_a_stack() {
     assert_eq!((&*referrer.origin.name, referrer.pointers), ("subscribe", 1000));
     let largest = &process.scan.summary.as_ref().unwrap().largest_holders;
     let largest: Vec<_> = largest.iter().map(|h| (&*h.origin.name, h.retained_bytes)).collect();
-    assert_eq!(largest, [("subscribe", 112_000), ("subscribers", 112_000)]);
+    assert_eq!(largest, [("subscribers", 112_000), ("subscribe", 112_000)]);
 }
 
 #[test]
@@ -130,11 +130,13 @@ fn between_windows_a_block_without_pointers_may_only_have_been_freed() {
 }
 
 #[test]
-fn a_pointer_in_a_blocks_rounded_up_size_counts() {
+fn a_pointer_in_a_blocks_rounded_up_size_counts_if_the_program_knows_of_it() {
     let mut fake = Fake::new();
     let (global, array, item) = (fake.global("g"), fake.block("array", 40), fake.block("item", 8));
     fake.point(global, array);
     fake.point(array + 40, item);
+    assert_eq!(fake.report().scan.unreachable_bytes, Some(8));
+    fake.asks_sizes = true;
     assert_eq!(fake.report().scan.unreachable_bytes, Some(0));
 }
 

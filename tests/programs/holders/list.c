@@ -3,6 +3,7 @@
 //   cache COUNT       adds to the cache
 //   lose COUNT        allocates blocks and forgets them
 //   grow              keeps subscribing and caching, in a thread
+//   churn             keeps allocating and freeing at full speed, in a thread
 //   address           prints the address of the newest body
 #include <pthread.h>
 
@@ -56,6 +57,11 @@ static void *grow(void *unused) {
     return unused;
 }
 
+static void *churn(void *unused) {
+    for (size_t size = 0;; size++) free(keep(calloc(1, size % 2000)));
+    return unused;
+}
+
 int main(void) {
     neighbour = new_cache(64);
     state.cache = new_cache(512);
@@ -63,6 +69,7 @@ int main(void) {
     while (next_command()) {
         pthread_t thread;
         if (command_is("grow")) pthread_create(&thread, NULL, grow, NULL);
+        if (command_is("churn")) pthread_create(&thread, NULL, churn, NULL);
         for (size_t count = argument(1); count > 0; count--) {
             if (command_is("subscribe")) subscribe();
             if (command_is("cache")) cache_put(state.cache);

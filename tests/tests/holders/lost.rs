@@ -101,3 +101,13 @@ fn under_sampling_nothing_reachable_is_lost() {
     assert_eq!(crate::holder(&process, "make_body")["root"], "subscribers");
     assert!(process["scan"]["limits"].to_string().contains("Only sampled blocks are known"));
 }
+
+#[test]
+fn in_windows_nothing_reachable_or_freed_is_lost() {
+    let mut target = Program::new("holders/list.c").start();
+    target.ask("grow");
+    target.ask("churn");
+    let report = Trace::attach(target.pid(), &["--scan", "--duration", "3s"]).finish();
+    assert_eq!(report.process().mode, "windowed");
+    assert_eq!(report.process()["unreachable_bytes"], 0, "{}", report.process().summary());
+}

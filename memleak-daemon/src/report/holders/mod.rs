@@ -21,14 +21,13 @@ const ROWS: usize = 10;
 pub fn process(process: &Process) -> Vec<String> {
     let Some(scan) = &process.scan.summary else { return Vec::new() };
     let about = if process.mode == Mode::Exact { "" } else { "about " };
-    let weak = match &scan.weak[..] {
-        [] => String::new(),
-        names => format!(" if {} let go", quoted(&names.join("`, `"))),
+    let mut found = match process.scan.unreachable_bytes.unwrap_or(0) {
+        bytes if bytes <= scan.weakly_held_bytes => "no unreachable block found".to_owned(),
+        bytes => format!("{about}{} unreachable", size(bytes - scan.weakly_held_bytes)),
     };
-    let found = match process.scan.unreachable_bytes.unwrap_or(0) {
-        0 => format!("no unreachable block found{weak}"),
-        bytes => format!("{about}{} unreachable{weak}", size(bytes)),
-    };
+    if !scan.weak.is_empty() {
+        found += &format!("; {about}{}", released(scan.weakly_held_bytes, &scan.weak));
+    }
     let mut lines = vec![format!("Scan: {found}."), format!("  {}", method(scan))];
     lines.extend(scan.limits.iter().map(|limit| format!("  {}", printable(limit))));
     let holders = scan.largest_holders.iter().take(ROWS).map(|holder| {
@@ -85,9 +84,8 @@ pub fn site(process: &Process, site: &Site) -> Vec<String> {
     lost.extend((detail.unconfirmed_bytes > 0).then(|| {
         format!("unconfirmed: no pointer was found to {}", size(detail.unconfirmed_bytes))
     }));
-    let names = process.scan.summary.iter().flat_map(|scan| &scan.weak);
-    let names = quoted(&names.cloned().collect::<Vec<_>>().join("`, `"));
-    let weak = (weak > 0).then(|| format!("{} would be released if {names} let go", size(weak)));
+    let names = process.scan.summary.as_ref().map_or(&[][..], |scan| &scan.weak);
+    let weak = (weak > 0).then(|| released(weak, names));
     let from = clipped(&site.function(), NAME);
     let held = held_by
         .iter()
@@ -114,6 +112,10 @@ fn titled(title: &str, lines: impl IntoIterator<Item = String>) -> Vec<String> {
     titles.zip(lines).map(|(title, line)| format!("{title:8} {line}")).collect()
 }
 
+fn released(bytes: u64, weak: &[String]) -> String {
+    format!("{} would be released if {} let go", size(bytes), quoted(&weak.join("`, `")))
+}
+
 fn structures(lost: &Lost) -> String {
     let what = match lost.cycles {
         _ if lost.objects <= lost.structures => {
@@ -132,11 +134,13 @@ fn structures(lost: &Lost) -> String {
 
 /// `held by 60000 blocks from subscribe, held by the global `subscribers``.
 fn path(holder: &Holder) -> String {
-    let steps = holder.steps.iter().rev().map(|step| {
+    // A container's own nodes and tables all come from the function that fills it.
+    let steps = holder.steps.chunk_by(|a, b| a.function == b.function).rev().map(|steps| {
+        let objects = steps.iter().fold(0u64, |sum, step| sum.saturating_add(step.objects));
         format!(
             "held by {} from {}, ",
-            counted(step.objects, "block"),
-            clipped(&step.function, NAME)
+            counted(objects, "block"),
+            clipped(&steps[0].function, NAME)
         )
     });
     let offset =

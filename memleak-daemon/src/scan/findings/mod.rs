@@ -52,7 +52,8 @@ impl Findings {
             let (held_by, detail) = (Some(held_by), Some(detail));
             (SiteScan { unreachable_bytes: Some(bytes), held_by, detail }, witnesses)
         });
-        let (sites, heap) = (sites.collect(), &graph.snapshot.heap);
+        let (sites, heap): (Vec<_>, _) = (sites.collect(), &graph.snapshot.heap);
+        let details = sites.iter().filter_map(|(site, _)| site.detail.as_ref());
         let summary = Summary {
             target: survey.state,
             at_seconds: heap.now as f64 / 1e9,
@@ -62,6 +63,7 @@ impl Findings {
             swapped_bytes: graph.snapshot.swapped_bytes(),
             blocks: (heap.blocks.len() + heap.mappings.len()) as u64,
             weak: weak.to_vec(),
+            weakly_held_bytes: details.map(|detail| detail.weakly_held_bytes).sum(),
             limits: limits::of(survey),
             largest_holders: Retained::new(survey).largest(survey, &mut classes),
             classes: by_class,

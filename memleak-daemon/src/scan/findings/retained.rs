@@ -16,8 +16,6 @@ const MOST_LISTED: usize = 10;
 pub struct Retained {
     /// By node: itself and all that it dominates.
     pub tallies: Vec<Tally>,
-    /// Each reached node and its dominator, from the top down.
-    tree: Vec<(Node, Node)>,
 }
 
 impl Retained {
@@ -31,30 +29,31 @@ impl Retained {
             let below = tallies[node as usize];
             tallies[dominator as usize] += below;
         }
-        Self { tallies, tree }
+        Self { tallies }
     }
 
+    /// Every link of a list retains nearly all of it, so each site is listed at most once.
     pub fn largest(&self, survey: &Survey, classes: &mut Classes) -> Vec<Retainer> {
         let graph = &survey.graph;
         let bytes = |node: Node| self.tallies[node as usize].bytes;
-        // Every link of a list retains nearly all of it, so a run of one site counts once.
-        let mut site_above = vec![None; self.tallies.len()];
-        let (mut roots, mut blocks) = (Vec::new(), Vec::new());
-        for &(node, dominator) in &self.tree {
-            let above = site_above[dominator as usize];
-            site_above[node as usize] = graph.block(node).map(|block| block.site).or(above);
+        let (mut roots, mut largest_of_site) = (Vec::new(), vec![None; survey.sites.len()]);
+        for node in survey.reach.order.iter().copied() {
             if graph.root(node).is_some_and(|root| root.rank != Rank::Unknown && bytes(node) > 0.0)
             {
                 roots.push((node, bytes(node)));
             } else if let Some(block) = graph.block(node)
-                && above != Some(block.site)
                 && bytes(node) > Tally::of(block).bytes
             {
-                blocks.push((node, bytes(node)));
+                let largest = largest_of_site[block.site as usize].get_or_insert((node, 0.0));
+                if bytes(node) > largest.1 {
+                    *largest = (node, bytes(node));
+                }
             }
         }
+        let blocks = largest_of_site.into_iter().flatten().collect();
         let largest = |nodes| top(nodes, MOST_LISTED, |bytes| *bytes);
-        let listed = top([roots, blocks].into_iter().flat_map(largest), usize::MAX, |bytes| *bytes);
+        let mut listed: Vec<_> = [roots, blocks].into_iter().flat_map(largest).collect();
+        listed.sort_by(|a, b| b.1.total_cmp(&a.1));
         let describe = |(node, _): (Node, f64)| {
             let (retained_bytes, retained_objects) = self.tallies[node as usize].rounded();
             let block = graph.block(node);

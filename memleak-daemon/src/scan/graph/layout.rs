@@ -99,7 +99,7 @@ pub fn is_allocator(module: &str) -> bool {
 
 /// The memory of allocators other than glibc's, which take it by `sbrk` or with `MAP_NORESERVE`.
 fn arenas(snapshot: &Snapshot) -> Vec<Span> {
-    let foreign = snapshot.heap.allocators.iter().any(|name| name != "glibc");
+    let foreign = snapshot.uses_other_allocator();
     let arenas = snapshot.mappings.iter().filter(|mapping| match mapping.backing {
         Backing::Heap => foreign,
         Backing::Anonymous => foreign && mapping.has_flag("nr"),

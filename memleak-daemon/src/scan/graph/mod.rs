@@ -43,6 +43,7 @@ impl Graph {
         let mut roots = Roots::new(modules, &snapshot.threads, weak);
         let as_node = |root: usize| (nodes.count() + root) as Node;
         let (mut pairs, mut root_pointers) = (Vec::new(), Vec::new());
+        let uses_slack = modules.iter().any(|module| module.asks_sizes);
         for (at, value) in snapshot.all_pointers() {
             let Some(to) = nodes.find(value) else { continue };
             let inside = nodes.find(at);
@@ -50,10 +51,18 @@ impl Graph {
             match (inside, inside.is_none().then(|| layout.area(at)).flatten()) {
                 (Some(from), _) if snapshot.heap.whole && nodes.is_untraced(from) && header() => {}
                 (Some(from), _) => pairs.push((from, to)),
-                (None, None) => pairs.extend(nodes.slack_of(&snapshot, at).map(|from| (from, to))),
-                (None, Some(Area::Dead)) => {}
+                (None, None) if uses_slack => {
+                    pairs.extend(nodes.slack_of(&snapshot, at).map(|from| (from, to)))
+                }
+                (None, None | Some(Area::Dead)) => {}
                 (None, Some(area)) => {
-                    let root = roots.at(area, at, nodes.block(&snapshot, to).map(|to| to.site));
+                    let mut root = roots.at(area, at, nodes.block(&snapshot, to).map(|to| to.site));
+                    // An allocator's thread caches still list blocks that it has handed out.
+                    let in_library_tls =
+                        matches!(area, Area::Tls { .. }) && roots.list[root].start.is_none();
+                    if in_library_tls && snapshot.uses_other_allocator() && nodes.is_untraced(to) {
+                        root = roots::UNTRACED;
+                    }
                     let arena = matches!(area, Area::Data { module } if
                         root == roots::UNTRACED || roots::is_runtime(&modules[module]));
                     if !(arena && header()) {

@@ -19,6 +19,9 @@ const MOST_SYMBOLS: usize = 4 << 20;
 /// Longer names are cut.
 const MOST_NAME_BYTES: usize = 1024;
 
+const SIZE_QUERIES: [&str; 5] =
+    ["usable_size", "good_size", "nallocx", "sallocx", "tc_malloc_size"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Symbol {
     pub span: Span,
@@ -43,6 +46,8 @@ pub struct Module {
     pub tls_variables: Vec<Symbol>,
     /// The code of C's `exit`, if it is defined here.
     pub exit: Option<Span>,
+    /// Whether it asks how large its blocks really are, and so may use more than it requested.
+    pub asks_sizes: bool,
     pub file: Option<Arc<target::Module>>,
 }
 
@@ -58,14 +63,13 @@ impl Module {
             if code.executable && code.is_file() && !seen && modules.len() < target::MAX_MODULES {
                 let file = target::Module::open(&folder, &code).ok();
                 let is_program = code.path.as_os_str() == program.trim_end_matches(" (deleted)");
-                let module = file.and_then(|file| Self::load(file, &code));
-                modules.extend(module.map(|module| Self { is_program, ..module }));
+                modules.extend(file.and_then(|file| Self::load(file, &code, is_program)));
             }
         }
         modules
     }
 
-    fn load(file: Arc<target::Module>, code: &Mapping) -> Option<Self> {
+    fn load(file: Arc<target::Module>, code: &Mapping, is_program: bool) -> Option<Self> {
         let bytes = file.elf.bytes();
         let segments = FileHeader64::<LE>::parse(bytes).ok()?.program_headers(LE, bytes).ok()?;
         let loads = || segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
@@ -77,7 +81,7 @@ impl Module {
         let in_file = text.p_vaddr(LE).wrapping_sub(text.p_offset(LE)).wrapping_add(code.offset);
         let bias = code.range.start.wrapping_sub(in_file);
         let (name, span) = (file.name.to_string(), code.range.clone());
-        let mut module = Self { name, bias, span, ..Self::default() };
+        let mut module = Self { name, is_program, bias, span, ..Self::default() };
         for segment in loads() {
             let start = segment.p_vaddr(LE).wrapping_add(bias);
             let end = start.checked_add(segment.p_memsz(LE)).filter(|end| *end < 1 << 57)?;
@@ -109,6 +113,8 @@ impl Module {
                 let name = String::from_utf8_lossy(&name[..name.len().min(MOST_NAME_BYTES)]);
                 Symbol { span, name: name.split('@').next().unwrap_or_default().to_owned() }
             };
+            self.asks_sizes |= (symbol.is_undefined() || self.is_program)
+                && SIZE_QUERIES.iter().any(|query| name.ends_with(query.as_bytes()));
             match kind {
                 _ if symbol.is_undefined() || span.is_empty() => {}
                 elf::STT_OBJECT => self.variables.push(named(span)),
