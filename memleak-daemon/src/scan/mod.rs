@@ -3,6 +3,7 @@
 //! [`process`] reads the target into a [`snapshot`]; [`graph`] links that; [`survey`] repeats both
 //! until it is sure of what is lost; [`findings`], [`export`] and [`inspect`] describe the result.
 
+mod cache;
 mod chunks;
 mod classes;
 mod export;

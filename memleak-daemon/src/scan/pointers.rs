@@ -60,6 +60,20 @@ impl Pointers {
         self.groups.sort_by_key(|group| group.address);
     }
 
+    /// Keeps the pointers whose address and value pass.
+    pub fn retain(&mut self, keep: impl Fn(u64, u64) -> bool) {
+        let mut kept = Self::default();
+        for &group in &self.groups {
+            let mut narrowed = Group { mask: 0, first: kept.values.len(), ..group };
+            for (at, value) in self.unpack(group).filter(|&(at, value)| keep(at, value)) {
+                narrowed.mask |= 1 << ((at - group.address) / 8);
+                kept.values.push(value);
+            }
+            kept.groups.extend((narrowed.mask != 0).then_some(narrowed));
+        }
+        *self = kept;
+    }
+
     pub fn count(&self) -> usize {
         self.values.len()
     }

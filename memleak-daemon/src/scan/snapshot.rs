@@ -146,6 +146,20 @@ impl Snapshot {
         });
     }
 
+    /// Drops all but the pointers to wanted addresses, and the blocks at either end of those.
+    pub fn narrow(&mut self, wanted: impl Fn(u64) -> bool) {
+        for pointers in [&mut self.pointers, &mut self.late_pointers] {
+            // A thread's control block is known by its pointers to itself.
+            pointers.retain(|at, value| at == value || at == value + 16 || wanted(value));
+        }
+        let readings = [&self.pointers, &self.late_pointers];
+        self.heap.blocks.retain(|block| {
+            let with_slack = block.address..block.span().end + block.size / 4 + 32;
+            wanted(block.address)
+                || readings.iter().any(|seen| seen.within(with_slack.clone()).next().is_some())
+        });
+    }
+
     /// Puts the snapshot in order, once the target may run again.
     pub fn settle(&mut self) {
         self.heap.blocks.sort_unstable_by_key(|block| block.address);

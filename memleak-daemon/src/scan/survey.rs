@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Options, Progress, Source, Stage,
-    graph::{Graph, edges::Node, reach::Reach, roots},
+    graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
     process::{Gone, Module, Pause, Target, Thread},
     snapshot::Snapshot,
 };
@@ -43,6 +43,7 @@ pub struct Survey {
 #[derive(Clone, Copy)]
 struct Suspect {
     address: u64,
+    end: u64,
     born: Nanos,
     site: SiteIndex,
 }
@@ -83,7 +84,14 @@ impl Survey {
         let mut lost = suspects(&survey.graph, &survey.reach);
         let mut doubtful = Vec::new();
         if state == TargetState::Running || state == TargetState::Paused && unsettled {
-            doubtful = survey.confirm(&mut lost, (source, &target), options, progress)?;
+            let suspected = lost.len();
+            doubtful = survey.confirm(&mut lost, (source, &target), progress)?;
+            let cleared = suspected - lost.len() - doubtful.len();
+            if state == TargetState::Running
+                && cleared > survey.graph.snapshot.heap.blocks.len() / 20
+            {
+                survey.retake(suspected, (source, &target), options, progress)?;
+            }
         }
         // The only pointer to any of them could be on a page that was not read.
         if survey.graph.snapshot.swapped_bytes() > 0 {
@@ -97,11 +105,10 @@ impl Survey {
     fn confirm(
         &mut self,
         lost: &mut Vec<Suspect>,
-        (source, target): (&dyn Source, &Target),
-        options: &Options,
+        reading: (&dyn Source, &Target),
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Vec<Suspect>> {
-        let (began, mut quiet, mut strays) = (Instant::now(), 0, lost.len());
+        let (began, mut quiet) = (Instant::now(), 0);
         // By site: how many suspects turned up, less how many remain.
         let mut balance = FxHashMap::<SiteIndex, i64>::default();
         while !lost.is_empty()
@@ -109,20 +116,14 @@ impl Survey {
             && (self.passes < 2 || began.elapsed() < CONFIRMING)
         {
             thread::sleep(BETWEEN_PASSES);
-            let (reading, pass) = ((source, target, &self.modules[..]), self.passes + 1);
-            let snapshot = match Snapshot::take(reading, None, (pass, progress)) {
-                Err(error) if error.is::<Gone>() => break,
-                other => other?,
-            };
-            self.passes = pass;
-            progress(Progress::at(Stage::Linking, pass));
-            let heap = &snapshot.heap;
-            if heap.blocks.iter().chain(&heap.mappings).any(|b| b.site as usize >= self.sites.len())
-            {
-                self.sites = source.sites();
-            }
-            let graph = Graph::new(snapshot, &self.modules, &self.sites, &options.weak);
-            let reach = Reach::new(&graph);
+            let Some(mut snapshot) = self.read_again(reading, progress)? else { break };
+            let spans = Index::new(lost.iter().map(|each| each.address..each.end).collect());
+            snapshot.narrow(|address| spans.find(address).is_some());
+            let graph = Graph::new(snapshot, &self.modules, &self.sites, &[]);
+            // Every other block was reachable a moment ago, or is new.
+            let mut reach = Reach::new(&graph);
+            let is_lost = marks(&graph, lost);
+            reach.adopt(&graph, roots::UNKNOWN, |node| !is_lost[node as usize]);
             quiet += 1;
             lost.retain(|suspect| match locate(&graph, suspect) {
                 Some(node) if reach.has(node) => {
@@ -132,11 +133,6 @@ impl Survey {
                 }
                 still_live => still_live.is_some(),
             });
-            // A pass that caught a table in mid-move explains little, so a far better one replaces it.
-            let missed = graph.blocks().filter(|(node, _)| !reach.has(*node)).count();
-            if self.state == TargetState::Running && missed < strays / 2 {
-                (self.graph, self.reach, strays) = (graph, reach, missed);
-            }
         }
         for suspect in &*lost {
             balance.entry(suspect.site).and_modify(|balance| *balance -= 1);
@@ -146,12 +142,48 @@ impl Survey {
         Ok(lost.extract_if(.., |suspect| alone || restless(suspect.site)).collect())
     }
 
+    /// A pass that caught a table in mid-move explains little, so another is tried in its place.
+    fn retake(
+        &mut self,
+        missed: usize,
+        reading: (&dyn Source, &Target),
+        options: &Options,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<()> {
+        if let Some(snapshot) = self.read_again(reading, progress)? {
+            let graph = Graph::new(snapshot, &self.modules, &self.sites, &options.weak);
+            let reach = Reach::new(&graph);
+            if suspects(&graph, &reach).len() < missed {
+                (self.graph, self.reach) = (graph, reach);
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the process has ended.
+    fn read_again(
+        &mut self,
+        (source, target): (&dyn Source, &Target),
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Option<Snapshot>> {
+        let pass = self.passes + 1;
+        let snapshot = match Snapshot::take((source, target, &self.modules), None, (pass, progress))
+        {
+            Err(error) if error.is::<Gone>() => return Ok(None),
+            other => other?,
+        };
+        self.passes = pass;
+        progress(Progress::at(Stage::Linking, pass));
+        let mut blocks = snapshot.heap.blocks.iter().chain(&snapshot.heap.mappings);
+        if blocks.any(|block| block.site as usize >= self.sites.len()) {
+            self.sites = source.sites();
+        }
+        Ok(Some(snapshot))
+    }
+
     /// Gives a root to every unreached block but the lost ones, and so to all that it points to.
     fn conclude(&mut self, lost: &[Suspect], doubtful: &[Suspect]) {
-        let mut is_lost = vec![false; self.graph.nodes.count()];
-        for node in lost.iter().filter_map(|suspect| locate(&self.graph, suspect)) {
-            is_lost[node as usize] = true;
-        }
+        let is_lost = marks(&self.graph, lost);
         self.reach.adopt(&self.graph, roots::UNKNOWN, |node| !is_lost[node as usize]);
         self.unconfirmed = doubtful.iter().filter_map(|each| locate(&self.graph, each)).collect();
     }
@@ -159,7 +191,22 @@ impl Survey {
 
 fn suspects(graph: &Graph, reach: &Reach) -> Vec<Suspect> {
     let unreached = graph.blocks().filter(|(node, _)| !reach.has(*node));
-    unreached.map(|(_, b)| Suspect { address: b.address, born: b.born, site: b.site }).collect()
+    unreached
+        .map(|(node, b)| Suspect {
+            address: b.address,
+            end: graph.nodes.span(node).end,
+            born: b.born,
+            site: b.site,
+        })
+        .collect()
+}
+
+/// By node, whether it is one of the suspects.
+fn marks(graph: &Graph, suspects: &[Suspect]) -> Vec<bool> {
+    let mut marks = vec![false; graph.nodes.count()];
+    let nodes = suspects.iter().filter_map(|suspect| locate(graph, suspect));
+    nodes.for_each(|node| marks[node as usize] = true);
+    marks
 }
 
 fn locate(graph: &Graph, suspect: &Suspect) -> Option<Node> {

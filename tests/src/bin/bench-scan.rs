@@ -1,4 +1,4 @@
-//! How a scan's time and memory grow with the heap.
+//! How a scan's time and memory grow with the heap. Arguments are the block counts to try.
 
 use std::time::Instant;
 
@@ -11,7 +11,8 @@ const BLOCK_BYTES: u64 = 215;
 fn main() {
     println!("| Heap | Blocks | Scan | Passes | Seconds | Paused | Memory | Progress lines |");
     println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
-    for blocks in [500_000, 1_500_000, 5_000_000] {
+    let chosen: Vec<_> = std::env::args().skip(1).map(|n| n.parse().expect("a count")).collect();
+    for blocks in if chosen.is_empty() { vec![500_000, 1_500_000, 5_000_000] } else { chosen } {
         measure(blocks);
     }
 }

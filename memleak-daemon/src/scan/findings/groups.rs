@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     model::{SiteIndex, scan::Origin},
     scan::{
+        cache,
         graph::{Graph, edges::Node, roots},
         survey::Survey,
     },
@@ -44,7 +45,7 @@ impl Group {
 pub fn links(graph: &Graph) -> FxHashMap<(Group, SiteIndex), u64> {
     // A table this small stays in the cache, where the blocks themselves would not.
     let site = |node| graph.block(node).map_or(SiteIndex::MAX, |block| block.site);
-    let sites: Vec<_> = (0..graph.nodes.count() as Node).map(site).collect();
+    let sites = cache::table(graph.nodes.count(), |node| site(node as Node));
     let mut links = FxHashMap::default();
     for (from, to) in graph.edges.pairs().filter(|(from, to)| from != to) {
         let link = (Group::of(graph, from), sites[to as usize]);

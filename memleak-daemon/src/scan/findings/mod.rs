@@ -7,7 +7,7 @@ pub(super) mod paths;
 pub(super) mod retained;
 mod verdict;
 
-use std::{ops::AddAssign, rc::Rc, time::Instant};
+use std::{ops::AddAssign, rc::Rc, thread, time::Instant};
 
 use groups::Group;
 use paths::Paths;
@@ -34,6 +34,21 @@ pub struct Findings {
 
 impl Findings {
     pub(super) fn new(survey: &Survey, weak: &[String], began: Instant) -> Self {
+        // Dominators take as long as all the rest.
+        let (mut findings, largest) = thread::scope(|scope| {
+            let largest = || Retained::new(survey).largest(survey, &mut Classes::new(survey));
+            let helper = thread::Builder::new().spawn_scoped(scope, largest);
+            let findings = Self::by_site(survey, weak);
+            (findings, helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(largest))
+        });
+        if let Some(summary) = &mut findings.summary {
+            (summary.largest_holders, summary.duration_seconds) =
+                (largest, began.elapsed().as_secs_f64());
+        }
+        findings
+    }
+
+    fn by_site(survey: &Survey, weak: &[String]) -> Self {
         let (graph, mut classes) = (&survey.graph, Classes::new(survey));
         let mut details = vec![Detail::default(); survey.sites.len()];
         let by_class = classify(survey, &mut classes, &mut details);
@@ -65,9 +80,8 @@ impl Findings {
             weak: weak.to_vec(),
             weakly_held_bytes: details.map(|detail| detail.weakly_held_bytes).sum(),
             limits: limits::of(survey),
-            largest_holders: Retained::new(survey).largest(survey, &mut classes),
             classes: by_class,
-            duration_seconds: began.elapsed().as_secs_f64(),
+            ..Summary::default()
         };
         Self { summary: Some(summary), mode: heap.mode, sites }
     }

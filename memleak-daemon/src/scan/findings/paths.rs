@@ -12,6 +12,7 @@ use crate::{
         scan::{Holder, Step},
     },
     scan::{
+        cache::{self, AHEAD},
         graph::{
             edges::{NONE, Node},
             roots::Rank,
@@ -60,9 +61,10 @@ pub struct Paths<'a> {
 impl<'a> Paths<'a> {
     pub fn new(survey: &'a Survey) -> Self {
         let Survey { graph, reach, .. } = survey;
-        let places = vec![Place::default(); graph.edges.nodes()];
+        let places = cache::table(graph.edges.nodes(), |_| Place::default());
         let mut paths = Self { survey, paths: Vec::new(), places, extended: FxHashMap::default() };
-        for &node in &reach.order {
+        for (done, &node) in reach.order.iter().enumerate() {
+            paths.prefetch(&reach.order[done..]);
             paths.places[node as usize] = match reach.parent(node).filter(|&above| above != node) {
                 Some(above) => paths.descend(paths.places[above as usize], node),
                 None => {
@@ -75,6 +77,17 @@ impl<'a> Paths<'a> {
             paths.paths[path as usize].held += Tally::of(mapping);
         }
         paths
+    }
+
+    fn prefetch(&self, queue: &[Node]) {
+        let Survey { graph, reach, .. } = self.survey;
+        if let (Some(&near), Some(&far)) = (queue.get(AHEAD), queue.get(2 * AHEAD)) {
+            reach.prefetch(far);
+            graph.nodes.prefetch(far);
+            cache::prefetch(graph.block(near));
+            cache::prefetch(self.places.get(near as usize));
+            cache::prefetch(reach.parent(near).and_then(|above| self.places.get(above as usize)));
+        }
     }
 
     fn descend(&mut self, above: Place, node: Node) -> Place {

@@ -4,6 +4,7 @@ use super::{Group, Tally, top};
 use crate::{
     model::scan::Retainer,
     scan::{
+        cache,
         classes::Classes,
         graph::{dominators::dominators, edges::Node, roots::Rank},
         survey::Survey,
@@ -24,7 +25,7 @@ impl Retained {
         let tree = dominators(&edges, above_all);
         drop(edges);
         let own = |node| graph.block(node).map(Tally::of).unwrap_or_default();
-        let mut tallies: Vec<_> = (0..=above_all).map(own).collect();
+        let mut tallies = cache::table(above_all as usize + 1, |node| own(node as Node));
         for &(node, dominator) in tree.iter().rev() {
             let below = tallies[node as usize];
             tallies[dominator as usize] += below;
@@ -37,7 +38,7 @@ impl Retained {
         let graph = &survey.graph;
         let bytes = |node: Node| self.tallies[node as usize].bytes;
         let (mut roots, mut largest_of_site) = (Vec::new(), vec![None; survey.sites.len()]);
-        for node in survey.reach.order.iter().copied() {
+        for node in 0..graph.edges.nodes() as Node {
             if graph.root(node).is_some_and(|root| root.rank != Rank::Unknown && bytes(node) > 0.0)
             {
                 roots.push((node, bytes(node)));

@@ -4,36 +4,36 @@
 //! O(edges × log nodes) on any shape. It works on the nodes' depth-first numbers.
 
 use super::edges::{Edges, NONE, Node};
+use crate::scan::cache::{table, with_room};
 
 /// Each node that `root` reaches, with its immediate dominator, which is listed before it.
 pub fn dominators(edges: &Edges, root: Node) -> Vec<(Node, Node)> {
-    let (mut number, mut nodes, mut parent) = (vec![NONE; edges.nodes()], Vec::new(), Vec::new());
+    let mut number = table(edges.nodes(), |_| NONE);
+    let (mut nodes, mut parent) = (with_room(edges.nodes()), with_room(edges.nodes()));
+    let (mut semi, mut backward) = (with_room::<u32>(edges.nodes()), Vec::new());
     let enter = |node: Node, from: Node| {
-        let fresh = number[node as usize] == NONE;
-        if fresh {
+        let (to, from) = (number[node as usize], number.get(from as usize).copied().unwrap_or(0));
+        if to == NONE {
             number[node as usize] = nodes.len() as u32;
             nodes.push(node);
-            parent.push(number.get(from as usize).copied().unwrap_or(0));
+            parent.push(from);
+            semi.push(from);
+        } else if from < to {
+            semi[to as usize] = semi[to as usize].min(from);
+        } else {
+            backward.push((to, from));
         }
-        fresh
+        to == NONE
     };
     edges.search(root, enter, |_| {});
     let count = nodes.len();
-    let into = Edges::new(count, || {
-        let reached = edges.pairs().filter(|(from, _)| number[*from as usize] != NONE);
-        reached.map(|(from, to)| (number[to as usize], number[from as usize]))
-    });
-    drop(number);
+    let into = Edges::new(count, || backward.iter().copied());
+    drop((number, backward));
 
-    let identity = || (0..count as u32).collect();
-    let mut forest = Forest {
-        ancestor: vec![NONE; count],
-        best: identity(),
-        semi: identity(),
-        path: Vec::new(),
-    };
+    let (ancestor, best) = (table(count, |_| NONE), table(count, |node| node as u32));
+    let mut forest = Forest { ancestor, best, semi, path: Vec::new() };
     // Each node heads a list of those whose semidominator it is, linked through `dominator`.
-    let (mut waiting, mut dominator) = (vec![NONE; count], vec![NONE; count]);
+    let (mut waiting, mut dominator) = (table(count, |_| NONE), table(count, |_| NONE));
     for node in (1..count).rev() {
         for &from in into.from(node as Node) {
             let best = forest.lowest(from);

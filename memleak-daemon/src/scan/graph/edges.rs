@@ -1,5 +1,7 @@
 //! The edges of a directed graph, grouped by the node that they leave.
 
+use crate::scan::cache::{self, AHEAD};
+
 pub type Node = u32;
 
 /// Stands for no node.
@@ -13,12 +15,12 @@ pub struct Edges {
 impl Edges {
     /// `pairs` is walked twice. Each node's edges keep their order.
     pub fn new<I: Iterator<Item = (Node, Node)>>(nodes: usize, pairs: impl Fn() -> I) -> Self {
-        let mut starts = vec![0u32; nodes + 2];
+        let mut starts = cache::table(nodes + 2, |_| 0u32);
         pairs().for_each(|(from, _)| starts[from as usize + 2] += 1);
         for place in 1..starts.len() {
             starts[place] += starts[place - 1];
         }
-        let mut targets = vec![0; starts.pop().unwrap_or(0) as usize];
+        let mut targets = cache::table(starts.pop().unwrap_or(0) as usize, |_| 0);
         pairs().for_each(|(from, to)| {
             let next = &mut starts[from as usize + 1];
             targets[*next as usize] = to;
@@ -35,6 +37,13 @@ impl Edges {
         &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
 
+    /// Loads the edges of the nodes that are coming up.
+    pub fn prefetch(&self, queue: &[Node]) {
+        let start = |ahead| self.starts.get(*queue.get(ahead)? as usize);
+        cache::prefetch(start(2 * AHEAD));
+        cache::prefetch(start(AHEAD).and_then(|&start| self.targets.get(start as usize)));
+    }
+
     pub fn pairs(&self) -> impl Iterator<Item = (Node, Node)> {
         (0..self.nodes() as Node).flat_map(|from| self.from(from).iter().map(move |&to| (from, to)))
     }
@@ -47,12 +56,18 @@ impl Edges {
         mut enter: impl FnMut(Node, Node) -> bool,
         mut leave: impl FnMut(Node),
     ) {
-        let mut stack = Vec::from_iter(enter(start, NONE).then_some((start, 0u32)));
-        while let Some((node, done)) = stack.last_mut() {
-            let (node, next) = (*node, self.from(*node).get(*done as usize));
-            *done += 1;
-            match next {
-                Some(&next) if enter(next, node) => stack.push((next, 0)),
+        let frame = |node: Node| {
+            let edges = self.starts[node as usize]..self.starts[node as usize + 1];
+            for &next in self.from(node).iter().take(AHEAD) {
+                cache::prefetch(self.starts.get(next as usize));
+            }
+            (node, edges)
+        };
+        let mut stack = Vec::from_iter(enter(start, NONE).then(|| frame(start)));
+        while let Some((node, left)) = stack.last_mut() {
+            let node = *node;
+            match left.next().map(|edge| self.targets[edge as usize]) {
+                Some(next) if enter(next, node) => stack.push(frame(next)),
                 Some(_) => {}
                 None => {
                     stack.pop();

@@ -1,6 +1,6 @@
 //! Finds the range that holds an address, in about two cache misses however many there are.
 
-use crate::scan::ranges::Span;
+use crate::scan::{cache, ranges::Span};
 
 /// Ranges further apart than this get separate tables.
 const GAP: u64 = 4 << 20;
@@ -26,7 +26,7 @@ impl Index {
             let start = members[0].start;
             let width = members[members.len() - 1].start - start;
             let shift = (width / members.len() as u64).max(1).ilog2() + 2;
-            let mut before = Vec::new();
+            let mut before = cache::with_room((width >> shift) as usize + 2);
             for member in members {
                 before.resize(((member.start - start) >> shift) as usize + 1, seen);
                 seen += 1;
@@ -37,12 +37,27 @@ impl Index {
         Self { spans, clusters }
     }
 
-    /// The last range that starts at or before `address`.
-    pub fn preceding(&self, address: u64) -> Option<usize> {
+    /// How many ranges start before the slot of `address`, and before the next slot.
+    fn slot(&self, address: u64) -> Option<&[u32]> {
         let place = self.clusters.partition_point(|cluster| cluster.start <= address);
         let Cluster { start, shift, before } = &self.clusters[place.checked_sub(1)?];
         let slot = (((address - start) >> shift) as usize).min(before.len() - 2);
-        let (from, to) = (before[slot] as usize, before[slot + 1] as usize);
+        Some(&before[slot..slot + 2])
+    }
+
+    /// Loads what it takes to find these addresses, all at once.
+    pub fn prefetch(&self, addresses: impl Iterator<Item = u64> + Clone) {
+        let slots = addresses.filter_map(|address| self.slot(address));
+        slots.clone().for_each(|slot| cache::prefetch(slot.first()));
+        for &count in slots.flatten() {
+            cache::prefetch(self.spans.get(count.saturating_sub(1) as usize));
+        }
+    }
+
+    /// The last range that starts at or before `address`.
+    pub fn preceding(&self, address: u64) -> Option<usize> {
+        let slot = self.slot(address)?;
+        let (from, to) = (slot[0] as usize, slot[1] as usize);
         Some(from + self.spans[from..to].partition_point(|span| span.start <= address) - 1)
     }
 

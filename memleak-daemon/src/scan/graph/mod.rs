@@ -3,7 +3,7 @@
 pub mod dominators;
 pub mod edges;
 mod fragments;
-mod index;
+pub mod index;
 mod layout;
 mod nodes;
 pub mod reach;
@@ -44,7 +44,7 @@ impl Graph {
         let as_node = |root: usize| (nodes.count() + root) as Node;
         let (mut pairs, mut root_pointers) = (Vec::new(), Vec::new());
         let uses_slack = modules.iter().any(|module| module.asks_sizes);
-        for (at, value) in snapshot.all_pointers() {
+        for (at, value) in nodes.prefetched(snapshot.all_pointers()) {
             let Some(to) = nodes.find(value) else { continue };
             let inside = nodes.find(at);
             let header = || is_next_header(&snapshot, &nodes, to, value);

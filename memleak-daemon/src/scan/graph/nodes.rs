@@ -2,7 +2,7 @@
 
 use super::{edges::Node, fragments, index::Index, layout::Layout};
 use crate::scan::{
-    Block,
+    Block, cache,
     ranges::{self, Span},
     snapshot::Snapshot,
 };
@@ -31,8 +31,7 @@ impl Nodes {
         others.extend((0..).zip(&layout.mappings).map(|(n, m)| (m.span(), Content::Mapping(n))));
         others.sort_by_key(|(span, _)| span.start);
         let count = others.len() + snapshot.heap.blocks.len();
-        let (mut spans, mut contents) =
-            (Vec::<Span>::with_capacity(count), Vec::with_capacity(count));
+        let (mut spans, mut contents) = (cache::with_room::<Span>(count), cache::with_room(count));
         let blocks = (0..).zip(&snapshot.heap.blocks).map(|(n, b)| (b.span(), Content::Block(n)));
         let (mut blocks, mut others) = (blocks.peekable(), others.into_iter().peekable());
         loop {
@@ -55,6 +54,23 @@ impl Nodes {
 
     pub fn find(&self, address: u64) -> Option<Node> {
         self.index.find(address).map(|place| place as Node)
+    }
+
+    /// Passes the pointers on, having loaded what it takes to find their targets.
+    pub fn prefetched(
+        &self,
+        mut pointers: impl Iterator<Item = (u64, u64)>,
+    ) -> impl Iterator<Item = (u64, u64)> {
+        let batches = std::iter::from_fn(move || {
+            let batch: Vec<_> = pointers.by_ref().take(128).collect();
+            self.index.prefetch(batch.iter().map(|(_, value)| *value));
+            (!batch.is_empty()).then_some(batch)
+        });
+        batches.flatten()
+    }
+
+    pub fn prefetch(&self, node: Node) {
+        cache::prefetch(self.contents.get(node as usize));
     }
 
     pub fn span(&self, node: Node) -> &Span {

@@ -5,7 +5,10 @@ use super::{
     edges::{Edges, NONE, Node},
     roots::{self, Rank},
 };
-use crate::model::Mode;
+use crate::{
+    model::Mode,
+    scan::cache::{self, table},
+};
 
 /// How many wrongly cut fragments in a row a path may step across.
 const STEPS_ACROSS: usize = 2;
@@ -15,7 +18,7 @@ pub struct Reach {
     parent: Vec<Node>,
     /// The nodes that were reached, each after its parent.
     pub order: Vec<Node>,
-    /// The search in which each node was reached. No edge leads to a later one.
+    /// The search in which each node was reached, from one. No edge leads to a later one.
     wave: Vec<u8>,
     waves: u8,
     /// The steps of paths that are not pointers.
@@ -25,7 +28,8 @@ pub struct Reach {
 impl Reach {
     pub fn new(graph: &Graph) -> Self {
         let count = graph.edges.nodes();
-        let (parent, wave, order) = (vec![NONE; count], vec![0; count], Vec::with_capacity(count));
+        let (parent, wave) = (table(count, |_| NONE), table(count, |_| 0));
+        let order = cache::with_room(count);
         let mut reach = Self { parent, order, wave, waves: 0, adopted: Vec::new() };
         for rank in [Rank::Variable, Rank::Stack, Rank::Runtime, Rank::Weak] {
             let places = (0..graph.roots.len()).filter(|&place| graph.roots[place].rank == rank);
@@ -57,8 +61,12 @@ impl Reach {
         Some(self.parent[node as usize]).filter(|&parent| parent != NONE)
     }
 
+    pub fn prefetch(&self, node: Node) {
+        cache::prefetch(self.parent.get(node as usize));
+    }
+
     pub fn has(&self, node: Node) -> bool {
-        self.parent(node).is_some()
+        self.wave[node as usize] != 0
     }
 
     /// Puts the unreached nodes that `chosen` picks under one of the roots that have no memory.
@@ -97,6 +105,7 @@ impl Reach {
             }
         }
         while let Some(&node) = self.order.get(done) {
+            graph.edges.prefetch(&self.order[done..]);
             done += 1;
             for &next in graph.edges.from(node) {
                 self.visit(next, node);
