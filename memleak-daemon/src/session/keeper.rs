@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
@@ -116,7 +117,7 @@ fn hold_ceiling(session: &Session) {
         Sampling::Adaptive => 0,
         Sampling::Fixed(interval) => interval,
     };
-    let ceiling = (BLOCK_CEILING / lock(&session.core.reader).count().max(1)).max(LEAST_BLOCKS);
+    let ceiling = (BLOCK_CEILING / session.core.sessions.load(Relaxed).max(1)).max(LEAST_BLOCKS);
     let books = &mut *session.books();
     let mut interval = session.state().meter.sample_interval();
     if books.blocks.count() < ceiling / 8 && interval > least {

@@ -2,7 +2,7 @@
 
 use std::{
     os::fd::AsFd,
-    sync::{Arc, mpsc},
+    sync::{Arc, atomic::Ordering::Relaxed, mpsc},
     thread,
     time::Duration,
 };
@@ -21,6 +21,9 @@ use crate::{
 /// The share of the budget that is spent on hits. The rest covers what they cost the target in
 /// cold caches, and the patching of its code.
 const SPENT_ON_HITS: f64 = 0.6;
+/// The kernel asks every traced process's link about each hit in a shared library. By the
+/// benchmark, this many of them double its cost.
+const CROWD: u64 = 50;
 const IDLE: u64 = 250_000_000;
 /// How long the thread that the links name must have been gone: in an exit, the rest soon follow.
 const ANCHOR_GRACE: u64 = 50_000_000;
@@ -179,6 +182,7 @@ impl<'a> Pilot<'a> {
     /// Reads what the probes have cost since the last call, and asks the governors.
     fn measure(&mut self) -> [Option<Change>; 2] {
         let (session, now) = (self.session, probe::now());
+        let others = session.core.sessions.load(Relaxed).saturating_sub(1) as u64;
         let [heap, mappings] = [Group::Heap, Group::Mappings].map(|group| {
             let mut lost = [0; STRIPES];
             for (stripe, total) in
@@ -186,7 +190,7 @@ impl<'a> Pilot<'a> {
             {
                 let before = &mut self.spent[group as usize][stripe];
                 // Threads that share a stripe can set it back.
-                lost[stripe] = total.saturating_sub(*before);
+                lost[stripe] = total.saturating_sub(*before) * (CROWD + others) / CROWD;
                 *before = total;
             }
             lost

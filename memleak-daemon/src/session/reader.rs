@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering::Relaxed},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -45,10 +45,6 @@ impl Reader {
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.sessions.iter().flatten().count()
-    }
-
     pub fn traces(&self, pid: u32) -> bool {
         self.sessions
             .iter()
@@ -69,11 +65,14 @@ impl Reader {
         tables.reset(slot as u16);
         session.take_slot(slot as u16);
         self.sessions[slot] = Some(session.clone());
+        session.core.sessions.fetch_add(1, Relaxed);
         Ok(())
     }
 
     pub fn remove(&mut self, slot: u16) {
-        self.sessions[usize::from(slot)] = None;
+        if let Some(session) = self.sessions[usize::from(slot)].take() {
+            session.core.sessions.fetch_sub(1, Relaxed);
+        }
     }
 
     /// Brings the books up to this moment, and takes out the blocks whose frees were lost.

@@ -2,7 +2,7 @@
 
 use std::{
     os::unix::fs::MetadataExt,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::AtomicUsize},
     thread,
 };
 
@@ -39,6 +39,8 @@ pub(super) enum Origin {
 pub(super) struct Core {
     pub kernel: Kernel,
     pub reader: Mutex<Reader>,
+    /// How many sessions have a slot, for those who can't wait for the reader.
+    pub sessions: AtomicUsize,
     pub notify: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -53,6 +55,7 @@ impl Tracer {
         let core = Arc::new(Core {
             kernel,
             reader: Mutex::new(Reader::new(ring)),
+            sessions: AtomicUsize::new(0),
             notify: Box::new(notify),
         });
         let weak = Arc::downgrade(&core);
