@@ -16,16 +16,20 @@ use crate::{
     shell::{self, as_root, step},
 };
 
-/// The test binary, and those of its modules that need nothing but their target programs.
 const SUITE: &str = "tracer";
+/// A test for each thing that the kernel does for memleak. Emulation makes each take seconds.
 const CORE: &[&str] = &[
-    "accounting::",
-    "mappings::",
-    "stacks::",
-    "detach::",
-    "harm::",
-    "forks::",
+    "accounting::every_c_call",
+    "accounting::processes_that_share",
+    "detach::after_sigkill",
     "errors::a_kernel_thread",
+    "forks::a_command_is_followed_through_exec",
+    "forks::children_and_grandchildren",
+    "harm::a_seccomp_filter",
+    "harm::bad_alloc_stays_caught_under_jemalloc",
+    "harm::longjmp",
+    "mappings::",
+    "stacks::c_stacks",
 ];
 
 /// What `init.sh` prints once the tests have passed.
@@ -37,8 +41,8 @@ pub struct Args {
     /// The series of Debian's cloud kernel to boot. Repeatable.
     #[arg(long = "kernel", default_values = ["6.1", "6.12"], value_parser = ["6.1", "6.12"])]
     kernels: Vec<String>,
-    /// Run the tests whose names contain one of these.
-    #[arg(default_values = CORE)]
+    /// Run the tests whose names contain one of these, in place of the core.
+    #[arg(default_values = CORE, hide_default_value = true)]
     filters: Vec<String>,
 }
 
