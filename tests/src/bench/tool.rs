@@ -1,11 +1,11 @@
 //! The tracers that attach to a running target.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
 
 use tempfile::TempDir;
 
 use super::Private;
-use crate::{Child, Trace, run, wait_for};
+use crate::{Child, Trace, wait_for};
 
 const SPARSE: &[&str] = &["--sample-interval", "512KiB", "--overhead-budget", "off"];
 
@@ -78,9 +78,13 @@ fn debian_headers() -> TempDir {
         .filter_map(|tree| Some(tree.path().to_str()?.strip_suffix("-cloud-amd64")?.to_owned()));
     let stem = stems.min().expect("kernel headers: install linux-headers-cloud-amd64");
     let merged = tempfile::tempdir().expect("a temporary folder");
-    for tree in ["common", "cloud-amd64"] {
-        let parts = ["include", "arch"].map(|part| format!("{stem}-{tree}/{part}"));
-        run(Command::new("cp").arg("-rsf").args(parts).arg(merged.path())).success();
+    for part in ["include", "arch/x86/include"] {
+        let folder = merged.path().join(part);
+        fs::create_dir_all(&folder).expect("a writable temporary folder");
+        let trees = ["common", "cloud-amd64"].map(|tree| format!("{stem}-{tree}/{part}"));
+        for entry in trees.iter().flat_map(fs::read_dir).flatten().flatten() {
+            symlink(entry.path(), folder.join(entry.file_name())).expect("a name in one tree only");
+        }
     }
     merged
 }

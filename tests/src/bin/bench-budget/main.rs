@@ -36,7 +36,14 @@ fn compare(name: &str, workload: Workload) {
     };
     let table = Table::start(
         &format!("{name}: {rate:.0} {} a second untraced.", workload.unit()),
-        &["", "Throughput lost, %", details[0], details[1], "memleak reports, %", "Goal ≤ 2%"],
+        &[
+            "",
+            "Throughput lost, %",
+            details[0],
+            details[1],
+            "memleak reports, % (probes in, %)",
+            "Goal ≤ 2%",
+        ],
     );
     let row = |name: &str, lost: &str, slices: Vec<&Slice>, stalled: &str, last: [&str; 2]| {
         let [first, second] = match workload {
@@ -89,11 +96,11 @@ fn links() {
             "Throughput lost, %",
             "Lost in stalls, %",
             "Longest stall, ms",
-            "memleak reports, %",
+            "memleak reports, % (probes in, %)",
             "Goal ≤ 2%, by stalls",
         ],
     );
-    for (links, count, milliseconds) in [("multi", 4, 2000), ("perf", 2, 30_000)] {
+    for (links, count, milliseconds) in [("multi", 4, 2000), ("perf", 2, 25_000)] {
         let env = [("MEMLEAK_LINKS", links)];
         let pairs = pairs::alternate(Workload::Loop(1), &env, count, milliseconds);
         table.row(&[
@@ -120,5 +127,7 @@ fn longest_stall(slices: Vec<&Slice>) -> String {
 }
 
 fn reported(pairs: &[Pair]) -> String {
-    Mean::of(pairs.iter().filter_map(|pair| Some(100.0 * pair.reported?))).to_string()
+    let [overhead, observed] = [0, 1]
+        .map(|which| Mean::of(pairs.iter().filter_map(|pair| Some(100.0 * pair.reported?[which]))));
+    format!("{overhead} ({:.1})", observed.value)
 }

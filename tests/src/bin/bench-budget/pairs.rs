@@ -7,7 +7,7 @@ use crate::{
     workload::{Running, Workload},
 };
 
-/// The longest that an untraced slice needs to be.
+/// The length of an untraced slice, however long the traced ones are.
 const UNTRACED_MS: u64 = 2000;
 const TWIN_PAIRS: usize = 4;
 const TWIN_MS: u64 = 250;
@@ -15,8 +15,8 @@ const TWIN_MS: u64 = 250;
 pub struct Pair {
     pub untraced: Slice,
     pub traced: Slice,
-    /// The overhead that memleak itself gave.
-    pub reported: Option<f64>,
+    /// The overhead that memleak itself gave, and the share of the time that its probes were in.
+    pub reported: Option<[f64; 2]>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,9 @@ pub fn alternate(
         // A window opens at once. A random lead-in makes a slice hold its fair share of them.
         target.run(fastrand::u64(100..100 + milliseconds / 3));
         let slice = target.run(milliseconds);
-        (slice, trace.stop().process()["overhead"]["ratio"].as_f64())
+        let report = trace.stop();
+        let figure = |name| report.process()["overhead"][name].as_f64().expect("a ratio");
+        (slice, Some(["ratio", "observed_ratio"].map(figure)))
     };
     let pair = |index: usize| {
         let before = index.is_multiple_of(2).then(|| target.run(UNTRACED_MS));

@@ -4,12 +4,14 @@ use memleak_tests::bench::median;
 
 /// The machine's speed drifts, so a unit of work is compared only with this many neighbours.
 const NEIGHBOURS: usize = 100;
+/// A unit is stalled if it takes this many times their median. A shared core alone does less.
+const SLOW: f64 = 2.0;
 
 #[derive(Default)]
 pub struct Slice {
     /// Operations a second.
     pub rate: f64,
-    /// The share of time beyond what the units of work would have taken at their median speed.
+    /// The share of time by which stalled units of work exceeded their usual length.
     pub stalled: f64,
     /// The most milliseconds lost in one run of slow units.
     pub longest_stall: f64,
@@ -31,8 +33,9 @@ impl Slice {
                 let from = (index * NEIGHBOURS).min(units.len().saturating_sub(NEIGHBOURS));
                 let usual = median(units[from..].iter().copied().take(NEIGHBOURS));
                 for &unit in stretch {
-                    slice.stalled += (unit - usual) / total / threads.len() as f64;
-                    stall = if unit > 2.0 * usual { stall + unit - usual } else { 0.0 };
+                    let excess = if unit > SLOW * usual { unit - usual } else { 0.0 };
+                    slice.stalled += excess / total / threads.len() as f64;
+                    stall = if excess > 0.0 { stall + excess } else { 0.0 };
                     slice.longest_stall = slice.longest_stall.max(stall / 1e6);
                 }
             }

@@ -1,5 +1,7 @@
 //! The cost of one allocation and its free, under each tool.
 
+use std::thread;
+
 use memleak_tests::{
     Trace,
     bench::{EMPTY, EMPTY_RETURN, EXACT, SAMPLED, Table, Tool, goal, median},
@@ -32,6 +34,10 @@ pub fn allocators() {
 /// By tool, the time of a pair in each round. Every tool has its own target, and they take turns.
 fn measure(build: Build, frames: u32) -> [Vec<f64>; 6] {
     let mut traced = TOOLS.map(|tool| {
+        // It takes seconds to start, and then fails on most other allocators.
+        if matches!(tool, Tool::Bpfcc) && !matches!(build, GLIBC) {
+            return None;
+        }
         let mut target = Target::start(build);
         let attached = tool.attach(target.child.pid(), &target.files)?;
         target.time_pair(frames);
@@ -43,6 +49,8 @@ fn measure(build: Build, frames: u32) -> [Vec<f64>; 6] {
             times.extend(traced.as_mut().map(|(_, target)| target.time_pair(frames)));
         }
     }
+    // Closing links is slow, and mostly waiting.
+    thread::scope(|scope| traced.map(|traced| _ = scope.spawn(|| drop(traced))));
     times
 }
 
@@ -84,7 +92,7 @@ fn compare(rows: &[(&str, Build, u32)]) {
 
 fn summary(mut times: Vec<f64>) -> String {
     if times.is_empty() {
-        return "can't attach".into();
+        return "-".into();
     }
     times.sort_by(f64::total_cmp);
     let [low, middle, high] = [1, 2, 3].map(|quarter| times[quarter * times.len() / 4]);
@@ -95,7 +103,13 @@ fn summary(mut times: Vec<f64>) -> String {
 pub fn crowd() {
     let table = Table::start(
         "Nanoseconds in one busy process, while idle ones on the same libc are traced too.",
-        &["Processes traced", "Sampled, a pair", "Sampled, a hit", "Exact, a pair", "Exact, a hit"],
+        &[
+            "Processes traced",
+            "Sampled, a pair",
+            "Sampled, a call",
+            "Exact, a pair",
+            "Exact, a call",
+        ],
     );
     for count in [1, 4, 16, 64] {
         let mut target = Target::start(GLIBC);
@@ -103,15 +117,14 @@ pub fn crowd() {
         let pids: Vec<_> =
             others.iter().chain([&target.child]).map(|child| child.pid().to_string()).collect();
         let mut cells = vec![count.to_string()];
-        // An unsampled malloc declines its return probe.
-        for (tool, hits) in [(SAMPLED, 2.0), (EXACT, 3.0)] {
+        for tool in [SAMPLED, EXACT] {
             let Tool::Memleak(options, _) = tool else { unreachable!() };
             let mut trace = Trace::start(|run| _ = run.args(["-p", &pids.join(",")]).args(options));
             for pid in &pids {
                 trace.child.wait_for_stderr(&format!("attached to {pid}"));
             }
             let times: Vec<_> = (0..ROUNDS).map(|_| target.time_pair(SHALLOW)).collect();
-            cells.extend([summary(times.clone()), format!("{:.0}", median(times) / hits)]);
+            cells.extend([summary(times.clone()), format!("{:.0}", median(times) / 2.0)]);
             trace.stop();
         }
         table.row(&cells);

@@ -8,7 +8,7 @@ use memleak_tests::{Child, Program, bench::Private};
 pub const SHALLOW: u32 = 6;
 pub const DEEP: u32 = 20;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Build {
     /// Calls malloc and free, in libc or in this library.
     C(Option<&'static str>),
