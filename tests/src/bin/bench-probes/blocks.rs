@@ -12,6 +12,8 @@ use crate::target::{GLIBC, SHALLOW, Target};
 
 const MIB: f64 = 1_048_576.0;
 const CEILING: f64 = 256.0 * MIB;
+/// Blocks for each command, so that a slow machine still answers in time.
+const STEP: u32 = 100_000;
 
 pub fn run() {
     let table = Table::start(
@@ -55,12 +57,13 @@ fn measure(options: &[&str], blocks: u32) -> (Vec<String>, f64) {
     let mut trace = Trace::attach(target.child.pid(), options);
     let memleak = Process::new(trace.child.pid() as i32).expect("memleak runs");
     let before = cpu_nanoseconds(&memleak);
-    let kept = target.ask(&format!("hold {blocks}"));
+    let holding: f64 =
+        (0..blocks / STEP).map(|_| target.ask(&format!("hold {STEP}")).nanoseconds).sum();
     let cpu = cpu_nanoseconds(&memleak) - before;
     let pair = median((0..15).map(|_| target.time_pair(SHALLOW)));
 
     // The peak may come with the report, and is gone from procfs once memleak exits.
-    let (maps, mut resident) = (map_bytes(trace.child.pid()), 0);
+    let (maps, mapped, mut resident) = (map_bytes(trace.child.pid()), mapped_bytes(&memleak), 0);
     trace.child.signal(libc::SIGINT);
     while let Some(kib) = memleak.status().ok().and_then(|status| status.vmhwm) {
         resident = 1024 * kib;
@@ -69,8 +72,8 @@ fn measure(options: &[&str], blocks: u32) -> (Vec<String>, f64) {
     let report = trace.finish();
     let process = report.process();
     let counts = [blocks.into(), process.live_objects, process.lost_events];
-    let times = [pair, kept.each(), cpu / kept.count].map(whole);
-    ([counts.map(|count| count.to_string()), times].concat(), (resident + maps) as f64)
+    let times = [pair, holding / f64::from(blocks), cpu / f64::from(blocks)].map(whole);
+    ([counts.map(|count| count.to_string()), times].concat(), (resident - mapped + maps) as f64)
 }
 
 fn whole(figure: f64) -> String {
@@ -82,8 +85,14 @@ fn cpu_nanoseconds(process: &Process) -> f64 {
     1e9 * (stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64
 }
 
-/// The kernel's memory for a process's BPF maps. Those that it has mapped are resident as well,
-/// so the sum of the two errs on the high side.
+/// What BPF maps add to resident memory, where the ring, being mapped twice, counts twice.
+fn mapped_bytes(process: &Process) -> u64 {
+    let mappings = process.smaps().expect("memleak runs").into_iter();
+    let of_maps = mappings.filter(|mapping| format!("{:?}", mapping.pathname).contains("bpf-map"));
+    of_maps.map(|mapping| mapping.extension.map["Rss"]).sum()
+}
+
+/// The kernel's memory for a process's BPF maps.
 fn map_bytes(pid: u32) -> u64 {
     let descriptors = fs::read_dir(format!("/proc/{pid}/fdinfo")).expect("memleak runs");
     let maps = descriptors.flatten().filter_map(|entry| {
