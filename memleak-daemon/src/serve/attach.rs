@@ -24,9 +24,7 @@ const LINGER: Duration = Duration::from_secs(10);
 pub struct Gate {
     /// Started when first needed, so that watching takes no privileges.
     tracer: Option<Tracer>,
-    idle_since: Option<Instant>,
-    /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
-    expected: Vec<Arc<Session>>,
+    last_used: Option<Instant>,
 }
 
 #[derive(Clone)]
@@ -38,7 +36,7 @@ pub enum Wish {
 
 impl Daemon {
     pub fn tracer(&self, gate: &mut Gate) -> Result<Tracer> {
-        gate.idle_since = None;
+        gate.last_used = Some(Instant::now());
         if let Some(tracer) = &gate.tracer {
             return Ok(tracer.clone());
         }
@@ -49,12 +47,13 @@ impl Daemon {
 
     /// Returns whether it did unload.
     pub fn unload_if_idle(&self) -> bool {
-        let mut gate = self.gate.lock();
-        if !self.running().is_empty() {
-            gate.idle_since = None;
+        let long_ago = |at: Option<Instant>| at.is_some_and(|at| at.elapsed() > LINGER);
+        let idle = || self.targets().iter().all(|target| long_ago(target.state.lock().finished));
+        if !idle() {
+            return false;
         }
-        gate.idle_since.get_or_insert_with(Instant::now).elapsed() > LINGER
-            && gate.tracer.take().is_some()
+        let mut gate = self.gate.lock();
+        long_ago(gate.last_used) && idle() && gate.tracer.take().is_some()
     }
 
     /// Attaches at the user's request. With no options, any running trace of the process will do.
@@ -100,9 +99,14 @@ impl Daemon {
 
     /// Takes on a session that the tracer announced, if it began by itself for a forked child.
     pub fn adopt(&self, session: Arc<Session>) {
-        let mut gate = self.gate.lock();
-        if let Some(at) = gate.expected.iter().position(|known| Arc::ptr_eq(known, &session)) {
-            gate.expected.remove(at);
+        let expected =
+            || self.expected.lock().extract_if(.., |it| Arc::ptr_eq(it, &session)).count() > 0;
+        // The gate is avoided where it can be: a stream of attaches would starve this thread.
+        if expected() {
+            return;
+        }
+        let _gate = self.gate.lock();
+        if expected() {
             return;
         }
         let pid = session.pid();
@@ -147,11 +151,23 @@ impl Daemon {
     pub fn has_room(&self) -> Result<()> {
         ensure!(!self.is_stopping(), "the daemon is shutting down");
         let most = self.settings.max_traced;
+        if self.running().len() >= most {
+            self.finish_ended();
+        }
         ensure!(
             self.running().len() < most,
             "the limit of {most} traced processes is reached; detach one, or raise --max-traced"
         );
         Ok(())
+    }
+
+    /// Finishes the traces whose processes have exited or run another program.
+    pub fn finish_ended(&self) {
+        for target in self.running() {
+            if let Some(why) = target.session().and_then(|session| session.ended()) {
+                self.end(&target, why);
+            }
+        }
     }
 
     /// The trace that has probes in `pid`. One that has just lost them is finished on the way.
@@ -180,7 +196,7 @@ impl Daemon {
         let session = tracer.and_then(|tracer| tracer.attach(pid, options)).inspect_err(|_| {
             self.attach_errors.fetch_add(1, Ordering::Relaxed);
         })?;
-        gate.expected.push(session.clone());
+        self.expected.lock().push(session.clone());
         if let Some(earlier) = self.archive.resume(identity) {
             session.warn(earlier.gap());
         }

@@ -19,7 +19,10 @@ use super::{
     target::Target,
     watch::{Identity, Seen},
 };
-use crate::{model::Ended, session::Notice};
+use crate::{
+    model::Ended,
+    session::{Notice, Session},
+};
 
 /// A mutex that outlives a panic in one command, which leaves these plain values whole.
 #[derive(Default)]
@@ -40,6 +43,8 @@ pub struct Daemon {
     pub archive: Archive,
     /// Held while attaching, so that no process is attached twice.
     pub gate: Shared<Gate>,
+    /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
+    pub expected: Shared<Vec<Arc<Session>>>,
     /// Traces, running and kept, oldest first. At most one has any PID.
     pub targets: Shared<Vec<Arc<Target>>>,
     /// What the user last asked for each process. It outranks the selectors.
@@ -61,6 +66,7 @@ impl Daemon {
             settings,
             archive,
             gate: Shared::default(),
+            expected: Shared::default(),
             targets: Shared::default(),
             wishes: Shared::default(),
             watched: Shared::new((Arc::default(), Instant::now())),

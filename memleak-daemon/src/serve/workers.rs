@@ -117,12 +117,9 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
             daemon.adopt(session);
         }
     }
+    daemon.finish_ended();
     let mut saved = false;
     for target in daemon.running() {
-        if let Some(why) = target.session().and_then(|session| session.ended()) {
-            daemon.end(&target, why);
-            continue;
-        }
         // A young trace is saved each time its age doubles, so that a crash loses at most half.
         let then = target.state.lock().age_at_save;
         let wait = then.max(daemon.interval()).min(daemon.settings.state.save_interval);

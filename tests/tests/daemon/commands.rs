@@ -120,6 +120,18 @@ fn mistakes_are_answered_with_the_remedy() {
 }
 
 #[test]
+fn a_process_that_has_exited_gives_up_its_place() {
+    let daemon = Daemon::start(&["--max-traced", "1"]);
+    for _ in 0..3 {
+        let mut target = service().start();
+        let attach = ["attach", &target.pid().to_string()];
+        wait_until("a place", || run(&mut daemon.command(&attach)).status.success());
+        target.finish();
+    }
+    wait_until("three exits", || daemon.get("/metrics").contains("{reason=\"exit\"} 3"));
+}
+
+#[test]
 fn an_attached_process_is_followed_through_fork_and_exec() {
     let (mut target, mut daemon) = (service().start(), Daemon::start(&["--interval", "100ms"]));
     daemon.client(&["attach", &target.pid().to_string(), "--exact", "--follow-forks"]);

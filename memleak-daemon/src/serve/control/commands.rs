@@ -75,7 +75,10 @@ fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Target>> {
 fn live(target: &Target) -> Result<Arc<Session>> {
     let pid = target.identity.pid;
     target.session().with_context(|| {
-        format!("process {pid} is no longer traced; `memleak report {pid}` has its last report")
+        format!(
+            "process {pid} is no longer traced; `memleak report {pid}` has its last report, \
+             and `memleak attach {pid}` starts anew"
+        )
     })
 }
 
