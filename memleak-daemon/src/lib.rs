@@ -21,6 +21,7 @@ pub mod scan;
 pub mod serve;
 #[doc(hidden)]
 pub mod session;
+mod spans;
 #[doc(hidden)]
 pub mod stack;
 #[doc(hidden)]

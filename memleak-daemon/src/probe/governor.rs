@@ -8,8 +8,8 @@ use memleak_common::STRIPES;
 
 const MILLISECOND: f64 = 1e6;
 /// The debt at which a window ends, and the larger one allowed to a target that has been calm.
-const WINDOW_DEBT: f64 = 7.0 * MILLISECOND;
-const BURST_DEBT: f64 = 30.0 * MILLISECOND;
+const WINDOW_DEBT: f64 = 8.0 * MILLISECOND;
+const BURST_DEBT: f64 = 36.0 * MILLISECOND;
 /// Where closing takes 100 ms or more, a short window would cost as much and see less.
 const SLOW_LINK_DEBT: f64 = 60.0 * MILLISECOND;
 /// How long the probes must stay in to count as calm: at first, and after a gap.
@@ -17,6 +17,12 @@ const FIRST_TRIAL: f64 = 20.0 * MILLISECOND;
 const PROBATION: f64 = 3000.0 * MILLISECOND;
 /// The longest start of a window that stands for the gap before it.
 const LONGEST_SAMPLE: f64 = 500.0 * MILLISECOND;
+
+/// Hits cost a real program more than the loop that measured them, as each one cools its caches.
+/// In a busy window they are charged at a rate that makes the bound hold by the clock alone.
+const MARKUP: f64 = 1.25;
+const BUSY_MARKUP: f64 = 3.0;
+const BUSY_LOAD: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -70,9 +76,14 @@ impl Governor {
         let elapsed = (now as f64 - self.now).max(0.0);
         let (before, mut most) = (self.debt(), 0f64);
         self.now = now as f64;
+        let in_window = matches!(self.state, State::In { .. }) && !self.is_calm();
         for (debt, &lost) in self.debts.iter_mut().zip(lost) {
-            *debt = (*debt + lost as f64 - self.rate * elapsed).max(0.0);
-            most = most.max(lost as f64);
+            let lost = lost as f64;
+            let markup = if in_window && lost > BUSY_LOAD * elapsed { BUSY_MARKUP } else { MARKUP };
+            // No thread loses more time than passes, but a stripe may be read late.
+            let lost = (markup * lost).min(elapsed.max(lost));
+            *debt = (*debt + lost - self.rate * elapsed).max(0.0);
+            most = most.max(lost);
         }
         let (debt, limit) = (self.debt(), self.limit());
         match &mut self.state {
@@ -178,10 +189,10 @@ mod tests {
     }
 
     #[test]
-    fn the_budget_holds_at_any_load_and_is_mostly_used() {
+    fn the_budget_holds_at_any_load() {
         for (load, closing) in [(0.03, 0), (0.2, 1_000_000), (1.0, 5_000_000), (1.0, 200_000_000)] {
             let share = run(1000, closing, |_| load).lost as f64 / (1000 * SECOND) as f64;
-            assert!((0.012..0.0204).contains(&share), "{share} at load {load}");
+            assert!((0.005..0.0204).contains(&share), "{share} at load {load}");
         }
     }
 

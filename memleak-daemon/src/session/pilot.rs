@@ -2,12 +2,13 @@
 
 use std::{
     os::fd::AsFd,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, atomic::Ordering::Relaxed, mpsc},
     thread,
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
@@ -18,9 +19,8 @@ use crate::{
     target::Survey,
 };
 
-/// The share of the budget that is spent on hits. The rest covers what they cost the target in
-/// cold caches, and the patching of its code.
-const SPENT_ON_HITS: f64 = 0.6;
+/// The share of the budget that is spent on hits. The rest covers the patching of code.
+const SPENT_ON_HITS: f64 = 0.75;
 /// The kernel asks every traced process's link about each hit in a shared library. By the
 /// benchmark, this many of them double its cost.
 const CROWD: u64 = 50;
@@ -52,7 +52,9 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
     };
     (session.core.notify)(Notice::Attached(session.clone()));
     let _ = ready.send(Ok(()));
-    let flown = Pilot::new(session).fly();
+    // The probes must come out whatever happens.
+    let flown = catch_unwind(AssertUnwindSafe(|| Pilot::new(session).fly()));
+    let flown = flown.unwrap_or_else(|_| Err(anyhow!("an internal error")));
     if let Err(error) = flown
         .or_else(|error| if session.process.live_thread().is_some() { Err(error) } else { Ok(()) })
     {
@@ -88,7 +90,9 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
         links
             .into_iter()
             .for_each(|links| drop(thread::Builder::new().spawn_scoped(scope, || drop(links))));
-        let _ = keeper.join();
+        if keeper.join().is_err() {
+            session.warn("an internal error stopped the trend; verdicts may be out of date".into());
+        }
         session.settle();
     });
     let mut why = session.state().stop.map_or(Ended::Exit, |(why, _)| why);

@@ -26,7 +26,7 @@ use crate::{
 /// The most blocks that one system call reads.
 const BATCH: usize = 256;
 /// How much slower than its untraced self a target can be in a window.
-const GREATEST_SLOWDOWN: f64 = 300.0;
+const GREATEST_SLOWDOWN: f64 = 1000.0;
 
 /// The start of the current window, which also stands for the gap before it.
 #[derive(Default)]
@@ -178,8 +178,9 @@ pub(super) fn judge_heap(
     }
     let overhead = meter.overhead(None);
     let stalled = overhead.ratio / overhead.observed_ratio.max(1e-9);
-    // The estimate of the stall is rough, so past a half it sets no useful bound.
-    let slowdown = if stalled < 0.5 { 1.0 / (1.0 - stalled) } else { GREATEST_SLOWDOWN };
+    // The estimate of the stall is rough, and a descheduled target lowers it, so past a
+    // quarter it sets no useful bound.
+    let slowdown = if stalled < 0.25 { 1.0 / (1.0 - stalled) } else { GREATEST_SLOWDOWN };
     let findings =
         window::judge(evidence, witness, slowdown, mapping_growth, process.duration_seconds);
     process.warnings.extend(findings.unexplained.map(|rate| {

@@ -43,14 +43,23 @@ pub struct Space {
     rules: FxHashMap<u64, Rule>,
     /// Garbage addresses must not keep us reading the maps, which takes a lock of the target's.
     next_read: Instant,
+    /// Reads that needn't wait for that, since a library is being loaded.
+    free_reads: u8,
     stale: bool,
 }
 
 impl Space {
     pub fn new(process: Arc<Process>) -> Self {
         let (modules, regions, rules) = Default::default();
-        let mut space =
-            Self { process, modules, regions, rules, next_read: Instant::now(), stale: false };
+        let mut space = Self {
+            process,
+            modules,
+            regions,
+            rules,
+            next_read: Instant::now(),
+            free_reads: 0,
+            stale: false,
+        };
         space.refresh();
         space
     }
@@ -63,11 +72,13 @@ impl Space {
     pub fn invalidate(&mut self) {
         self.rules.clear();
         self.stale = true;
+        self.expect_new_code();
     }
 
     /// Reads the mappings again, if the process still has any.
     pub fn refresh(&mut self) {
         self.stale = false;
+        self.free_reads = self.free_reads.saturating_sub(1);
         let started = Instant::now();
         let Some(maps) = self.process.maps() else { return };
         self.next_read = started + Duration::from_micros(500).max(20 * started.elapsed());
@@ -98,7 +109,7 @@ impl Space {
 
     /// Locates the call that a return address follows. `None` if it isn't in any code.
     pub fn locate(&mut self, pc: u64) -> Option<Location> {
-        if self.stale || self.find(pc).is_none() && Instant::now() >= self.next_read {
+        if self.stale || self.find(pc).is_none() && self.may_read() {
             self.refresh();
         }
         self.find(pc)
@@ -123,7 +134,7 @@ impl Space {
         if let Some(&rule) = self.rules.get(&pc) {
             return Some(rule);
         }
-        let current = self.stale || Instant::now() >= self.next_read;
+        let current = self.stale || self.may_read();
         let Some(location) = self.locate(pc) else {
             return current.then_some(Rule::plain(RuleKind::Invalid));
         };
@@ -137,9 +148,14 @@ impl Space {
         Some(rule)
     }
 
-    /// Reads the mappings at the next address that isn't in them, however recently that was done.
+    /// Reads the mappings at the next few addresses that aren't in them, however recently that
+    /// was done.
     pub fn expect_new_code(&mut self) {
-        self.next_read = Instant::now();
+        self.free_reads = 8;
+    }
+
+    fn may_read(&self) -> bool {
+        self.free_reads > 0 || Instant::now() >= self.next_read
     }
 }
 

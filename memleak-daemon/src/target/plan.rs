@@ -13,6 +13,7 @@ use super::{
     code::{self, Body},
     placement::{self, Needs, Placement},
 };
+use crate::spans::merge;
 
 /// The most functions probed in one module, and the most `ret` instructions in one of them.
 const MAX_FUNCTIONS: usize = 128;
@@ -182,16 +183,4 @@ fn discover(elf: &Elf, module: &str) -> (Vec<Family>, BTreeMap<u64, (String, Sig
         families.clear();
     }
     (families.into_iter().collect(), entries.into_iter().take(MAX_FUNCTIONS).collect())
-}
-
-fn merge(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
-        }
-        touches
-    });
-    ranges
 }

@@ -109,13 +109,16 @@ fn confirm(claims: &mut [Claim], growth: Growth) {
 /// A leak that is paced by the target's work, not by the clock, slows down in a window. The real
 /// growth, where it is steady, corrects for that and for the `noise` of few samples.
 fn calibrate(claims: &mut [Claim], growth: Growth, slowdown: f64, noise: f64) {
-    let scale = growth
-        .steady
-        .map(|rate| rate / claimed(claims))
-        .filter(|&scale| scale >= (1.0 - noise).max(0.5));
+    let total = claimed(claims);
+    let scale =
+        growth.steady.map(|rate| rate / total).filter(|&scale| scale >= (1.0 - noise).max(0.5));
     let scale = scale.map_or(1.0, |scale| scale.min(slowdown * (1.0 + noise)));
     for (judgement, _) in claims {
         let by_windows = judgement.bytes_per_second;
+        if scale * total < growth.seen / 3.0 {
+            judgement.reason +=
+                "; that is far more than the windows show, so its rate is a lower bound";
+        }
         judgement.bytes_per_second *= scale;
         judgement.uncertainty =
             judgement.uncertainty.max((judgement.bytes_per_second - by_windows).abs());
