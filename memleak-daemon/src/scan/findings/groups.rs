@@ -47,9 +47,12 @@ pub fn links(graph: &Graph) -> FxHashMap<(Group, SiteIndex), u64> {
     let site = |node| graph.block(node).map_or(SiteIndex::MAX, |block| block.site);
     let sites = cache::table(graph.nodes.count(), |node| site(node as Node));
     let mut links = FxHashMap::default();
-    for (from, to) in graph.edges.pairs().filter(|(from, to)| from != to) {
+    let mut ahead = graph.edges.pairs().skip(4 * cache::AHEAD);
+    for (from, to) in graph.edges.pairs() {
+        cache::prefetch(ahead.next().and_then(|(_, to)| sites.get(to as usize)));
         let link = (Group::of(graph, from), sites[to as usize]);
-        if link.1 != SiteIndex::MAX && (links.len() < MOST_LINKS || links.contains_key(&link)) {
+        let fits = links.len() < MOST_LINKS || links.contains_key(&link);
+        if from != to && link.1 != SiteIndex::MAX && fits {
             *links.entry(link).or_default() += 1;
         }
     }

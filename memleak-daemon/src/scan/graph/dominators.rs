@@ -3,30 +3,37 @@
 //! This is Lengauer and Tarjan's algorithm with simple path compression, which takes
 //! O(edges × log nodes) on any shape. It works on the nodes' depth-first numbers.
 
+use std::cell::Cell;
+
 use super::edges::{Edges, NONE, Node};
-use crate::scan::cache::{table, with_room};
+use crate::scan::cache::{AHEAD, prefetch, table, with_room};
 
 /// Each node that `root` reaches, with its immediate dominator, which is listed before it.
 pub fn dominators(edges: &Edges, root: Node) -> Vec<(Node, Node)> {
-    let mut number = table(edges.nodes(), |_| NONE);
+    let number = table(edges.nodes(), |_| Cell::new(NONE));
     let (mut nodes, mut parent) = (with_room(edges.nodes()), with_room(edges.nodes()));
-    let (mut semi, mut backward) = (with_room::<u32>(edges.nodes()), Vec::new());
+    // The edges outside the search tree.
+    let (mut forward, mut backward) = (Vec::new(), Vec::new());
     let enter = |node: Node, from: Node| {
-        let (to, from) = (number[node as usize], number.get(from as usize).copied().unwrap_or(0));
+        let (to, from) =
+            (number[node as usize].get(), number.get(from as usize).map_or(0, Cell::get));
         if to == NONE {
-            number[node as usize] = nodes.len() as u32;
+            number[node as usize].set(nodes.len() as u32);
             nodes.push(node);
             parent.push(from);
-            semi.push(from);
         } else if from < to {
-            semi[to as usize] = semi[to as usize].min(from);
+            forward.push((to, from));
         } else {
             backward.push((to, from));
         }
         to == NONE
     };
-    edges.search(root, enter, |_| {});
+    edges.search_ahead(root, enter, |_| {}, |node| prefetch(number.get(node as usize)));
     let count = nodes.len();
+    let mut semi = table(count, |node| parent[node]);
+    for (to, from) in forward {
+        semi[to as usize] = semi[to as usize].min(from);
+    }
     let into = Edges::new(count, || backward.iter().copied());
     drop((number, backward));
 
@@ -35,6 +42,10 @@ pub fn dominators(edges: &Edges, root: Node) -> Vec<(Node, Node)> {
     // Each node heads a list of those whose semidominator it is, linked through `dominator`.
     let (mut waiting, mut dominator) = (table(count, |_| NONE), table(count, |_| NONE));
     for node in (1..count).rev() {
+        for &from in into.from(node.saturating_sub(AHEAD) as Node).iter().take(AHEAD) {
+            let tables = [&forest.ancestor, &forest.best, &forest.semi];
+            tables.iter().for_each(|table| prefetch(table.get(from as usize)));
+        }
         for &from in into.from(node as Node) {
             let best = forest.lowest(from);
             forest.semi[node] = forest.semi[node].min(forest.semi[best]);

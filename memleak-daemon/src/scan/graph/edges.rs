@@ -53,19 +53,34 @@ impl Edges {
     pub fn search(
         &self,
         start: Node,
+        enter: impl FnMut(Node, Node) -> bool,
+        leave: impl FnMut(Node),
+    ) {
+        self.search_ahead(start, enter, leave, |_| {});
+    }
+
+    /// The same, telling `soon` of each node shortly before `enter` gets it.
+    pub fn search_ahead(
+        &self,
+        start: Node,
         mut enter: impl FnMut(Node, Node) -> bool,
         mut leave: impl FnMut(Node),
+        soon: impl Fn(Node),
     ) {
+        let prepare = |edge: u32| {
+            let next = self.targets[edge as usize];
+            cache::prefetch(self.starts.get(next as usize));
+            soon(next);
+        };
         let frame = |node: Node| {
             let edges = self.starts[node as usize]..self.starts[node as usize + 1];
-            for &next in self.from(node).iter().take(AHEAD) {
-                cache::prefetch(self.starts.get(next as usize));
-            }
+            edges.clone().take(AHEAD).for_each(prepare);
             (node, edges)
         };
         let mut stack = Vec::from_iter(enter(start, NONE).then(|| frame(start)));
         while let Some((node, left)) = stack.last_mut() {
             let node = *node;
+            left.clone().nth(AHEAD).into_iter().for_each(prepare);
             match left.next().map(|edge| self.targets[edge as usize]) {
                 Some(next) if enter(next, node) => stack.push(frame(next)),
                 Some(_) => {}
