@@ -2,23 +2,11 @@
 
 use std::ops::Range;
 
+pub use crate::spans::merge;
+
 pub type Span = Range<u64>;
 
 pub const PAGE: u64 = 4096;
-
-/// Sorts the ranges, and joins those that touch.
-pub fn merge(ranges: impl IntoIterator<Item = Span>) -> Vec<Span> {
-    let mut ranges: Vec<_> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
-    ranges.sort_unstable_by_key(|range| range.start);
-    ranges.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
-        }
-        touches
-    });
-    ranges
-}
 
 /// What is left of `ranges`, which are sorted and disjoint, without `holes`, sorted by start.
 pub fn subtract(ranges: &[Span], holes: impl IntoIterator<Item = Span>) -> Vec<Span> {
