@@ -86,6 +86,12 @@ impl Cookie {
         (self.0 >> (8 + 4 * argument)) as u8 & 15
     }
 
+    /// Whether the call's one argument is still in `rdi`, as for most `malloc` and `free` probes.
+    #[inline(always)]
+    pub fn takes_only_rdi(self) -> bool {
+        (self.0 >> 8) as u16 == 0x4447
+    }
+
     #[inline(always)]
     pub fn has(self, flag: u64) -> bool {
         self.0 & flag != 0

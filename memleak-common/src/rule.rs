@@ -68,9 +68,9 @@ impl Rule {
     pub fn step(
         self,
         at: &mut Registers,
-        read: impl Fn(u64) -> Option<u64>,
+        mut read: impl FnMut(u64) -> Option<u64>,
     ) -> Result<(), WalkEnd> {
-        let read = |address| read(address).ok_or(WalkEnd::Cut);
+        let mut read = |address| read(address).ok_or(WalkEnd::Cut);
         let offset = (self.0 as i64 >> 32) as u64;
         let bp_offset = (self.0 >> 16) as i16 as u64;
         let mut bp_saved_at = at.bp_saved_at;

@@ -35,8 +35,8 @@ pub fn enter(hit: &Hit) -> bool {
 /// that walks the stack needs most of them.
 #[inline(never)]
 fn begin(hit: &Hit, op: Op) -> bool {
-    let mut others = [0; 3];
-    let a = hit.arguments(&mut others);
+    let mut others = [1; 3];
+    let a = if hit.cookie.takes_only_rdi() { hit.regs().rdi } else { hit.arguments(&mut others) };
     let [b, c, d] = others;
     let (address, size, detail) = match op {
         // A product that overflows makes the call fail, so it is never recorded.

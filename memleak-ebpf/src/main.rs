@@ -20,6 +20,7 @@ mod lifecycle;
 mod maps;
 mod result;
 mod ring;
+mod stack_cache;
 mod walk;
 
 use aya_ebpf::{

@@ -17,6 +17,7 @@ use crate::{
     maps::{self, EVENTS, RULES, SCRATCH},
     result::Outcome,
     ring,
+    stack_cache::StackCache,
 };
 
 /// A program can be preempted, so each CPU has room for a few events at once.
@@ -32,6 +33,7 @@ pub struct Scratch {
     count: u64,
     next_page: u64,
     stack_top: u64,
+    stack: StackCache,
     head: Allocation,
     frames: [u64; MAX_DEPTH],
 }
@@ -45,6 +47,7 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
     }
     let Some(mut scratch) = claim() else { return hit.lose(Loss::Call) };
     scratch.count = 0;
+    scratch.stack.clear();
     scratch.head.event = outcome.event;
     scratch.head.event.walk_end = WalkEnd::Cut as u8;
     scratch.head.time = outcome.time;
@@ -112,7 +115,7 @@ fn repeat(
 }
 
 extern "C" fn unwind_frame(_: u64, scratch: &mut &mut Scratch) -> i64 {
-    let Scratch { count, head, frames, .. } = &mut **scratch;
+    let Scratch { count, stack, head, frames, .. } = &mut **scratch;
     let key = RuleSet::key(head.code_epoch, head.registers.pc);
     let rule = RULES.get(RuleSet::index(key)).and_then(|set| set.find(key));
     if rule.is_some_and(|rule| rule.is(RuleKind::Invalid)) {
@@ -120,7 +123,8 @@ extern "C" fn unwind_frame(_: u64, scratch: &mut &mut Scratch) -> i64 {
     }
     frames[*count as usize % MAX_DEPTH] = head.registers.pc;
     *count += 1;
-    match rule.ok_or(WalkEnd::Miss).and_then(|rule| rule.step(&mut head.registers, read_word)) {
+    let read = |address| Some(stack.read(address)).filter(|&word| word != 0);
+    match rule.ok_or(WalkEnd::Miss).and_then(|rule| rule.step(&mut head.registers, read)) {
         Ok(()) => CONTINUE,
         Err(end) => {
             head.event.walk_end = end as u8;

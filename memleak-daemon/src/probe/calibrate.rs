@@ -80,7 +80,7 @@ pub fn measure(kernel: &Kernel) -> Result<()> {
         // With no reader at work yet, the ring's cache lines are cheaper than they will be.
         (Cost::Record, allocating.saturating_sub(returning) + emulated / 4),
         // A fixed share of a trap, from the benchmark's deep stacks.
-        (Cost::Frame, emulated / 32),
+        (Cost::Frame, emulated / 64),
     ] {
         kernel.tables.global().cost[cost as usize].set(nanoseconds);
     }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
-use super::{Notice, Session, Tracer, hasten, keeper, lock, tracer::Origin};
+use super::{Notice, Session, Tracer, hasten, keeper, lock, own_heap, tracer::Origin};
 use crate::{
     model::Ended,
     probe::{self, Change, Governor},
@@ -106,6 +106,7 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
     }
     session.set_ended(why);
     (session.core.notify)(Notice::Ended(session.clone()));
+    own_heap::trim();
 }
 
 /// Gives up the slot. The links must be closed.

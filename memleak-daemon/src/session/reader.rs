@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use memleak_common::Tag;
 
-use super::{Session, hasten, lock, tracer::Core};
+use super::{Session, hasten, lock, own_heap, tracer::Core};
 use crate::probe::{OWN_SLOT, Ring, Tables, Waiter};
 
 /// The longest that an event waits when the kernel programs see no reason to wake the reader.
@@ -33,6 +33,7 @@ pub(super) fn run(core: &Weak<Core>, waiter: &Waiter) {
         drop(core);
         waiter.wait(PATIENCE_MS);
     }
+    own_heap::trim();
 }
 
 impl Reader {

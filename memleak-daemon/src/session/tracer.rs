@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Options, Session, Size, lock, pilot,
+    Options, Session, Size, lock, own_heap, pilot,
     reader::{self, Reader},
 };
 use crate::{
@@ -51,6 +51,7 @@ impl Tracer {
     /// Loads the kernel programs. `notify` is called from any thread, and must not block.
     pub fn start(size: Size, notify: impl Fn(Notice) + Send + Sync + 'static) -> Result<Self> {
         allow_more_files();
+        own_heap::keep_compact();
         let (kernel, ring, waiter) = Kernel::load(size)?;
         let core = Arc::new(Core {
             kernel,
