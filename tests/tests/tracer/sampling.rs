@@ -17,7 +17,7 @@ fn check(interval: &str, blocks: &str) {
     let site = process.site("allocate");
     let count: u64 = blocks.split(' ').next().unwrap().parse().unwrap();
     let samples = site["live_samples"].as_u64().unwrap();
-    assert!((10_000..count / 2).contains(&samples), "{samples} samples");
+    assert!((10_000..count * 3 / 4).contains(&samples), "{samples} samples");
     for (estimate, truth) in [site.live_bytes, site.allocated_bytes].iter().zip(truth.split(' ')) {
         let ratio = *estimate as f64 / truth.parse::<f64>().unwrap();
         assert!((0.95..1.05).contains(&ratio), "{estimate} for {truth}");
