@@ -53,6 +53,8 @@ pub struct Governor {
     slow_links: bool,
     debts: [f64; STRIPES],
     state: State,
+    /// The share of its time that the busiest thread was losing when the probes last came out.
+    load: f64,
     now: f64,
     random: fastrand::Rng,
 }
@@ -66,6 +68,7 @@ impl Governor {
             slow_links,
             debts: [0.0; STRIPES],
             state,
+            load: 0.0,
             now: now as f64,
             random: fastrand::Rng::with_seed(seed),
         }
@@ -96,6 +99,7 @@ impl Governor {
                 let load =
                     (*spent / (self.now - *since).max(1.0)).max(most / elapsed.max(1.0)).min(1.0);
                 let window = if self.slow_links { SLOW_LINK_DEBT } else { WINDOW_DEBT };
+                self.load = load;
                 let sample = (0.9 * window / load).min(LONGEST_SAMPLE);
                 // Jitter keeps the windows from falling in step with the target's own periods.
                 self.state =
@@ -119,6 +123,12 @@ impl Governor {
         if let State::In { since, spent, .. } = &mut self.state {
             (*since, *spent) = (now as f64, 0.0);
         }
+    }
+
+    /// The most that a thread lost while the links took this long to close, and that no program
+    /// counted: a perf event goes on trapping after its program is gone.
+    pub fn uncounted(&self, closing: u64) -> u64 {
+        if self.slow_links { (self.load * closing as f64) as u64 } else { 0 }
     }
 
     /// How long until the next step is due. No thread can pass the limit by much in that time.

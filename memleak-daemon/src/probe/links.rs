@@ -18,7 +18,11 @@ pub struct Scope {
 }
 
 #[derive(Default)]
-pub struct Links(Vec<Box<dyn Send>>);
+pub struct Links {
+    first: Vec<Box<dyn Send>>,
+    /// Perf-event links close one at a time, so those on rarer calls wait.
+    later: Vec<Box<dyn Send>>,
+}
 
 impl Links {
     /// Adds probes in `file`.
@@ -35,7 +39,7 @@ impl Links {
             };
             probes.iter().filter(|probe| wanted(probe)).map(point).collect()
         };
-        let (all, returning) = (points(|_| true), points(Probe::needs_return_probe));
+        let returning = points(Probe::needs_return_probe);
         // A multi link can name only the main thread.
         let wanted =
             match if scope.thread == scope.pid { &kernel.programs } else { &Programs::Perf } {
@@ -45,16 +49,17 @@ impl Links {
                     (entry, points(|probe| !probe.needs_return_probe()), false),
                     (both, returning, false),
                 ],
-                Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
+                Programs::Multi { entry, exit } => {
+                    [(exit, returning, true), (entry, points(|_| true), false)]
+                }
                 Programs::Perf => {
-                    self.add_perf_events(kernel, scope, file, &returning, true)?;
-                    return self.add_perf_events(kernel, scope, file, &all, false);
+                    return self.add_perf_events(kernel, scope, file, probes);
                 }
             };
         for (program, points, at_return) in
             wanted.into_iter().filter(|(_, points, _)| !points.is_empty())
         {
-            self.0.push(Box::new(program.link(file, scope.pid, &points, at_return)?));
+            self.first.push(Box::new(program.link(file, scope.pid, &points, at_return)?));
         }
         Ok(())
     }
@@ -64,18 +69,24 @@ impl Links {
         kernel: &Kernel,
         scope: Scope,
         file: &Path,
-        points: &[(u64, u64)],
-        at_return: bool,
+        probes: &[&Probe],
     ) -> Result<()> {
         let thread = NonZeroU32::new(scope.thread).context("no thread to probe")?;
-        kernel.with_uprobe(if at_return { "call_return" } else { "call_entry" }, |program| {
-            for &(offset, cookie) in points {
-                let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie) };
+        let returns = probes
+            .iter()
+            .filter(|probe| probe.needs_return_probe())
+            .map(|probe| ("call_return", probe));
+        for (name, probe) in returns.chain(probes.iter().map(|probe| ("call_entry", probe))) {
+            let cookie = Some(probe.cookie.at(scope.slot, probe.file_offset).0);
+            let point = UProbeAttachPoint { location: probe.file_offset.into(), cookie };
+            let link = kernel.with_uprobe(name, |program| {
                 let id = program.attach(point, file, UProbeScope::OneProcess(thread))?;
-                self.0.push(Box::new(program.take_link(id)?));
-            }
-            Ok(())
-        })
+                Ok(program.take_link(id)?)
+            })?;
+            let is_common = ["malloc", "free"].iter().any(|name| probe.function.ends_with(name));
+            if is_common { &mut self.first } else { &mut self.later }.push(Box::new(link));
+        }
+        Ok(())
     }
 
     /// Takes the probes out without waiting for the kernel to finish.
@@ -84,17 +95,21 @@ impl Links {
     }
 }
 
-/// Closing a link waits out a grace period, during which the others would still cost the target.
 impl Drop for Links {
     fn drop(&mut self) {
-        let last = self.0.pop();
-        thread::scope(|scope| {
-            for link in self.0.drain(..) {
-                let _ = thread::Builder::new()
-                    .stack_size(1 << 16)
-                    .spawn_scoped(scope, move || drop(link));
-            }
-            drop(last);
-        });
+        close_together(&mut self.first);
+        close_together(&mut self.later);
     }
+}
+
+/// Closing a link waits out a grace period, during which the others would still cost the target.
+fn close_together(links: &mut Vec<Box<dyn Send>>) {
+    let last = links.pop();
+    thread::scope(|scope| {
+        for link in links.drain(..) {
+            let _ =
+                thread::Builder::new().stack_size(1 << 16).spawn_scoped(scope, move || drop(link));
+        }
+        drop(last);
+    });
 }

@@ -136,6 +136,8 @@ struct Pilot<'a> {
     spent: [[u64; STRIPES]; 2],
     /// When each group last came out, while it is out.
     closed_at: [Option<u64>; 2],
+    /// What closing each group cost, beyond the counters.
+    uncounted: [u64; 2],
     anchor_checked: u64,
     anchor_was_lost: bool,
 }
@@ -153,6 +155,7 @@ impl<'a> Pilot<'a> {
             governors,
             spent: [[0; STRIPES]; 2],
             closed_at: [None; 2],
+            uncounted: [0; 2],
             anchor_checked: now,
             anchor_was_lost: false,
         }
@@ -189,13 +192,13 @@ impl<'a> Pilot<'a> {
         let (session, now) = (self.session, probe::now());
         let others = session.core.sessions.load(Relaxed).saturating_sub(1) as u64;
         let [heap, mappings] = [Group::Heap, Group::Mappings].map(|group| {
-            let mut lost = [0; STRIPES];
+            let mut lost = [std::mem::take(&mut self.uncounted[group as usize]); STRIPES];
             for (stripe, total) in
                 session.core.kernel.tables.spent(session.slot(), group).enumerate()
             {
                 let before = &mut self.spent[group as usize][stripe];
                 // Threads that share a stripe can set it back.
-                lost[stripe] = total.saturating_sub(*before) * (CROWD + others) / CROWD;
+                lost[stripe] += total.saturating_sub(*before) * (CROWD + others) / CROWD;
                 *before = total;
             }
             lost
@@ -216,7 +219,8 @@ impl<'a> Pilot<'a> {
 
     fn close(&mut self, group: Group) {
         let session = self.session;
-        self.closed_at[group as usize] = Some(probe::now());
+        let start = probe::now();
+        self.closed_at[group as usize] = Some(start);
         if group == Group::Heap {
             session.target().record_until.set(0);
         }
@@ -229,6 +233,10 @@ impl<'a> Pilot<'a> {
             }
             drop(links);
         });
+        if let Some(governors) = &self.governors {
+            self.uncounted[group as usize] =
+                governors[group as usize].uncounted(probe::now() - start);
+        }
     }
 
     fn open(&mut self, group: Group, sample: u64) -> Result<()> {
