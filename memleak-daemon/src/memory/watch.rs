@@ -1,6 +1,6 @@
 //! The history of a traced process's resident memory.
 
-use std::{path::Path, time::Instant};
+use std::{path::Path, time::Duration};
 
 use super::{read_categories, read_limit, read_resident, reconcile};
 use crate::{
@@ -8,28 +8,31 @@ use crate::{
         Nanos, Process,
         memory::{CategoryPoint, Limit, ResidentPoint},
     },
+    pace::Pace,
     trend::Slope,
 };
 
 const MOST_TOTALS: usize = 64;
 const MOST_CATEGORIES: usize = 16;
 /// Reading `smaps` can stall the process, so the next read waits this many times as long as one took.
-const SMAPS_RESPITE: u64 = 2000;
+const SMAPS_RESPITE: u32 = 2000;
 
 pub struct Watch {
     totals: Vec<ResidentPoint>,
     categories: Vec<CategoryPoint>,
     limit: Option<Limit>,
-    smaps_due: Nanos,
+    smaps_reads: Pace,
     limit_due: Nanos,
 }
 
-impl Watch {
-    /// Each `sample` is told where to read, since the folder changes if the main thread exits.
-    pub fn new(_pid: u32) -> Self {
-        Self { totals: Vec::new(), categories: Vec::new(), limit: None, smaps_due: 0, limit_due: 0 }
+impl Default for Watch {
+    fn default() -> Self {
+        let smaps_reads = Pace::new(SMAPS_RESPITE, Duration::ZERO);
+        Self { totals: Vec::new(), categories: Vec::new(), limit: None, smaps_reads, limit_due: 0 }
     }
+}
 
+impl Watch {
     /// Reads the process's memory: on attaching, at each interval, and (`last`) at the end if it
     /// still lives. `task` is its procfs folder, or a live thread's if the main one has exited.
     pub fn sample(&mut self, task: &Path, now: Nanos, last: bool) {
@@ -43,10 +46,8 @@ impl Watch {
             self.limit = read_limit(task).or(self.limit.take());
             self.limit_due = now + 1_000_000_000;
         }
-        if last || now >= self.smaps_due {
-            let began = Instant::now();
-            let read = read_categories(task).ok();
-            self.smaps_due = now + SMAPS_RESPITE * began.elapsed().as_nanos() as u64;
+        if last || self.smaps_reads.is_due() {
+            let read = self.smaps_reads.run(|| read_categories(task).ok());
             // One that ended meanwhile has shown only some of its mappings.
             if let (Some(categories), Ok(Some(_))) = (read, read_resident(task)) {
                 let point = CategoryPoint { seconds, categories };

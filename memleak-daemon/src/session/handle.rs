@@ -101,7 +101,7 @@ impl Session {
             executable: process.executable(),
             probes: Mutex::default(),
             namer: Mutex::new(Namer::new(&process)),
-            watch: Mutex::new(Watch::new(process.pid())),
+            watch: Mutex::default(),
             findings: Mutex::default(),
             bell: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,
             slot: OnceLock::new(),

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Sampling, Session, Tracer, lock, tracer::Origin};
-use crate::{ledger::Block, model::Ended};
+use crate::{ledger::Block, model::Ended, pace::Pace};
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// A followed program is looked at this often while its libraries load.
@@ -18,26 +18,14 @@ const BLOCK_CEILING: usize = 1 << 20;
 const LEAST_BLOCKS: usize = 1 << 12;
 const LONGEST_SAMPLE_INTERVAL: u64 = 1 << 31;
 
-/// A chore that costs the target something, and so waits many times its own length.
-struct Paced(Instant);
-
-impl Paced {
-    fn run(&mut self, least_wait: Duration, patience: u32, chore: impl FnOnce()) -> bool {
-        let start = Instant::now();
-        let due = start >= self.0;
-        if due {
-            chore();
-            self.0 = Instant::now() + least_wait.max(patience * start.elapsed());
-        }
-        due
-    }
-}
-
 pub(super) fn run(session: &Session) {
     let start = Instant::now();
     let (mut next_tick, mut next_round) =
         (start + session.options().step_after(Duration::ZERO), start + PERIOD);
-    let [mut mappings, mut surveys, mut forks] = [(); 3].map(|()| Paced(start));
+    let (mut mappings, mut surveys) =
+        (Pace::new(1000, Duration::from_secs(1)), Pace::new(20, WHILE_YOUNG));
+    let mut forks =
+        if follows(session) { Pace::new(2, Duration::ZERO) } else { Pace::new(50, PERIOD) };
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
     let (mut forked, mut code_changed) = (false, None);
     if follows(session) {
@@ -59,19 +47,16 @@ pub(super) fn run(session: &Session) {
         code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
         drop(state);
 
-        forked = forked
-            && !forks.run(Duration::ZERO, if follows(session) { 2 } else { 50 }, || {
-                tend_children(session, &mut children)
-            });
+        forked = forked && forks.run_if_due(|| tend_children(session, &mut children)).is_none();
         if (young || code_changed.is_some())
-            && surveys.run(WHILE_YOUNG, 20, || _ = session.look_for_allocators())
+            && surveys.run_if_due(|| session.look_for_allocators()).is_some()
         {
             code_changed = code_changed.filter(|at| at.elapsed() < YOUTH);
         }
         if Instant::now() >= next_round {
             next_round = Instant::now() + PERIOD;
             round(session);
-            mappings.run(Duration::from_secs(1), 1000, || check_mappings(session));
+            mappings.run_if_due(|| check_mappings(session));
         }
         if Instant::now() >= next_tick {
             next_tick =

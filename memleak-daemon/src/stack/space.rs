@@ -1,15 +1,15 @@
 //! The code in a process: which module an address is in, and how to unwind from it.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use memleak_common::{Rule, RuleKind};
 use rustc_hash::FxHashMap;
 
 use super::epilogue;
-use crate::target::{Family, MAX_MODULES, Mapping, Module, Process};
+use crate::{
+    pace::Pace,
+    target::{Family, MAX_MODULES, Mapping, Module, Process},
+};
 
 /// The most rules remembered for one process.
 const MAX_RULES: usize = 1 << 18;
@@ -42,7 +42,7 @@ pub struct Space {
     regions: Vec<(Mapping, Option<u16>)>,
     rules: FxHashMap<u64, Rule>,
     /// Garbage addresses must not keep us reading the maps, which takes a lock of the target's.
-    next_read: Instant,
+    reads: Pace,
     /// Reads that needn't wait for that, since a library is being loaded.
     free_reads: u8,
     stale: bool,
@@ -51,15 +51,10 @@ pub struct Space {
 impl Space {
     pub fn new(process: Arc<Process>) -> Self {
         let (modules, regions, rules) = Default::default();
-        let mut space = Self {
-            process,
-            modules,
-            regions,
-            rules,
-            next_read: Instant::now(),
-            free_reads: 0,
-            stale: false,
-        };
+        // The credit is for real code: a JIT compiler's, which comes in bursts and unannounced.
+        let reads = Pace::new(20, Duration::from_micros(500)).with_credit(Duration::from_secs(1));
+        let mut space =
+            Self { process, modules, regions, rules, reads, free_reads: 0, stale: false };
         space.refresh();
         space
     }
@@ -79,9 +74,7 @@ impl Space {
     pub fn refresh(&mut self) {
         self.stale = false;
         self.free_reads = self.free_reads.saturating_sub(1);
-        let started = Instant::now();
-        let Some(maps) = self.process.maps() else { return };
-        self.next_read = started + Duration::from_micros(500).max(20 * started.elapsed());
+        let Some(maps) = self.reads.run(|| self.process.maps()) else { return };
         let task = self.process.task();
         let code = maps.into_iter().filter(|m| m.executable && m.path.as_os_str() != "[uprobes]");
         let before = std::mem::take(&mut self.regions);
@@ -155,7 +148,7 @@ impl Space {
     }
 
     fn may_read(&self) -> bool {
-        self.free_reads > 0 || Instant::now() >= self.next_read
+        self.free_reads > 0 || self.reads.is_due()
     }
 }
 
@@ -174,4 +167,21 @@ fn rule_in(module: &Module, address: u64) -> Rule {
             Rule::FRAME_POINTER
         },
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_that_appears_in_quick_succession_is_all_located() {
+        let mut space = Space::new(Arc::new(Process::open(std::process::id()).unwrap()));
+        let mut pages = Vec::new();
+        for _ in 0..10 {
+            let page = memmap2::MmapMut::map_anon(4096).unwrap().make_exec().unwrap();
+            let call = page.as_ptr() as u64;
+            assert_eq!(space.locate(call + 1), Some(Location::new(None, call)));
+            pages.push(page);
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use memleak_tests::{Child, Process, Program, Site, Trace};
 
-use crate::support::{assert_mentions, program, traced};
+use crate::support::{assert_mentions, exact, program, traced};
 
 const MIB: u64 = 1 << 20;
 
@@ -49,6 +49,24 @@ fn direct_buffers_of_a_jvm() {
     let process = traced(&mut java, &["205"]);
     assert_eq!(process.live_bytes_in("Unsafe_AllocateMemory0"), 205 * MIB, "{}", process.summary());
     assert_eq!(java.ask("1"), "206");
+}
+
+#[test]
+fn compiled_java_methods_are_named_from_the_perf_map() {
+    let options = "-Xmx64m -XX:-UsePerfData -XX:+PreserveFramePointer -Xcomp \
+                   -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Buffers::* \
+                   -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+    let mut java =
+        Child::ready(program("Buffers.java").command().env("JAVA_TOOL_OPTIONS", options));
+    let (trace, map) = (exact(&java), format!("/tmp/perf-{}.map", java.pid()));
+    java.ask("3");
+    java.finish().success();
+    let report = trace.finish();
+    std::fs::remove_file(map).unwrap();
+    let process = report.process();
+    let sites = process.sites_in("Unsafe_AllocateMemory0");
+    let in_main = sites.iter().filter(|site| site.functions().concat().contains("Buffers.main("));
+    assert_eq!(in_main.map(|site| site.live_bytes).sum::<u64>(), 3 * MIB, "{}", process.summary());
 }
 
 /// What memleak says of a process whose heap it cannot see, whether it refuses or goes on.
