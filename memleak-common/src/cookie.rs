@@ -1,6 +1,6 @@
 //! The 64 bits that tell the one kernel program what each probe is.
 
-use crate::{Group, numbered};
+use crate::{Group, HIT_COUNTERS, mix, numbered};
 
 numbered! {
     /// What a probed call does. Each variant lists the arguments that its cookie locates.
@@ -54,6 +54,8 @@ impl Cookie {
     pub const BY_EXIT: u64 = 1 << 33;
     /// The call may jump to another probed function.
     pub const MAY_FORWARD: u64 = 1 << 34;
+    /// Its hits are counted, so that the busiest probes can be taken out first.
+    pub const COUNTED: u64 = 1 << 35;
 
     /// `registers` holds each argument's x86 register number.
     pub fn new(op: Op, registers: [u8; 4], flags: u64) -> Self {
@@ -69,6 +71,12 @@ impl Cookie {
     #[inline(always)]
     pub fn page_offset(self) -> u64 {
         self.0 >> 36 & 0xfff
+    }
+
+    /// Its place in [`crate::Target::hits`]. Two probes that share one only come out together.
+    #[inline(always)]
+    pub fn counter(self) -> usize {
+        (mix(self.page_offset()) >> 32) as usize % HIT_COUNTERS
     }
 
     #[inline(always)]

@@ -17,6 +17,8 @@ pub const MISSED_WORDS: u32 = 1 << 18;
 /// Threads are spread over this many cost counters, so that the busiest one shows.
 pub const STRIPES: usize = 64;
 
+pub const HIT_COUNTERS: usize = 256;
+
 /// Neighbouring blocks get neighbouring cells, which keeps a hot heap's cells in the cache.
 #[inline(always)]
 pub fn filter_cell(slot: u16, address: u64) -> u32 {
@@ -126,6 +128,8 @@ pub struct Target {
     pub lost: [Word; 9],
     /// Nanoseconds spent in probes, by thread and [`Group`], a cache line to each stripe.
     pub spent: [[Word; 8]; STRIPES],
+    /// By [`crate::Cookie::counter`]. The daemon halves them now and then.
+    pub hits: [Word; HIT_COUNTERS],
 }
 
 const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 9);

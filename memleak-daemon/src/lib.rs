@@ -11,6 +11,7 @@ pub mod ledger;
 pub mod memory;
 #[doc(hidden)]
 pub mod model;
+mod own_heap;
 mod pace;
 #[doc(hidden)]
 pub mod probe;

@@ -20,6 +20,10 @@ pub fn enter(hit: &Hit) -> bool {
     } else {
         hit.charge(Cost::Emulated, 1);
     }
+    if cookie.has(Cookie::COUNTED) {
+        let hits = &hit.target.hits[cookie.counter()];
+        hits.set(hits.get().wrapping_add(1));
+    }
     let Some(op) = cookie.op() else { return false };
     if hit.target.active.get() == 0 {
         return false;

@@ -28,10 +28,13 @@ fn announce(tag: Tag, slot: u32, address: u64) {
     ring::announce(global, &event);
 }
 
-/// Also fires for a new thread.
+/// The second argument is the flags of `clone`.
 #[raw_tracepoint]
-pub fn task_fork(_: RawTracePointContext) -> u32 {
-    if let Some(slot) = current_slot() {
+pub fn task_fork(context: RawTracePointContext) -> u32 {
+    const CLONE_THREAD: u64 = 0x1_0000;
+    if context.arg::<u64>(1) & CLONE_THREAD == 0
+        && let Some(slot) = current_slot()
+    {
         announce(Tag::Fork, slot, 0);
     }
     0

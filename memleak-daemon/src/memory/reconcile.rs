@@ -10,8 +10,6 @@ use crate::{
 
 /// An allocator's slack can account for this much.
 const SLACK: f64 = (512 << 10) as f64;
-/// What glibc adds to a block on average: its header, and rounding up.
-const BLOCK_OVERHEAD: f64 = 16.0;
 
 /// Splits the growth in resident memory. The process must have its `resident_series`.
 pub fn explain(process: &mut Process) {
@@ -71,12 +69,13 @@ fn surplus(process: &Process, unexplained: f64, files: f64, shared: f64) -> Vec<
     let held = |usage: Usage| usage.resident_bytes + usage.swap_bytes;
     let (stacks, more_stacks) =
         (grown(Category::ThreadStacks, held), grown(Category::ThreadStacks, |usage| usage.count));
+    let rounding = |site: &Site| site.live_footprint_bytes.saturating_sub(site.live_bytes) as f64;
     let mut causes = vec![
         (stacks, format!("thread stacks ({more_stacks:+} of them)")),
         (files, "files and code read into memory".to_owned()),
         (shared, "shared memory".to_owned()),
         (
-            BLOCK_OVERHEAD * process.live_objects as f64,
+            process.sites.iter().map(rounding).sum(),
             "the allocator's headers and rounding".to_owned(),
         ),
     ];

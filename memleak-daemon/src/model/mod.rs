@@ -103,6 +103,9 @@ pub struct Site {
     pub live_objects: u64,
     pub allocated_bytes: u64,
     pub allocated_objects: u64,
+    /// An estimate of `live_bytes` with the allocator's rounding and headers.
+    #[serde(default)]
+    pub live_footprint_bytes: u64,
     /// Address space mapped with no access. It is not part of `live_bytes`.
     #[serde(default)]
     pub reserved_bytes: u64,

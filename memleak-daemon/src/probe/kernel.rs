@@ -23,7 +23,7 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(
 ));
 
 const TRACEPOINTS: [(&str, &str); 4] = [
-    ("task_fork", "sched_process_fork"),
+    ("task_fork", "task_newtask"),
     ("task_exec", "sched_process_exec"),
     ("task_exit", "sched_process_exit"),
     ("oom_victim", "mark_victim"),

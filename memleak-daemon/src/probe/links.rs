@@ -1,12 +1,21 @@
 //! Puts probes into one process. Dropping the links takes them out.
 
-use std::{num::NonZeroU32, path::Path, thread};
+use std::{
+    num::NonZeroU32,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use aya::programs::uprobe::{UProbeAttachPoint, UProbeScope};
+use memleak_common::{Cookie, Target};
 
 use super::{Kernel, kernel::Programs};
 use crate::target::Probe;
+
+/// Links on rare calls, which wait their turn to close, take at most this share of the hits.
+const RARE_SHARE: f64 = 0.02;
 
 /// Whose probes they are.
 #[derive(Clone, Copy, Debug)]
@@ -17,11 +26,19 @@ pub struct Scope {
     pub thread: u32,
 }
 
+struct Link {
+    _handle: Box<dyn Send>,
+    /// For a perf-event link, where its probe's hits are counted.
+    counter: Option<usize>,
+}
+
 #[derive(Default)]
 pub struct Links {
-    first: Vec<Box<dyn Send>>,
-    /// Perf-event links close one at a time, so those on rarer calls wait.
-    later: Vec<Box<dyn Send>>,
+    first: Vec<Link>,
+    /// Perf-event links close one at a time, so those on rare calls wait.
+    rare: Vec<Link>,
+    /// The share of the hits that those took.
+    rare_share: f64,
 }
 
 impl Links {
@@ -39,7 +56,7 @@ impl Links {
             };
             probes.iter().filter(|probe| wanted(probe)).map(point).collect()
         };
-        let returning = points(Probe::needs_return_probe);
+        let (all, returning) = (points(|_| true), points(Probe::needs_return_probe));
         // A multi link can name only the main thread.
         let wanted =
             match if scope.thread == scope.pid { &kernel.programs } else { &Programs::Perf } {
@@ -49,17 +66,17 @@ impl Links {
                     (entry, points(|probe| !probe.needs_return_probe()), false),
                     (both, returning, false),
                 ],
-                Programs::Multi { entry, exit } => {
-                    [(exit, returning, true), (entry, points(|_| true), false)]
-                }
+                Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
                 Programs::Perf => {
-                    return self.add_perf_events(kernel, scope, file, probes);
+                    self.add_perf_events(kernel, scope, file, "call_return", &returning)?;
+                    return self.add_perf_events(kernel, scope, file, "call_entry", &all);
                 }
             };
         for (program, points, at_return) in
             wanted.into_iter().filter(|(_, points, _)| !points.is_empty())
         {
-            self.first.push(Box::new(program.link(file, scope.pid, &points, at_return)?));
+            let link = program.link(file, scope.pid, &points, at_return)?;
+            self.first.push(Link { _handle: Box::new(link), counter: None });
         }
         Ok(())
     }
@@ -69,24 +86,42 @@ impl Links {
         kernel: &Kernel,
         scope: Scope,
         file: &Path,
-        probes: &[&Probe],
+        program: &str,
+        points: &[(u64, u64)],
     ) -> Result<()> {
         let thread = NonZeroU32::new(scope.thread).context("no thread to probe")?;
-        let returns = probes
-            .iter()
-            .filter(|probe| probe.needs_return_probe())
-            .map(|probe| ("call_return", probe));
-        for (name, probe) in returns.chain(probes.iter().map(|probe| ("call_entry", probe))) {
-            let cookie = Some(probe.cookie.at(scope.slot, probe.file_offset).0);
-            let point = UProbeAttachPoint { location: probe.file_offset.into(), cookie };
-            let link = kernel.with_uprobe(name, |program| {
+        for &(offset, cookie) in points {
+            let cookie = Cookie(cookie | Cookie::COUNTED);
+            let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie.0) };
+            let link = kernel.with_uprobe(program, |program| {
                 let id = program.attach(point, file, UProbeScope::OneProcess(thread))?;
                 Ok(program.take_link(id)?)
             })?;
-            let is_common = ["malloc", "free"].iter().any(|name| probe.function.ends_with(name));
-            if is_common { &mut self.first } else { &mut self.later }.push(Box::new(link));
+            self.first.push(Link { _handle: Box::new(link), counter: Some(cookie.counter()) });
         }
         Ok(())
+    }
+
+    /// Puts the links that have seldom been hit of late last in line to close.
+    pub fn ordered_by_hits(mut self, target: &Target) -> Self {
+        let mut counters: Vec<_> = self.first.iter().filter_map(|link| link.counter).collect();
+        counters.sort_unstable();
+        counters.dedup();
+        let hits = counters.iter().map(|&at| (target.hits[at].get(), at));
+        let (rare, share) = rarest(hits.collect());
+        let is_rare = |link: &mut Link| link.counter.is_some_and(|at| rare.contains(&at));
+        self.rare.extend(self.first.extract_if(.., is_rare));
+        self.rare_share = share;
+        self
+    }
+
+    /// Takes the probes out. Returns how long that took for the average hit.
+    pub fn close(mut self) -> Duration {
+        let start = Instant::now();
+        close_together(&mut self.first);
+        let first = start.elapsed();
+        close_together(&mut self.rare);
+        first + (start.elapsed() - first).mul_f64(self.rare_share)
     }
 
     /// Takes the probes out without waiting for the kernel to finish.
@@ -98,12 +133,26 @@ impl Links {
 impl Drop for Links {
     fn drop(&mut self) {
         close_together(&mut self.first);
-        close_together(&mut self.later);
+        close_together(&mut self.rare);
     }
 }
 
+/// Takes hits and their counters. Returns the counters of rare calls, and their share of the hits.
+fn rarest(mut hits: Vec<(u64, usize)>) -> (Vec<usize>, f64) {
+    hits.sort_unstable();
+    let total = hits.iter().map(|&(count, _)| count as f64).sum::<f64>().max(1.0);
+    let (mut rare, mut share) = (Vec::new(), 0.0);
+    for (count, counter) in hits {
+        if share + count as f64 / total <= RARE_SHARE {
+            share += count as f64 / total;
+            rare.push(counter);
+        }
+    }
+    (rare, share)
+}
+
 /// Closing a link waits out a grace period, during which the others would still cost the target.
-fn close_together(links: &mut Vec<Box<dyn Send>>) {
+fn close_together(links: &mut Vec<Link>) {
     let last = links.pop();
     thread::scope(|scope| {
         for link in links.drain(..) {
@@ -112,4 +161,15 @@ fn close_together(links: &mut Vec<Box<dyn Send>>) {
         }
         drop(last);
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn calls_are_rare_only_while_their_hits_together_are_few() {
+        let hits = vec![(500, 0), (15, 1), (0, 2), (475, 3), (10, 4)];
+        assert_eq!(rarest(hits), (vec![2, 4], 0.01));
+    }
 }

@@ -87,6 +87,7 @@ impl Tables {
         settings
             .into_iter()
             .chain(&t.lost)
+            .chain(&t.hits)
             .chain(t.spent.iter().flatten())
             .for_each(|word| word.set(0));
         t.code_epoch.set(u64::from(slot) << 48 | (t.code_epoch.get() + 1) & ((1 << 48) - 1));

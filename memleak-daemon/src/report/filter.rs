@@ -99,8 +99,10 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
             *total = total.saturating_sub(*live - kept);
             *live = kept;
         };
+        let per_byte = site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64;
         keep(&mut site.live_bytes, &mut process.live_bytes, all.live_bytes, old.live_bytes);
         keep(&mut site.live_objects, &mut process.live_objects, all.live_objects, old.live_objects);
+        site.live_footprint_bytes = (per_byte * site.live_bytes as f64).round() as u64;
         site.live_samples = site.live_samples.min(site.live_objects);
     }
     if earliest_dropped < latest {

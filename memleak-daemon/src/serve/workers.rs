@@ -132,16 +132,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
         daemon.write_roster();
     }
     if daemon.unload_if_idle() || noticed {
-        release_memory();
+        crate::own_heap::trim();
     }
     Duration::ZERO
-}
-
-/// glibc would keep what a trace or a scan has freed.
-pub fn release_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and locks each arena as it goes.
-    unsafe {
-        libc::malloc_trim(0);
-    }
 }

@@ -56,6 +56,9 @@ pub(super) fn run(session: &Session) {
         if Instant::now() >= next_round {
             next_round = Instant::now() + PERIOD;
             round(session);
+            // From inside a PID namespace, forks go unannounced until the first hit of a probe.
+            forked |= session.target().tgid.get() == 0
+                && session.process.children().iter().any(|child| !children.contains(child));
             mappings.run_if_due(|| check_mappings(session));
         }
         if Instant::now() >= next_tick {
@@ -74,8 +77,8 @@ fn round(session: &Session) {
     if process.image_is_gone() && process.live_thread().is_some() {
         return session.stop(Ended::Exec);
     }
-    if session.target().tgid.get() == 0 {
-        session.state().forked = true;
+    if session.has_slow_links() {
+        session.target().hits.iter().for_each(|hits| hits.set(hits.get() / 2));
     }
     session.settle();
     hold_ceiling(session);
@@ -135,14 +138,12 @@ fn check_mappings(session: &Session) {
 
 fn tend_children(session: &Session, known: &mut HashSet<u32>) {
     let children: HashSet<u32> = session.process.children().into_iter().collect();
-    let new: Vec<u32> = children.difference(known).copied().collect();
-    *known = children;
     if follows(session) {
-        follow(session, new.iter().copied());
+        follow(session, children.difference(known).copied());
     }
-    if !new.is_empty() {
-        session.clear_children();
-    }
+    *known = children;
+    // Even with no new child: it may have exited, and left a child of its own.
+    session.clear_children();
 }
 
 /// A launched command's children are followed by ptrace instead.

@@ -10,7 +10,6 @@ mod keeper;
 mod launch;
 mod meter;
 mod options;
-mod own_heap;
 mod pilot;
 mod probes;
 mod reader;

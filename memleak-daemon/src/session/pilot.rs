@@ -12,18 +12,19 @@ use anyhow::{Context, Result, anyhow, ensure};
 use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
-use super::{Notice, Session, Tracer, hasten, keeper, lock, own_heap, tracer::Origin};
+use super::{Notice, Session, Tracer, hasten, keeper, lock, tracer::Origin};
 use crate::{
     model::Ended,
-    probe::{self, Change, Governor},
+    own_heap,
+    probe::{self, Change, Governor, Links},
     target::Survey,
 };
 
 /// The share of the budget that is spent on hits. The rest covers the patching of code.
 const SPENT_ON_HITS: f64 = 0.75;
 /// The kernel asks every traced process's link about each hit in a shared library. By the
-/// benchmark, this many of them double its cost.
-const CROWD: u64 = 50;
+/// benchmark, this many of them double the cost of a call: one that is recorded, and one that isn't.
+const CROWD: [u64; 2] = [32, 14];
 const IDLE: u64 = 250_000_000;
 /// How long the thread that the links name must have been gone: in an exit, the rest soon follow.
 const ANCHOR_GRACE: u64 = 50_000_000;
@@ -191,6 +192,7 @@ impl<'a> Pilot<'a> {
     fn measure(&mut self) -> [Option<Change>; 2] {
         let (session, now) = (self.session, probe::now());
         let others = session.core.sessions.load(Relaxed).saturating_sub(1) as u64;
+        let crowd = CROWD[usize::from(session.target().sample_interval.get() != 0)];
         let [heap, mappings] = [Group::Heap, Group::Mappings].map(|group| {
             let mut lost = [std::mem::take(&mut self.uncounted[group as usize]); STRIPES];
             for (stripe, total) in
@@ -198,7 +200,7 @@ impl<'a> Pilot<'a> {
             {
                 let before = &mut self.spent[group as usize][stripe];
                 // Threads that share a stripe can set it back.
-                lost[stripe] += total.saturating_sub(*before) * (CROWD + others) / CROWD;
+                lost[stripe] += total.saturating_sub(*before) * (crowd + others) / crowd;
                 *before = total;
             }
             lost
@@ -219,23 +221,22 @@ impl<'a> Pilot<'a> {
 
     fn close(&mut self, group: Group) {
         let session = self.session;
-        let start = probe::now();
-        self.closed_at[group as usize] = Some(start);
+        self.closed_at[group as usize] = Some(probe::now());
         if group == Group::Heap {
             session.target().record_until.set(0);
         }
         let links = session.take_links(group);
         session.state().meter.in_windows = true;
-        thread::scope(|scope| {
+        let closing = thread::scope(|scope| {
             // A block must be read before it can be freed unseen, so this can't wait for the close.
             if group == Group::Heap {
                 let _ = thread::Builder::new().spawn_scoped(scope, || session.take_fingerprints());
             }
-            drop(links);
+            links.map(Links::close).unwrap_or_default()
         });
         if let Some(governors) = &self.governors {
             self.uncounted[group as usize] =
-                governors[group as usize].uncounted(probe::now() - start);
+                governors[group as usize].uncounted(closing.as_nanos() as u64);
         }
     }
 

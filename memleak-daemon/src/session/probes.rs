@@ -8,7 +8,7 @@ use memleak_common::Group;
 use super::{Session, lock};
 use crate::{
     probe::{LinkKind, Links, OWN_SLOT, Scope},
-    target::{Module, Survey, survey},
+    target::{Module, Survey, survey_after},
 };
 
 /// The most modules probed in one process.
@@ -17,6 +17,7 @@ const MAX_PROBED_MODULES: usize = 16;
 #[derive(Default)]
 pub(super) struct Probes {
     modules: Vec<Arc<Module>>,
+    latest_survey: Arc<Survey>,
     /// By [`Group`]; `None` while it is out.
     links: [Option<Links>; 2],
     /// The thread by which the kernel finds the process's memory.
@@ -70,8 +71,10 @@ impl Session {
     }
 
     /// Probes the allocators that have been loaded since the last look.
-    pub(super) fn look_for_allocators(&self) -> Survey {
-        let survey = survey(&self.process);
+    pub(super) fn look_for_allocators(&self) -> Arc<Survey> {
+        let earlier = lock(&self.probes).latest_survey.clone();
+        let survey = Arc::new(survey_after(&self.process, &earlier));
+        lock(&self.probes).latest_survey = survey.clone();
         if let Some(hazard) = survey.hazards.first() {
             self.warn(format!("newly loaded code is not traced: {hazard}"));
         } else if let Err(error) = self.adopt(&survey) {
@@ -95,7 +98,8 @@ impl Session {
 
     /// The probes come out when the links are dropped.
     pub(super) fn take_links(&self, group: Group) -> Option<Links> {
-        lock(&self.probes).links[group as usize].take()
+        let links = lock(&self.probes).links[group as usize].take();
+        links.map(|links| links.ordered_by_hits(self.target()))
     }
 
     pub(super) fn has_slow_links(&self) -> bool {

@@ -8,8 +8,11 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use memleak_common::Tag;
 
-use super::{Session, hasten, lock, own_heap, tracer::Core};
-use crate::probe::{OWN_SLOT, Ring, Tables, Waiter};
+use super::{Session, hasten, lock, tracer::Core};
+use crate::{
+    own_heap,
+    probe::{OWN_SLOT, Ring, Tables, Waiter},
+};
 
 /// The longest that an event waits when the kernel programs see no reason to wake the reader.
 const PATIENCE_MS: u16 = 50;

@@ -7,7 +7,7 @@ use super::{
     books::Books,
     lock,
     tracer::{Origin, shares_the_kernels_pids},
-    windowed,
+    windowed::{self, Windows},
 };
 use crate::{
     ledger::SiteTotals,
@@ -18,9 +18,6 @@ use crate::{
     trend,
 };
 
-/// What glibc and musl keep in front of each block.
-const BLOCK_HEADER: u64 = 8;
-
 impl Session {
     /// Symbolized, judged and sorted. Live figures count only blocks of at least `min_age`.
     pub fn report(&self, min_age: Duration) -> Process {
@@ -29,19 +26,15 @@ impl Session {
         let meter = self.state().meter.clone();
         let is_recent =
             |gap| windowed::is_recent(gap, now, self.options().interval.as_nanos() as u64);
-        let has_header =
-            self.state().allocators.first().is_some_and(|&family| family >= Family::Musl);
+        let family = self.state().allocators.first().copied().unwrap_or(Family::Custom);
 
         let books = self.books();
         let (history, overflow) = (books.accounts.history.clone(), books.overflow);
-        let aged = (!min_age.is_zero())
-            .then(|| live_since(&books, now.saturating_sub(min_age.as_nanos() as u64)));
+        let born_by = (!min_age.is_zero()).then(|| now.saturating_sub(min_age.as_nanos() as u64));
+        let live = live_by_site(&books, family, born_by.unwrap_or(Nanos::MAX));
         let windows = is_recent(meter.heap_gap).then(|| {
-            let header = if has_header { BLOCK_HEADER } else { 0 };
-            (
-                books.windows.survivors.evidence(&books.blocks, header, now),
-                books.windows.witness.clone(),
-            )
+            let Windows { survivors, witness, .. } = &books.windows;
+            (survivors.evidence(&books.blocks, family, now), witness.clone())
         });
         if books.sites.overflowed() {
             process.warnings.push(
@@ -62,11 +55,12 @@ impl Session {
         if is_recent(meter.mapping_gap) {
             windowed::doubt_mappings(&mut process);
         }
-        process
-            .sites
-            .iter_mut()
-            .zip(aged.into_iter().flatten())
-            .for_each(|(site, live)| set_live(site, live));
+        for (site, (amount, footprint)) in process.sites.iter_mut().zip(live) {
+            site.live_footprint_bytes = footprint.round() as u64;
+            if born_by.is_some() {
+                set_live(site, amount);
+            }
+        }
         if let Some(findings) = &*lock(&self.findings) {
             findings.annotate(&mut process);
         }
@@ -149,17 +143,18 @@ impl Session {
     }
 }
 
-/// By site, what was born by `latest`.
-fn live_since(books: &Books, latest: Nanos) -> Vec<Amount> {
-    let blocks = books.blocks.iter().map(|(_, block)| (block.site, block.born, block.amount()));
-    let pieces = books
-        .ranges
-        .iter()
-        .filter(|piece| piece.usable)
-        .map(|piece| (piece.site, piece.born, piece.amount()));
-    let mut live = vec![Amount::default(); books.sites.stacks().len()];
-    for (site, _, amount) in blocks.chain(pieces).filter(|&(_, born, _)| born <= latest) {
-        live[site as usize] += amount;
+/// By site, what was born by `latest`, and its footprint.
+fn live_by_site(books: &Books, family: Family, latest: Nanos) -> Vec<(Amount, f64)> {
+    let blocks = books.blocks.iter().map(|(_, block)| {
+        let footprint = family.footprint(block.size) as f64 * f64::from(block.weight);
+        (block.site, block.born, block.amount(), footprint)
+    });
+    let pieces = books.ranges.iter().filter(|piece| piece.usable);
+    let pieces = pieces.map(|piece| (piece.site, piece.born, piece.amount(), piece.amount().bytes));
+    let mut live = vec![(Amount::default(), 0.0); books.sites.stacks().len()];
+    for (site, _, amount, footprint) in blocks.chain(pieces).filter(|each| each.1 <= latest) {
+        live[site as usize].0 += amount;
+        live[site as usize].1 += footprint;
     }
     live
 }

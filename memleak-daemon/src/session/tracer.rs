@@ -9,10 +9,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Options, Session, Size, lock, own_heap, pilot,
+    Options, Session, Size, lock, pilot,
     reader::{self, Reader},
 };
 use crate::{
+    own_heap,
     probe::Kernel,
     target::{Process, Survey, survey},
 };

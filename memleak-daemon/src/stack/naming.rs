@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     model::Frame,
+    own_heap,
     target::{Module, Process},
 };
 
@@ -146,7 +147,9 @@ fn serve(requests: &mpsc::Receiver<Request>) {
     let mut parsed = FxHashMap::<*const Module, (Symbols, bool, Arc<Module>)>::default();
     loop {
         let Ok((queries, reply)) = requests.recv_timeout(KEEP_PARSED) else {
-            parsed.clear();
+            if !std::mem::take(&mut parsed).is_empty() {
+                own_heap::trim();
+            }
             continue;
         };
         let answer = |(module, address): Query| {

@@ -25,6 +25,22 @@ impl Family {
         }
     }
 
+    /// About what a block takes from the allocator: its size class, and any header.
+    pub fn footprint(self, size: u64) -> u64 {
+        let class = |size: u64, per_doubling: u64| {
+            let step = ((1 << size.max(1).ilog2()) / per_doubling).max(16);
+            size.checked_next_multiple_of(step).unwrap_or(size)
+        };
+        match self {
+            Self::Custom => size,
+            Self::Glibc => class(size.saturating_add(8), u64::MAX).max(32),
+            Self::Musl => class(size.saturating_add(4), 4),
+            _ if size <= 8 => 8,
+            Self::Jemalloc | Self::Mimalloc => class(size, 4),
+            Self::Tcmalloc => class(size, 8),
+        }
+    }
+
     /// The family that a function's name gives away.
     pub(super) fn marked_by(name: &str) -> Option<Self> {
         Some(match name {
@@ -160,6 +176,15 @@ mod tests {
         {
             assert_eq!(signature(name), None, "{name}");
         }
+    }
+
+    #[test]
+    fn footprints_follow_each_allocators_classes() {
+        let of =
+            |family: Family| [0, 24, 25, 129, 1000, u64::MAX].map(|size| family.footprint(size));
+        assert_eq!(of(Family::Glibc), [32, 32, 48, 144, 1008, u64::MAX]);
+        assert_eq!(of(Family::Jemalloc), [8, 32, 32, 160, 1024, u64::MAX]);
+        assert_eq!(of(Family::Tcmalloc), [8, 32, 32, 144, 1024, u64::MAX]);
     }
 
     #[test]

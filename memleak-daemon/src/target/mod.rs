@@ -19,7 +19,7 @@ pub use maps::{Mapping, read_maps};
 pub use module::Module;
 pub use plan::{Plan, Probe};
 pub use process::{Process, owner_of, threads};
-pub use survey::{MAX_MODULES, Survey, survey};
+pub use survey::{MAX_MODULES, Survey, survey, survey_after};
 
 pub(crate) use code::Code;
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What a process offers a tracer, and what stands in the way.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use super::{Family, Mapping, Module, Process};
 
@@ -20,9 +20,15 @@ pub struct Survey {
     pub hazards: Vec<String>,
     /// What will be missing from a report.
     pub warnings: Vec<String>,
+    opened: HashMap<Mapping, Arc<Module>>,
 }
 
 pub fn survey(process: &Process) -> Survey {
+    survey_after(process, &Survey::default())
+}
+
+/// Opens only the files that have been mapped since an `earlier` survey of the same process.
+pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
     let mut survey = Survey {
         seccomp: process.any_thread_has("Seccomp", |mode| mode != "0"),
         ..Survey::default()
@@ -34,7 +40,8 @@ pub fn survey(process: &Process) -> Survey {
     }
     let (task, maps) = (process.task(), process.maps().unwrap_or_default());
     for mapping in maps.iter().filter(|m| m.executable && m.is_file()).take(MAX_MODULES) {
-        match Module::open(&task, mapping) {
+        match earlier.opened.get(mapping).cloned().map_or_else(|| Module::open(&task, mapping), Ok)
+        {
             Ok(module) => survey.add(process, mapping, module),
             // JIT compilers map code from files that aren't ELF.
             Err(_) if mapping.path.to_string_lossy().starts_with("/memfd:") => {}
@@ -74,6 +81,7 @@ impl Survey {
 
     fn add(&mut self, process: &Process, mapping: &Mapping, module: Arc<Module>) {
         self.check_code(process, mapping, &module);
+        self.opened.insert(mapping.clone(), module.clone());
         if self.modules.iter().any(|known| Arc::ptr_eq(known, &module)) {
             return;
         }
@@ -92,8 +100,8 @@ impl Survey {
     /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
     fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) {
         const BREAKPOINT: u8 = 0xcc;
-        let debugged =
-            process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
+        let debugged = !module.plan.probes.is_empty()
+            && process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
         for probe in &module.plan.probes {
             let address =
                 mapping.range.start.wrapping_add(probe.file_offset.wrapping_sub(mapping.offset));

@@ -6,6 +6,7 @@ use super::{SECOND, SETTLED, Survivors};
 use crate::{
     ledger::{Block, Blocks},
     model::{Nanos, SiteIndex},
+    target::Family,
 };
 
 /// Younger blocks say nothing yet.
@@ -47,22 +48,21 @@ fn seconds(time: Nanos) -> f64 {
 }
 
 impl Survivors {
-    /// `header` is what the allocator adds to each block.
-    pub fn evidence(&self, blocks: &Blocks, header: u64, now: Nanos) -> Vec<Evidence> {
+    pub fn evidence(&self, blocks: &Blocks, family: Family, now: Nanos) -> Vec<Evidence> {
         let mut sites: FxHashMap<SiteIndex, Vec<(u64, Block)>> =
             self.deaths.keys().map(|&site| (site, Vec::new())).collect();
         let end = now.saturating_sub(GRACE);
         for (address, block) in blocks.iter().filter(|(_, block)| block.born < end) {
             sites.entry(block.site).or_default().push((address, *block));
         }
-        sites.into_iter().map(|(site, blocks)| self.sum_up(site, blocks, header, end)).collect()
+        sites.into_iter().map(|(site, blocks)| self.sum_up(site, blocks, family, end)).collect()
     }
 
     fn sum_up(
         &self,
         site: SiteIndex,
         mut blocks: Vec<(u64, Block)>,
-        header: u64,
+        family: Family,
         end: Nanos,
     ) -> Evidence {
         let deaths = self.deaths.get(&site);
@@ -89,9 +89,7 @@ impl Survivors {
             let third = (3 * (moment[0].1.born - start) / (end - start + 1)) as usize;
             let bytes =
                 stride as f64 * moment.iter().map(|(_, block)| block.amount().bytes).sum::<f64>();
-            let chunk = |block: &Block| {
-                (block.size + header).next_multiple_of(16).max(16 + 2 * header) as f64
-            };
+            let chunk = |block: &Block| family.footprint(block.size) as f64;
             spent += stride as f64
                 * moment.iter().map(|(_, b)| chunk(b) * f64::from(b.weight)).sum::<f64>();
             evidence.bytes[third] += bytes;

@@ -80,7 +80,14 @@ fn simulate(habits: &[Habit], seed: u64) -> Vec<Judgement> {
             (window, weight) = (window.end + gap..window.end + gap + 8, 1.0 + gap as f64 / 8.0);
         }
     }
-    judge(&survivors.evidence(&blocks, 0, 45 * SECOND), &witness, 100.0, 0.0, 45.0).judgements
+    judge(
+        &survivors.evidence(&blocks, crate::target::Family::Jemalloc, 45 * SECOND),
+        &witness,
+        100.0,
+        0.0,
+        45.0,
+    )
+    .judgements
 }
 
 fn leaking(habits: &[Habit], seed: u64) -> Vec<(u32, f64)> {

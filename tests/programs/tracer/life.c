@@ -2,6 +2,7 @@
 //   leak SIZE    leaks one block
 //   hold, drop   allocates 5000 bytes; frees them
 //   fork         answers with the child's PID
+//   orphan       forks twice, and answers with the PID of the grandchild, which only waits
 //   spawn        runs a child through vfork and exec, and answers with its status
 //   exec PATH    becomes another program
 //   retire       ends the main thread, and goes on in another
@@ -22,6 +23,21 @@ static int status_of(pid_t child) {
     return status;
 }
 
+// The grandchild lives as long as this process keeps a pipe open.
+static int orphan(void) {
+    int news[2], life[2];
+    pid_t pid;
+    REQUIRE(pipe(news) == 0 && pipe(life) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        close(life[1]);
+        if ((pid = fork())) _exit(write(news[1], &pid, sizeof pid) < 0);
+        _exit(read(life[0], &pid, 1));
+    }
+    REQUIRE(status_of(child) == 0 && read(news[0], &pid, sizeof pid) == sizeof pid);
+    return pid;
+}
+
 static void *serve(void *held) {
     while (next_command()) {
         pid_t child;
@@ -34,6 +50,7 @@ static void *serve(void *held) {
         if (command_is("exit")) exit(argument(1));
         if (command_is("exec")) execl(text_argument(1), text_argument(1), NULL);
         if (command_is("fork")) answer = (child = fork()) ? status_of(child) : getpid();
+        if (command_is("orphan")) answer = orphan();
         if (command_is("spawn")) {
             char *words[] = {"/proc/self/exe", "quit", NULL};
             REQUIRE(posix_spawn(&child, words[0], NULL, NULL, words, NULL) == 0);

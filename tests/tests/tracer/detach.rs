@@ -112,3 +112,15 @@ fn a_child_forked_while_tracing_keeps_no_probe() {
     assert_eq!(target.ask("leak 10"), "0");
     wait_until("the child's code to be restored", || code(child) == before);
 }
+
+#[test]
+fn an_orphan_of_a_double_fork_loses_its_probes_while_tracing_goes_on() {
+    let mut target = program("life.c").start();
+    let before = code(target.pid());
+    let _trace = exact(&target);
+    // The second child is gone before memleak may look again.
+    for orphan in [(); 2].map(|()| target.ask_number("orphan") as u32) {
+        wait_until("the orphan's code to be restored", || code(orphan) == before);
+    }
+    assert!(code(target.pid()) != before, "the target lost its probes");
+}

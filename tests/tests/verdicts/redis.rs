@@ -15,6 +15,7 @@ const KEYS_PER_STEP: usize = 20;
 struct Redis {
     server: Child,
     socket: BufReader<UnixStream>,
+    value_bytes: usize,
     _folder: tempfile::TempDir,
 }
 
@@ -28,7 +29,7 @@ impl Redis {
         command.args(["--slowlog-max-len", "0"]);
         let server = Child::spawn(&mut command);
         let socket = BufReader::new(wait_for("redis", || UnixStream::connect(&path).ok()));
-        Self { server, socket, _folder: folder }
+        Self { server, socket, value_bytes: 500, _folder: folder }
     }
 
     fn line(&mut self) -> String {
@@ -38,8 +39,9 @@ impl Redis {
     }
 
     fn set(&mut self, keys: Range<usize>) {
+        let value = "v".repeat(self.value_bytes);
         let commands: String =
-            keys.clone().map(|key| format!("SET key:{key} {key:0500}\r\n")).collect();
+            keys.clone().map(|key| format!("SET key:{key} {value}\r\n")).collect();
         self.socket.get_mut().write_all(commands.as_bytes()).unwrap();
         keys.for_each(|_| assert_eq!(self.line(), "+OK"));
     }
@@ -85,12 +87,23 @@ fn keys_rewritten_only_once_are_no_leak_since_the_process_does_not_grow() {
     assert_eq!(process.sites[0].verdict, "suspect", "{}", process.summary());
 }
 
-#[test]
-fn added_keys_are_found_and_sized() {
-    let (report, growth) = Redis::start().trace(|step| step * KEYS_PER_STEP);
+/// A figure of the leaking sites, as a share of the growth in `used_memory`.
+fn share_found(value_bytes: usize, figure: &str) -> f64 {
+    let (report, growth) =
+        Redis { value_bytes, ..Redis::start() }.trace(|step| step * KEYS_PER_STEP);
     let process = report.process();
     let leaking = process.sites.iter().filter(|site| site.verdict == "leaking");
-    let found = leaking.map(|site| site.live_bytes).sum::<u64>() as f64;
-    eprintln!("leaking sites hold {found} bytes; used_memory grew by {growth}");
-    assert!((found / growth - 1.0).abs() < 0.15, "{found} against {growth}\n{}", process.summary());
+    let found: f64 = leaking.map(|site| site[figure].as_f64().unwrap()).sum();
+    eprintln!("{figure}: {found}; used_memory grew by {growth}\n{}", process.summary());
+    found / growth
+}
+
+#[test]
+fn added_keys_are_found_and_sized() {
+    assert!((0.85..1.15).contains(&share_found(500, "live_bytes")));
+}
+
+#[test]
+fn small_keys_are_sized_with_the_allocators_rounding() {
+    assert!((0.85..1.15).contains(&share_found(3, "live_footprint_bytes")));
 }

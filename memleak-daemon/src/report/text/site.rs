@@ -33,6 +33,14 @@ pub fn write(out: &mut String, process: &Process, site: &Site, rank: Option<usiz
         counted(site.live_bytes, "byte"),
         counted(site.live_objects, "block")
     );
+    if site.live_footprint_bytes.saturating_sub(site.live_bytes) > (site.live_bytes / 10).max(4096)
+    {
+        say!(
+            out,
+            "           about {} with the allocator's rounding",
+            size(site.live_footprint_bytes)
+        );
+    }
     if site.reserved_bytes > 0 {
         say!(out, "  reserved {}, mapped with no access", size(site.reserved_bytes));
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Replies;
 use crate::{
     scan::{self, Export, Inspection, Query},
-    serve::{daemon::Shared, protocol::Reply, workers::release_memory},
+    serve::{daemon::Shared, protocol::Reply},
     session::Session,
 };
 
@@ -44,7 +44,7 @@ fn in_turn<T>(replies: &Replies, work: impl FnOnce() -> Result<T>) -> Result<T> 
     // The client may have given up meanwhile.
     replies.send(&Reply::<()>::Working)?;
     let result = work();
-    release_memory();
+    crate::own_heap::trim();
     result
 }
 
