@@ -15,10 +15,13 @@ pub fn bytes(count: f64) -> String {
     format!("{value:.1} PiB")
 }
 
-/// Spells out the characters that could steer a terminal or reorder a line.
+/// Whether a character could steer a terminal or reorder a line.
+pub fn steers(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out the characters that [`steers`] is true of.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return Cow::Borrowed(text);
     }

@@ -118,6 +118,10 @@ impl Filters {
     /// Says on standard error why the run fails, since the report may go to a file.
     fn gate(&self, report: &Report) -> Result<bool> {
         let (mut tripped, mut unscanned) = (false, None);
+        if report.processes.is_empty() && !self.fail_on.is_empty() {
+            let _ =
+                writeln!(std::io::stderr(), "--fail-on: passes only because nothing was traced");
+        }
         for process in &report.processes {
             let tell = |text: &str| {
                 let (comm, pid) = (printable(&process.comm), process.pid);
@@ -135,11 +139,18 @@ impl Filters {
                 found.iter().for_each(|text| tell(text));
                 tripped |= found.is_some();
                 match finding {
-                    _ if found.is_some() || process.sites.is_empty() => {}
-                    Finding::Leaking if process.trend.verdict == Verdict::Unknown => {
+                    _ if found.is_some() => {}
+                    Finding::Leaking if is_unjudged(process) => {
                         tell("passes only because too little of it was seen to judge");
                     }
+                    Finding::Unreachable if !scanned(process) && process.sites.is_empty() => {
+                        tell("passes only because no allocation of it was seen");
+                    }
                     Finding::Unreachable if !scanned(process) => unscanned = Some(process.pid),
+                    Finding::Unreachable if process.unconfirmed_bytes() > 0 => tell(&format!(
+                        "passes, though no pointer was found to {}: the scan could not prove it lost",
+                        units::bytes(process.unconfirmed_bytes() as f64)
+                    )),
                     _ => {}
                 }
             }
@@ -164,13 +175,20 @@ fn leak(process: &Process) -> Option<String> {
     })
 }
 
+/// A process whose every site is suppressed has no verdict either, and that was asked for.
+fn is_unjudged(process: &Process) -> bool {
+    let suppressed = process.trend.filter.iter().any(|filter| !filter.suppressed.is_empty());
+    process.trend.verdict == Verdict::Unknown && !(suppressed && process.sites.is_empty())
+}
+
 fn unreachable(process: &Process) -> Option<String> {
     let sites = process.sites.iter().filter(|site| site.live_bytes > 0);
-    let (bytes, site) = sites
-        .filter_map(|site| Some((site.scan.unreachable_bytes?, site)))
-        .max_by_key(|found| found.0)?;
-    (bytes > 0)
-        .then(|| format!("has {} unreachable from {}", units::bytes(bytes as f64), site.function()))
+    let listed = sites.filter_map(|site| Some((site.scan.unreachable_bytes?, site.function())));
+    let omitted = process.trend.filter.iter().map(|filter| {
+        (filter.omitted_unreachable_bytes, "sites that the saved report leaves out".to_owned())
+    });
+    let (bytes, place) = listed.chain(omitted).max()?;
+    (bytes > 0).then(|| format!("has {} unreachable from {place}", units::bytes(bytes as f64)))
 }
 
 fn scanned(process: &Process) -> bool {

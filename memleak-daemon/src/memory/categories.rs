@@ -6,13 +6,9 @@ use std::{
     path::Path,
 };
 
-use super::smaps::{self, Backing, Mapping};
+use super::smaps::{self, ARENA, Backing, Mapping};
 use crate::model::memory::{Category, Usage};
 
-/// glibc reserves each further arena as a block of this size, aligned to it.
-const ARENA: u64 = 64 << 20;
-/// A larger area without access is reserved for later use, and guards nothing.
-const LARGEST_GUARD: u64 = 1 << 20;
 /// Below this, what follows a guard is more likely a stack for signals.
 const SMALLEST_STACK: u64 = 32 << 10;
 /// Above this, a mapping that a thread runs on is more likely a heap that holds its stack.
@@ -76,7 +72,6 @@ fn classify(first: &Mapping, next: Option<&Mapping>, threads: u64) -> (Category,
     let arena = first.accessible() && aligned(first.range.start);
     let arena_tail =
         |tail: &Mapping| !tail.accessible() && aligned(tail.range.end) && tail.size() < ARENA;
-    let guard = !first.accessible() && first.size() <= LARGEST_GUARD;
     let stack = |stack: &Mapping| stack.accessible() && stack.size() >= SMALLEST_STACK;
     // Newer C libraries put a stack's guard pages inside its mapping.
     let guarded_within = first.has_flag("gu");
@@ -89,7 +84,7 @@ fn classify(first: &Mapping, next: Option<&Mapping>, threads: u64) -> (Category,
         Backing::File => (Category::Files, 1),
         _ if arena && next.is_some_and(arena_tail) => (Category::Heap, 2),
         _ if arena && aligned(first.range.end) => (Category::Heap, 1),
-        _ if guard && next.is_some_and(stack) => (Category::ThreadStacks, 2),
+        _ if first.is_guard() && next.is_some_and(stack) => (Category::ThreadStacks, 2),
         _ if guarded_within || first.size() <= threads * LARGEST_STACK => {
             (Category::ThreadStacks, 1)
         }

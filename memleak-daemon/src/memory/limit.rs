@@ -21,7 +21,7 @@ pub fn read_limit(task: &Path) -> Option<Limit> {
         cgroup_limits(&text(&task.join("cgroup"))?, &text(&viewer.join("mountinfo"))?, root)
     });
     let binding = limits.into_iter().flatten().filter(|limit| limit.limit_bytes < ram);
-    binding.min_by_key(Limit::free_bytes).or(machine)
+    binding.chain(machine).min_by_key(Limit::free_bytes)
 }
 
 fn machine() -> Option<Limit> {

@@ -17,11 +17,12 @@ pub fn explain(process: &mut Process) {
     let grown = |figure: fn(&Resident) -> u64| {
         figure(&last.resident) as f64 - figure(&first.resident) as f64
     };
+    // Little of a stack is ever resident, so stacks are measured by category and not as mappings.
     let traced = |kind| {
         process
             .sites
             .iter()
-            .filter(|site| site.kind == kind && !is_thread_stack(site))
+            .filter(|site| site.kind == kind && !site.maps_thread_stacks())
             .map(|site| live(process, site))
             .sum::<f64>()
     };
@@ -43,12 +44,6 @@ pub fn explain(process: &mut Process) {
     });
     let room_taken = grown(Resident::held_bytes).max(grown(|resident| resident.writable_bytes));
     doubt_replacements(process, room_taken);
-}
-
-/// Little of a stack is ever resident, so stacks are measured by category and not as mappings.
-fn is_thread_stack(site: &Site) -> bool {
-    let mut names = site.frames.iter().take(4).filter_map(|frame| frame.function.as_deref());
-    site.kind == Kind::Mmap && names.any(|name| name.contains("pthread_create"))
 }
 
 /// Live bytes of any age: a filter on age must not show as unexplained memory.
@@ -112,9 +107,7 @@ fn shortfall(process: &Process) -> Vec<String> {
 /// replace were never traced. But then the process takes no more room.
 fn doubt_replacements(process: &mut Process, room_taken: f64) {
     let unproven = |site: &Site| {
-        site.verdict == Verdict::Leaking
-            && site.kind == Kind::Heap
-            && site.scan.unreachable_bytes.unwrap_or(0) == 0
+        site.verdict == Verdict::Leaking && site.kind == Kind::Heap && site.scan.lost_bytes() == 0
     };
     let leaked: f64 =
         process.sites.iter().filter(|site| unproven(site)).map(|site| live(process, site)).sum();

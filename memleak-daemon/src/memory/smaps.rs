@@ -5,6 +5,11 @@ use std::{
     ops::Range,
 };
 
+/// glibc reserves each further arena as a block of this size, aligned to it.
+pub const ARENA: u64 = 64 << 20;
+/// A larger area without access is reserved for later use, and guards nothing.
+const LARGEST_GUARD: u64 = 1 << 20;
+
 /// What backs a mapping.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Backing {
@@ -24,8 +29,6 @@ pub struct Mapping {
     pub backing: Backing,
     /// A path, a name in brackets, or nothing.
     pub name: String,
-    /// Into the file.
-    pub offset: u64,
     pub readable: bool,
     pub writable: bool,
     pub executable: bool,
@@ -40,6 +43,10 @@ pub struct Mapping {
 impl Mapping {
     pub fn accessible(&self) -> bool {
         self.readable || self.writable || self.executable
+    }
+
+    pub fn is_guard(&self) -> bool {
+        !self.accessible() && self.size() <= LARGEST_GUARD
     }
 
     pub fn has_flag(&self, flag: &str) -> bool {
@@ -80,8 +87,7 @@ fn header(addresses: &str, rest: &str) -> Option<Mapping> {
     let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
     let mut fields = rest.splitn(5, ' ');
     let access = fields.next()?;
-    let offset = u64::from_str_radix(fields.next()?, 16).ok()?;
-    let name = fields.nth(2).unwrap_or("").trim_start();
+    let name = fields.nth(3).unwrap_or("").trim_start();
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let in_memory = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem"];
     let backing = match name {
@@ -96,14 +102,5 @@ fn header(addresses: &str, rest: &str) -> Option<Mapping> {
     };
     let [readable, writable, executable] = ['r', 'w', 'x'].map(|right| access.contains(right));
     let name = name.to_owned();
-    Some(Mapping {
-        range,
-        backing,
-        name,
-        offset,
-        readable,
-        writable,
-        executable,
-        ..Mapping::default()
-    })
+    Some(Mapping { range, backing, name, readable, writable, executable, ..Mapping::default() })
 }

@@ -112,6 +112,22 @@ pub struct SiteScan {
     pub detail: Option<Detail>,
 }
 
+impl SiteScan {
+    /// The unreachable bytes that no weak root accounts for.
+    pub fn lost_bytes(&self) -> u64 {
+        let weak = self.detail.as_ref().map_or(0, |detail| detail.weakly_held_bytes);
+        self.unreachable_bytes.unwrap_or(0).saturating_sub(weak)
+    }
+}
+
+impl super::Process {
+    /// Bytes to which a scan found no pointer, and whose loss it could not confirm.
+    pub fn unconfirmed_bytes(&self) -> u64 {
+        let details = self.sites.iter().filter_map(|site| site.scan.detail.as_ref());
+        details.map(|detail| detail.unconfirmed_bytes).fold(0, u64::saturating_add)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Holder {
@@ -140,6 +156,9 @@ pub struct Step {
 #[serde(default)]
 pub struct Detail {
     pub unreachable_objects: u64,
+    /// What all roots hold, and how many they are: `held_by` lists only the largest.
+    pub held_bytes: u64,
+    pub roots: u64,
     /// The part of `unreachable_bytes` that weak roots still hold.
     pub weakly_held_bytes: u64,
     /// Bytes to which no pointer was found, but whose loss the scan could not confirm.

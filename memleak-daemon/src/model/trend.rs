@@ -93,6 +93,10 @@ pub struct Filter {
     pub omitted_sites: u64,
     pub omitted_leaking_sites: u64,
     pub omitted_live_bytes: u64,
+    pub omitted_unreachable_bytes: u64,
+    /// The gravest of their verdicts, and the sum of their rates.
+    pub omitted_verdict: Verdict,
+    pub omitted_growth_bytes_per_second: f64,
     /// The suppressions that matched.
     pub suppressed: Vec<Suppressed>,
 }

@@ -1,6 +1,6 @@
 //! Tells the code that wants memory from the wrappers that fetch it.
 
-use super::{Frame, Site};
+use super::{Frame, Kind, Site};
 
 impl Frame {
     /// The function's name, or module+offset where there is none. Not yet safe for a terminal.
@@ -22,10 +22,15 @@ impl Frame {
     fn is_wrapper(&self) -> bool {
         let (file, module) =
             (self.file.as_deref().unwrap_or(""), self.module.as_deref().unwrap_or(""));
-        self.function.as_deref().is_some_and(is_wrapper)
+        let function = self.function.as_deref().unwrap_or("");
+        // C++ programs have namespaces of these names too, and only their names list arguments.
+        let may_be_rust = file.ends_with(".rs")
+            || file.is_empty() && !function.trim_end_matches(" const").ends_with(')');
+        is_wrapper(function)
+            || may_be_rust && ["alloc::", "core::"].iter().any(|name| qualified_name(function).starts_with(name))
             // Inlined templates and a stripped allocator's inner functions lack their full names.
             || LIBRARY_SOURCES.iter().any(|folder| file.contains(folder))
-            || ALLOCATOR_MODULES.iter().any(|name| module.starts_with(name))
+            || is_allocator(module)
     }
 }
 
@@ -47,6 +52,11 @@ impl Site {
         Some(frame)
     }
 
+    pub fn maps_thread_stacks(&self) -> bool {
+        let mut names = self.frames.iter().take(4).filter_map(|frame| frame.function.as_deref());
+        self.kind == Kind::Mmap && names.any(|name| name.contains("pthread_create"))
+    }
+
     /// The label of [`Self::caller`].
     pub fn function(&self) -> String {
         self.caller().map_or_else(|| "[unknown]".to_owned(), Frame::label)
@@ -55,7 +65,11 @@ impl Site {
 
 const LIBRARY_SOURCES: [&str; 4] =
     ["/include/c++/", "/library/alloc/src/", "/library/core/src/", "/library/std/src/"];
-const ALLOCATOR_MODULES: [&str; 3] = ["libjemalloc", "libtcmalloc", "libmimalloc"];
+
+/// Whether a module of this name is an allocator and nothing else.
+pub fn is_allocator(module: &str) -> bool {
+    ["libjemalloc", "libtcmalloc", "libmimalloc"].iter().any(|name| module.starts_with(name))
+}
 
 /// Standard containers and the runtime's entry points, which allocate only on a caller's behalf.
 const PREFIXES: &[&str] = &[
@@ -63,8 +77,6 @@ const PREFIXES: &[&str] = &[
     "std::",
     "__gnu_cxx::",
     "__cxa_allocate",
-    "alloc::",
-    "core::",
     "hashbrown::",
     "__rust_",
     "__rustc::",
@@ -175,6 +187,8 @@ fn is_wrapper(function: &str) -> bool {
             Some((library, rest)) => {
                 rest.len() <= 1 && LIBRARIES.contains(&library.trim_end_matches('_'))
             }
+            // Not `addItemMap`.
+            None if word.ends_with("mmap") => prefix.len() <= 1,
             None => prefix.len() <= LONGEST_PREFIX,
         }
     })
@@ -210,6 +224,8 @@ mod tests {
 
     #[test]
     fn wrappers_are_told_from_callers() {
+        let is_wrapper =
+            |name: &str| Frame { function: Some(name.into()), ..Frame::default() }.is_wrapper();
         for name in [
             "operator new(unsigned long)",
             "operator new[]",
@@ -234,6 +250,8 @@ mod tests {
             "leak_malloc",
             "leak_by_realloc",
             "leak_mmap",
+            "addItemMap",
+            "core::Cache::insert(int) const",
             "allocate_session",
             "std::string app::name(std::vector<int>)",
             "(anonymous namespace)::grow(int)",

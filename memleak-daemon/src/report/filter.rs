@@ -54,6 +54,11 @@ pub fn limit(process: &mut Process, limits: Limits) {
         filter.omitted_leaking_sites =
             filter.omitted_leaking_sites.saturating_add((site.verdict == Verdict::Leaking).into());
         filter.omitted_live_bytes = filter.omitted_live_bytes.saturating_add(site.live_bytes);
+        filter.omitted_unreachable_bytes = filter
+            .omitted_unreachable_bytes
+            .saturating_add(site.scan.unreachable_bytes.unwrap_or(0));
+        filter.omitted_verdict = filter.omitted_verdict.min(site.verdict);
+        filter.omitted_growth_bytes_per_second += site.growth_bytes_per_second;
     }
     let kept: FxHashSet<_> = process.sites.iter().map(|site| &site.id).collect();
     process.trend.groups.retain_mut(|group| {
@@ -129,6 +134,8 @@ mod tests {
             process(sites.map(|(name, bytes, verdict)| site(&[name], bytes, verdict)).into());
         limit(&mut process, Limits { top: Some(1), cutoff: Some(0.1) });
         assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["b"]);
+        // As when the saved report is filtered again.
+        crate::trend::conclude(&mut process);
         assert_eq!((process.live_bytes, process.trend.verdict), (100, Verdict::Leaking));
         assert_eq!(process.trend.groups.len(), 1);
         let filter = process.trend.filter.unwrap();

@@ -45,9 +45,7 @@ pub fn render(report: &Report, format: Format, colour: bool) -> Result<Vec<u8>> 
 
 /// One line of JSON. Characters that could steer a terminal are escaped, though JSON allows some.
 pub fn json(value: &impl serde::Serialize) -> Result<String> {
-    let steers =
-        |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    Ok(escape_in_json(serde_json::to_string(value)?, steers) + "\n")
+    Ok(escape_in_json(serde_json::to_string(value)?, crate::units::steers) + "\n")
 }
 
 /// Spells characters as `\uXXXX`. They must be ones that JSON holds only inside strings.

@@ -47,7 +47,7 @@ impl Suppressions {
         }
         // Stacks share most of their names.
         let mut known = FxHashMap::<&str, Option<usize>>::default();
-        let hits: Vec<_> = process
+        let mut hits: Vec<_> = process
             .sites
             .iter()
             .map(|site| {
@@ -69,6 +69,14 @@ impl Suppressions {
                 })
             })
             .collect();
+        // As in LeakSanitizer, what hangs from a suppressed block is suppressed with it.
+        let ids = process.sites.iter().map(|site| &site.id);
+        let heads: FxHashMap<_, _> = ids.zip(hits.clone()).collect();
+        for (site, hit) in process.sites.iter().zip(&mut hits) {
+            let under = site.scan.detail.as_ref().and_then(|detail| detail.lost_with.as_ref());
+            let wholly = under.filter(|share| share.bytes >= site.live_bytes);
+            *hit = hit.or_else(|| *heads.get(&wholly?.site)?);
+        }
 
         let unused =
             |pattern: &String| Suppressed { pattern: pattern.clone(), ..Suppressed::default() };
@@ -109,7 +117,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::Verdict,
+        model::{Verdict, scan::Share},
         report::fixture::{process, site},
     };
 
@@ -143,6 +151,21 @@ mod tests {
         let used = parse("leak:unused\nleak:^init*s$").unwrap().remove_from(&mut process);
         assert_eq!(used, [Suppressed { pattern: "^init*s$".into(), sites: 1, live_bytes: 5 }]);
         assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["f<serve"]);
+    }
+
+    #[test]
+    fn a_site_whose_blocks_all_hang_from_suppressed_ones_goes_with_them() {
+        let hanging = |name, bytes| {
+            let mut site = site(&[name], 5, Verdict::Leaking);
+            let share = Share { site: "list".into(), bytes, ..Share::default() };
+            site.scan.detail.get_or_insert_default().lost_with = Some(share);
+            site
+        };
+        let sites =
+            vec![site(&["list"], 5, Verdict::Leaking), hanging("all", 5), hanging("some", 4)];
+        let mut process = process(sites);
+        parse("leak:list").unwrap().remove_from(&mut process);
+        assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["some"]);
     }
 
     proptest! {

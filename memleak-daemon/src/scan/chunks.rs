@@ -4,12 +4,11 @@
 //! that chain breaks (a foreign `sbrk`, a change during the scan) the walk searches for another.
 
 use super::ranges::{PAGE, Span};
+use crate::memory::smaps::ARENA;
 
 const PREVIOUS_IN_USE: u64 = 1;
 const MAPPED: u64 = 2;
 const SMALLEST: u64 = 32;
-/// Thread arenas start on a multiple of this.
-const ARENA_ALIGNMENT: u64 = 64 << 20;
 /// A chain this long is no accident.
 const CONVINCING: usize = 8;
 
@@ -29,7 +28,7 @@ impl Walk {
     /// Starts on an anonymous mapping. `brk` says that it is the program's data segment.
     pub fn enter(&mut self, mapping: &Span, brk: bool) {
         self.break_chain();
-        self.arena = brk || mapping.start.is_multiple_of(ARENA_ALIGNMENT);
+        self.arena = brk || mapping.start.is_multiple_of(ARENA);
         (self.next, self.limit) = (mapping.start + 8, mapping.end);
     }
 

@@ -12,7 +12,7 @@ use super::{
     findings::{
         Tally,
         groups::{self, Group},
-        paths::Paths,
+        paths::{Held, Paths},
         top,
     },
     graph::{edges::Node, roots},
@@ -106,7 +106,7 @@ fn graph(survey: &Survey, out: &mut impl Write) -> io::Result<()> {
 
 /// The roots from which an inferred path enters untraced memory.
 fn inferred_entries(survey: &Survey, paths: &Paths) -> BTreeSet<Group> {
-    let holders = paths.by_site().into_iter().flat_map(|(holders, _)| holders);
+    let holders = paths.by_site().into_iter().flat_map(|Held { largest: holders, .. }| holders);
     let names: BTreeSet<_> = holders.filter(|held| held.inferred).map(|held| held.root).collect();
     let places = survey.graph.roots.iter().enumerate().skip(roots::UNKNOWN + 1);
     let named = places.filter(|(_, root)| names.contains(&root.name));

@@ -29,6 +29,20 @@ const BYTES_PER_BLOCK: u64 = 256;
 /// Keeps every index of the graph within 32 bits.
 const MOST_BYTES: u64 = BYTES_PER_POINTER << 30;
 
+/// What every pass of a scan shares.
+pub struct Reading<'a> {
+    pub source: &'a dyn Source,
+    pub target: &'a Target,
+    /// Measured once: a later pass would count the first one's graph against itself.
+    room: Room,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(source: &'a dyn Source, target: &'a Target) -> Self {
+        Self { source, target, room: Room::measure() }
+    }
+}
+
 #[derive(Default)]
 pub struct Snapshot {
     /// With its blocks and freed ranges sorted by address.
@@ -48,15 +62,16 @@ pub struct Snapshot {
 impl Snapshot {
     /// `stopped` is the target's threads, if it stands still.
     pub fn take(
-        (source, target, modules): (&dyn Source, &Target, &[Module]),
+        Reading { source, target, room }: &Reading,
+        modules: &[Module],
         stopped: Option<&[Thread]>,
         (pass, progress): (u32, &mut dyn FnMut(Progress)),
     ) -> Result<Self> {
-        let (began, room) = (Instant::now(), Room::measure());
+        let began = Instant::now();
         let threads = stopped.map_or_else(|| Thread::observe(target.pid), <[_]>::to_vec);
         let mappings = target.mappings()?;
         let mut snapshot = Self { threads, mappings, young_since: Nanos::MAX, ..Self::default() };
-        snapshot.sweep(target, modules, &room, &mut |done, total| {
+        snapshot.sweep(target, modules, room, &mut |done, total| {
             progress(Progress {
                 stage: Stage::Reading,
                 pass,
@@ -163,6 +178,14 @@ impl Snapshot {
     /// Puts the snapshot in order, once the target may run again.
     pub fn settle(&mut self) {
         self.heap.blocks.sort_unstable_by_key(|block| block.address);
+        // Where two overlap, the older was freed unseen.
+        self.heap.blocks.dedup_by(|next, kept| {
+            let overlaps = next.address < kept.span().end;
+            if overlaps && next.born > kept.born {
+                *kept = *next;
+            }
+            overlaps
+        });
         self.heap.freed.sort_unstable_by_key(|range| range.start);
         if !self.uses_glibc() {
             self.chunks = Vec::new();
@@ -197,7 +220,7 @@ fn plausible(mappings: &[Mapping]) -> Plausible {
     Plausible::near(user.map(|mapping| mapping.range.clone()))
 }
 
-/// The memory that a pass may take without pushing the target, or memleak, out of memory.
+/// The memory that a scan may take without pushing the target, or memleak, out of memory.
 struct Room(u64);
 
 impl Room {

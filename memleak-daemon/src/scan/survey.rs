@@ -15,7 +15,7 @@ use super::{
     Options, Progress, Source, Stage,
     graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
     process::{Gone, Module, Pause, Target, Thread},
-    snapshot::Snapshot,
+    snapshot::{Reading, Snapshot},
 };
 use crate::model::{Nanos, Site, SiteIndex, scan::TargetState};
 
@@ -66,10 +66,11 @@ impl Survey {
             Target::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
         let modules = Module::all(&target);
         roots::check_weak(&modules, &options.weak)?;
+        let reading = Reading::new(source, &target);
         let pause =
             (options.pause && exit.is_none()).then(|| Pause::begin(target.pid)).transpose()?;
         let stopped = exit.or(pause.as_ref().map(|pause| &pause.threads[..]));
-        let snapshot = Snapshot::take((source, &target, &modules), stopped, (1, progress))?;
+        let snapshot = Snapshot::take(&reading, &modules, stopped, (1, progress))?;
         let paused = pause.map(Pause::end).transpose()?;
         let state = match (exit, paused) {
             (Some(_), _) => TargetState::Exiting,
@@ -79,18 +80,19 @@ impl Survey {
         progress(Progress::at(Stage::Linking, 1));
         let sites = source.sites();
         let graph = Graph::new(snapshot, &modules, &sites, &options.weak);
+        roots::check_offsets(&graph.roots, &options.weak)?;
         let mut survey = Self { state, paused, ..Self::new(graph, modules, sites) };
         let unsettled = survey.graph.snapshot.threads.iter().any(Thread::may_be_allocating);
         let mut lost = suspects(&survey.graph, &survey.reach);
         let mut doubtful = Vec::new();
         if state == TargetState::Running || state == TargetState::Paused && unsettled {
             let suspected = lost.len();
-            doubtful = survey.confirm(&mut lost, (source, &target), progress)?;
+            doubtful = survey.confirm(&mut lost, &reading, progress)?;
             let cleared = suspected - lost.len() - doubtful.len();
             if state == TargetState::Running
                 && cleared > survey.graph.snapshot.heap.blocks.len() / 20
             {
-                survey.retake(suspected, (source, &target), options, progress)?;
+                survey.retake(suspected, &reading, options, progress)?;
             }
         }
         // The only pointer to any of them could be on a page that was not read.
@@ -105,7 +107,7 @@ impl Survey {
     fn confirm(
         &mut self,
         lost: &mut Vec<Suspect>,
-        reading: (&dyn Source, &Target),
+        reading: &Reading,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Vec<Suspect>> {
         let (began, mut quiet) = (Instant::now(), 0);
@@ -146,7 +148,7 @@ impl Survey {
     fn retake(
         &mut self,
         missed: usize,
-        reading: (&dyn Source, &Target),
+        reading: &Reading,
         options: &Options,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<()> {
@@ -163,12 +165,11 @@ impl Survey {
     /// `None` if the process has ended.
     fn read_again(
         &mut self,
-        (source, target): (&dyn Source, &Target),
+        reading: &Reading,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Option<Snapshot>> {
         let pass = self.passes + 1;
-        let snapshot = match Snapshot::take((source, target, &self.modules), None, (pass, progress))
-        {
+        let snapshot = match Snapshot::take(reading, &self.modules, None, (pass, progress)) {
             Err(error) if error.is::<Gone>() => return Ok(None),
             other => other?,
         };
@@ -176,7 +177,7 @@ impl Survey {
         progress(Progress::at(Stage::Linking, pass));
         let mut blocks = snapshot.heap.blocks.iter().chain(&snapshot.heap.mappings);
         if blocks.any(|block| block.site as usize >= self.sites.len()) {
-            self.sites = source.sites();
+            self.sites = reading.source.sites();
         }
         Ok(Some(snapshot))
     }

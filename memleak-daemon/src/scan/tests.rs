@@ -130,6 +130,29 @@ fn between_windows_a_block_without_pointers_may_only_have_been_freed() {
 }
 
 #[test]
+fn the_rest_of_a_block_that_was_freed_unseen_still_holds_others() {
+    let mut fake = Fake::new();
+    (fake.heap.mode, fake.heap.whole) = (Mode::Windowed, false);
+    let (stale, held) = (fake.block("stale", 256), fake.block("held", 32));
+    fake.block("newer", 16);
+    (fake.heap.blocks[2].address, fake.heap.blocks[2].born) = (stale + 16, 1);
+    fake.point(stale + 128, held);
+    assert_eq!(holder(&fake.report(), "held").root_kind, RootKind::Untraced);
+}
+
+#[test]
+fn roots_past_those_listed_still_count() {
+    let mut fake = Fake::new();
+    for n in 0..40 {
+        let (global, block) = (fake.global(&format!("g{n}")), fake.block("a", 16));
+        fake.point(global, block);
+    }
+    let process = fake.report();
+    let lines = crate::report::holders::site(&process, site(&process, "a"));
+    assert_eq!(lines[3].trim(), "592 B more, held by 37 other roots");
+}
+
+#[test]
 fn a_pointer_in_a_blocks_rounded_up_size_counts_if_the_program_knows_of_it() {
     let mut fake = Fake::new();
     let (global, array, item) = (fake.global("g"), fake.block("array", 40), fake.block("item", 8));

@@ -55,14 +55,17 @@ impl Session {
         if is_recent(meter.mapping_gap) {
             windowed::doubt_mappings(&mut process);
         }
+        // Before the filter on age, which must change no verdict.
+        if let Some(findings) = &*lock(&self.findings) {
+            findings.annotate(&mut process);
+        }
         for (site, (amount, footprint)) in process.sites.iter_mut().zip(live) {
             site.live_footprint_bytes = footprint.round() as u64;
             if born_by.is_some() {
                 set_live(site, amount);
+                site.scan.unreachable_bytes =
+                    site.scan.unreachable_bytes.min(Some(site.live_bytes));
             }
-        }
-        if let Some(findings) = &*lock(&self.findings) {
-            findings.annotate(&mut process);
         }
         process.live_bytes =
             process.sites.iter().fold(0, |sum, site| sum.saturating_add(site.live_bytes));

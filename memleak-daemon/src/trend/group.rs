@@ -53,6 +53,10 @@ pub fn conclude(process: &mut Process) {
     (trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second) =
         growth(sites.iter());
     trend.groups = groups;
+    if let Some(filter) = &trend.filter {
+        trend.verdict = trend.verdict.min(filter.omitted_verdict);
+        trend.growth_bytes_per_second += filter.omitted_growth_bytes_per_second;
+    }
 }
 
 fn order(a: (Verdict, f64, u64), b: (Verdict, f64, u64)) -> Ordering {

@@ -11,7 +11,11 @@ use super::filter::Limits;
 use crate::model::{
     Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
     memory::{Category, MemoryMap, Usage},
+    trend::span,
 };
+
+/// A large process's categories are read seldom, since that stalls it.
+const STALE_SECONDS: f64 = 10.0;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -114,12 +118,15 @@ impl Diff {
 pub fn growth(old: &Report, new: &Report) -> Report {
     let (old, new) = (Side::of_report(old), Side::of_report(new));
     let gained = |(old, new): (Option<&Side>, Option<&Side>)| {
+        let caveats = warnings(old, new);
         let (old, new) = (old.and_then(|side| side.trace), new?.trace?);
         let gain = |(old, new): (Option<&Site>, Option<&Site>)| {
             let mut site = new?.clone();
             if let Some(old) = old {
                 site.live_bytes = site.live_bytes.saturating_sub(old.live_bytes);
                 site.live_objects = site.live_objects.saturating_sub(old.live_objects);
+                site.live_footprint_bytes =
+                    site.live_footprint_bytes.saturating_sub(old.live_footprint_bytes);
                 site.allocated_bytes = site.allocated_bytes.saturating_sub(old.allocated_bytes);
                 site.allocated_objects =
                     site.allocated_objects.saturating_sub(old.allocated_objects);
@@ -132,7 +139,9 @@ pub fn growth(old: &Report, new: &Report) -> Report {
         let sum = |figure: fn(&Site) -> u64| sites.iter().map(figure).fold(0, u64::saturating_add);
         let (live_bytes, live_objects) =
             (sum(|site| site.live_bytes), sum(|site| site.live_objects));
-        let mut process = Process { live_bytes, live_objects, sites, ..new.clone() };
+        let mode = old.map_or(new.mode, |old| old.mode.max(new.mode));
+        let mut process = Process { mode, live_bytes, live_objects, sites, ..new.clone() };
+        process.warnings.extend(caveats);
         process.warnings.push(
             "live and allocated figures are what each site gained since an earlier report".into(),
         );
@@ -235,6 +244,12 @@ fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
         if process.lost_events > 0 {
             warnings.push(format!("the {name} report lost {} events", process.lost_events));
         }
+        let read_at = process.memory.category_series.last().map(|point| point.seconds);
+        let age = read_at.map_or(0.0, |at| process.duration_seconds - at);
+        if age > STALE_SECONDS.max((new.taken_at - old.taken_at).abs() / 10.0) {
+            warnings
+                .push(format!("the {name} report's categories are {} older than it", span(age)));
+        }
         if process.trend.filter.as_ref().is_some_and(|filter| filter.omitted_sites > 0) {
             warnings.push(format!(
                 "the {name} report was saved without some sites, which count as empty"
@@ -274,7 +289,7 @@ mod tests {
     #[test]
     fn another_build_in_another_process_is_matched_by_names() {
         let (old, mut new) = (report(&[("f", 10)]), report(&[("f", 25)]));
-        new.processes[0].pid += 1;
+        new.processes[0].started_at += 1.0;
         new.processes[0].sites[0].id = "rebuilt".to_owned();
         assert_eq!(changes(&old, &new, Limits::default()), [("rebuilt".to_owned(), 15)]);
     }

@@ -34,7 +34,8 @@ fn same_build(old: &Process, new: &Process) -> bool {
     let (fewer, more) = if old.modules.len() < new.modules.len() { (old, new) } else { (new, old) };
     let builds: FxHashSet<_> = more.modules.iter().map(|module| &module.build_id).collect();
     let known = |module: &Module| module.build_id.is_some() && builds.contains(&module.build_id);
-    old.pid == new.pid || (!fewer.modules.is_empty() && fewer.modules.iter().all(known))
+    (old.pid, old.started_at) == (new.pid, new.started_at)
+        || (!fewer.modules.is_empty() && fewer.modules.iter().all(known))
 }
 
 fn unpaired<'a, T>(old: &'a [T], new: &'a [T]) -> Vec<Pair<'a, T>> {

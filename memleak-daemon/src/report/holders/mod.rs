@@ -25,6 +25,9 @@ pub fn process(process: &Process) -> Vec<String> {
         bytes if bytes <= scan.weakly_held_bytes => "no unreachable block found".to_owned(),
         bytes => format!("{about}{} unreachable", size(bytes - scan.weakly_held_bytes)),
     };
+    if let bytes @ 1.. = process.unconfirmed_bytes() {
+        found += &format!("; {about}{} had no pointer, but is not proven lost", size(bytes));
+    }
     if !scan.weak.is_empty() {
         found += &format!("; {about}{}", released(scan.weakly_held_bytes, &scan.weak));
     }
@@ -91,9 +94,10 @@ pub fn site(process: &Process, site: &Site) -> Vec<String> {
         .iter()
         .take(HOLDERS)
         .map(|holder| format!("{} from {from}, {}", size(holder.bytes), path(holder)));
-    let more = held_by.get(HOLDERS..).filter(|more| !more.is_empty()).map(|more| {
-        let bytes = more.iter().fold(0u64, |sum, holder| sum.saturating_add(holder.bytes));
-        format!("{} more, held by {}", size(bytes), counted(more.len() as u64, "other root"))
+    let more = (detail.roots > HOLDERS as u64).then(|| {
+        let shown = held_by.iter().take(HOLDERS).map(|holder| holder.bytes);
+        let (bytes, roots) = (shown.fold(detail.held_bytes, u64::saturating_sub), detail.roots);
+        format!("{} more, held by {}", size(bytes), counted(roots - HOLDERS as u64, "other root"))
     });
     let pointers = detail.pointed_from.iter().take(HOLDERS);
     let pointers = pointers.map(|from| format!("{} in {}", from.pointers, origins(&from.origin)));

@@ -42,7 +42,13 @@ fn headline(process: &Process) -> String {
     let trend = &process.trend;
     let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
     let time = span(process.duration_seconds);
+    let lost = process.sites.iter().map(|site| site.scan.lost_bytes()).fold(0, u64::saturating_add);
+    let only_lost = lost > 0 && trend.growth_bytes_per_second < 0.5;
     match verdict(process) {
+        Verdict::Leaking if only_lost => format!("leaking; {} is unreachable", size(lost)),
+        Verdict::Suspect if only_lost => {
+            format!("suspect; no path was found to {}. Scan with --pause to be sure", size(lost))
+        }
         Verdict::Leaking => format!("leaking, at {growth} in all"),
         Verdict::Suspect => {
             format!("suspect, at {growth} in all. Trace for longer to be sure")

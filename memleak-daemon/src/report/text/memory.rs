@@ -51,7 +51,7 @@ fn describe(limit: &Limit) -> String {
     let source = match limit.source {
         LimitSource::CgroupV1 => format!("cgroup v1 {cgroup}"),
         LimitSource::CgroupV2 => format!("cgroup v2 {cgroup}"),
-        LimitSource::Machine => "the machine's RAM; no lower cgroup limit was found".to_owned(),
+        LimitSource::Machine => "the machine's RAM; no cgroup's limit is nearer".to_owned(),
     };
     let used = percent(limit.used_bytes as f64, limit.limit_bytes as f64);
     format!("{} ({source}), {used} in use", size(limit.limit_bytes))

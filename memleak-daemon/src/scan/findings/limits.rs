@@ -1,6 +1,7 @@
 //! Says what a scan could not see.
 
 use crate::{
+    memory::smaps::{Backing, Mapping},
     model::{Mode, scan::TargetState},
     scan::survey::Survey,
     units,
@@ -36,8 +37,17 @@ pub fn of(survey: &Survey) -> Vec<String> {
         let size = units::bytes(snapshot.swapped_bytes() as f64);
         format!("{size} is swapped out and was not read, so no block is called lost.")
     });
+    let is_locked = |m: &&Mapping| !m.accessible() && m.backing != Backing::File;
+    let locked: u64 = snapshot.mappings.iter().filter(is_locked).map(|m| m.resident).sum();
+    let locked = (locked > 0).then(|| {
+        let size = units::bytes(locked as f64);
+        format!(
+            "{size} is mapped with no access and was not read, so what it alone holds looks lost."
+        )
+    });
     swapped
         .into_iter()
+        .chain(locked)
         .chain([running, mode, Some(hidden)].into_iter().flatten().map(String::from))
         .collect()
 }

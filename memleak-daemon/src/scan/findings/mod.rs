@@ -10,7 +10,7 @@ mod verdict;
 use std::{ops::AddAssign, rc::Rc, thread, time::Instant};
 
 use groups::Group;
-use paths::Paths;
+use paths::{Held, Paths};
 use retained::Retained;
 use rustc_hash::FxHashMap;
 
@@ -28,6 +28,8 @@ const MOST_REFERRERS: usize = 8;
 pub struct Findings {
     summary: Option<Summary>,
     mode: Mode,
+    /// How many structures the registers of a running process could be holding.
+    registers: u64,
     /// In `SiteIndex` order, each with the number of lost structures that have its blocks.
     sites: Vec<(SiteScan, u64)>,
 }
@@ -57,7 +59,9 @@ impl Findings {
             details[block.site as usize].unconfirmed_bytes += Tally::of(block).rounded().0;
         }
         let held = Paths::new(survey).by_site().into_iter().zip(lost::by_site(survey));
-        let sites = held.zip(details).map(|(((held_by, weak), loss), mut detail)| {
+        let sites = held.zip(details).map(|((held, loss), mut detail)| {
+            let Held { largest: held_by, weak, bytes, roots } = held;
+            (detail.held_bytes, detail.roots) = (bytes, roots);
             let (mut unreachable, witnesses) = (loss.own, loss.witnesses);
             unreachable += weak;
             let (bytes, objects) = unreachable.rounded();
@@ -83,7 +87,9 @@ impl Findings {
             classes: by_class,
             ..Summary::default()
         };
-        Self { summary: Some(summary), mode: heap.mode, sites }
+        // All sixteen of one thread's, and those of the others that last across a call.
+        let registers = 16 + 6 * graph.snapshot.threads.len().saturating_sub(1) as u64;
+        Self { summary: Some(summary), mode: heap.mode, registers, sites }
     }
 }
 

@@ -51,6 +51,16 @@ struct Place {
     inferred: bool,
 }
 
+/// What holds one site's blocks.
+pub struct Held {
+    /// The roots that hold the most, each with the path that most of its bytes take.
+    pub largest: Vec<Holder>,
+    /// What all the roots that count hold, and how many they are.
+    pub bytes: u64,
+    pub roots: u64,
+    pub weak: Tally,
+}
+
 pub struct Paths<'a> {
     survey: &'a Survey,
     paths: Vec<Path>,
@@ -144,8 +154,7 @@ impl<'a> Paths<'a> {
         longer
     }
 
-    /// By site: its roots, each with the path that most of its bytes take, and what weak roots hold.
-    pub fn by_site(&self) -> Vec<(Vec<Holder>, Tally)> {
+    pub fn by_site(&self) -> Vec<Held> {
         let sites = self.survey.sites.len();
         let mut roots = vec![FxHashMap::<Node, (f64, &Path)>::default(); sites];
         let mut weak = vec![Tally::default(); sites];
@@ -161,14 +170,19 @@ impl<'a> Paths<'a> {
                 *main = path;
             }
         }
-        let holders = roots.into_iter().map(|roots| {
-            let largest = top(roots, MOST_HOLDERS, |(bytes, _)| *bytes).into_iter();
-            let holder = |(bytes, path): (f64, &Path)| {
-                self.holder(path, bytes, path.entry.0, path.inferred_bytes * 2.0 > path.held.bytes)
-            };
-            largest.map(|(_, main)| holder(main)).collect()
+        let holder = |(_, (bytes, path)): (Node, (f64, &Path))| {
+            self.holder(path, bytes, path.entry.0, path.inferred_bytes * 2.0 > path.held.bytes)
+        };
+        let held = roots.into_iter().zip(weak).map(|(roots, weak)| Held {
+            bytes: roots.values().map(|(bytes, _)| bytes).sum::<f64>().round() as u64,
+            roots: roots.len() as u64,
+            largest: top(roots, MOST_HOLDERS, |(bytes, _)| *bytes)
+                .into_iter()
+                .map(holder)
+                .collect(),
+            weak,
         });
-        holders.zip(weak).collect()
+        held.collect()
     }
 
     /// The path to one block, unless it is lost.

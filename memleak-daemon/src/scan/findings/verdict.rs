@@ -6,21 +6,21 @@ use crate::{
     units,
 };
 
-/// A running thread's registers could hold this many structures.
-const REGISTERS: u64 = 16;
-
 impl Findings {
     /// Adds the findings to a process whose sites are in `SiteIndex` order and have their verdicts.
     pub fn annotate(&self, process: &mut Process) {
         let Some(summary) = &self.summary else { return };
         for (site, (found, witnesses)) in process.sites.iter_mut().zip(&self.sites) {
             site.scan = found.clone();
-            // The report may count fewer blocks than the scan did: the older ones, say.
+            // Some of the blocks may have been freed since.
             site.scan.unreachable_bytes = found.unreachable_bytes.min(Some(site.live_bytes));
             if self.mode == Mode::Windowed {
                 doubt(site);
             } else {
-                strengthen(site, summary.target != TargetState::Running || *witnesses > REGISTERS);
+                strengthen(
+                    site,
+                    summary.target != TargetState::Running || *witnesses > self.registers,
+                );
             }
         }
         let unreachable = process.sites.iter().filter_map(|site| site.scan.unreachable_bytes);
@@ -29,18 +29,12 @@ impl Findings {
     }
 }
 
-/// The unreachable bytes that no weak root accounts for.
-fn lost_bytes(site: &Site) -> u64 {
-    let weak = site.scan.detail.as_ref().map_or(0, |detail| detail.weakly_held_bytes);
-    site.scan.unreachable_bytes.unwrap_or(0).saturating_sub(weak)
-}
-
 fn strengthen(site: &mut Site, proven: bool) {
     let verdict = if proven { Verdict::Leaking } else { Verdict::Suspect };
-    if lost_bytes(site) == 0 {
+    if site.scan.lost_bytes() == 0 {
         return;
     }
-    let found = format!("a scan found no path to {}", units::bytes(lost_bytes(site) as f64));
+    let found = format!("a scan found no path to {}", units::bytes(site.scan.lost_bytes() as f64));
     if verdict < site.verdict {
         site.verdict = verdict;
         site.trend.reason =
@@ -52,8 +46,8 @@ fn strengthen(site: &mut Site, proven: bool) {
 
 /// Between windows a free goes unseen, and leaves a block that looks just like a lost one.
 fn doubt(site: &mut Site) {
-    let lost = lost_bytes(site);
-    let held: u64 = site.scan.held_by.iter().flatten().map(|holder| holder.bytes).sum();
+    let lost = site.scan.lost_bytes();
+    let held = site.scan.detail.as_ref().map_or(0, |detail| detail.held_bytes);
     let stands = site.verdict == Verdict::Leaking && lost > held;
     if let Some(detail) = site.scan.detail.as_mut().filter(|_| !stands) {
         let own = detail.lost.take().map_or(0, |lost| lost.objects);

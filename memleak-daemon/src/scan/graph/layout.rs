@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::stacks;
 use crate::{
     memory::smaps::Backing,
-    model::{Mode, Site},
+    model::{Mode, Site, wrapper::is_allocator},
     scan::{
         Block,
         process::Module,
@@ -47,10 +47,8 @@ impl Layout {
     pub fn new(snapshot: &Snapshot, modules: &[Module], sites: &[Site]) -> Self {
         let heap = &snapshot.heap;
         let frames = |block: &Block| sites.get(block.site as usize).map_or(&[][..], |s| &s.frames);
-        let is_stack = |block: &&Block| {
-            let mut names = frames(block).iter().take(4).filter_map(|f| f.function.as_deref());
-            names.any(|name| name.contains("pthread_create"))
-        };
+        let is_stack =
+            |block: &&Block| sites.get(block.site as usize).is_some_and(Site::maps_thread_stacks);
         let made: Vec<_> = heap.mappings.iter().filter(is_stack).map(Block::span).collect();
         let data = modules.iter().enumerate().flat_map(|(module, Module { data, .. })| {
             data.iter().map(move |span| (span.clone(), Area::Data { module }))
@@ -90,11 +88,6 @@ impl Layout {
     pub fn area(&self, address: u64) -> Option<Area> {
         ranges::find(&self.areas, address, |(span, _)| span).map(|(_, area)| *area)
     }
-}
-
-/// Whether a module of this name is an allocator and nothing else.
-pub fn is_allocator(module: &str) -> bool {
-    ["libjemalloc", "libtcmalloc", "libmimalloc"].iter().any(|name| module.starts_with(name))
 }
 
 /// The memory of allocators other than glibc's, which take it by `sbrk` or with `MAP_NORESERVE`.

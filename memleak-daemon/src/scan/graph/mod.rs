@@ -38,6 +38,7 @@ impl Graph {
         weak: &[String],
     ) -> Self {
         snapshot.settle();
+        snapshot.heap.whole &= !modules.iter().any(|module| module.allocates_unseen);
         let layout = Layout::new(&snapshot, modules, sites);
         let nodes = Nodes::new(&snapshot, &layout);
         let mut roots = Roots::new(modules, &snapshot.threads, weak);

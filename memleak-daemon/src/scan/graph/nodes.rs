@@ -38,7 +38,7 @@ impl Nodes {
             let limit = blocks.peek().map_or(u64::MAX, |(block, _)| block.start);
             let other = others.next_if(|(other, _)| other.start < limit);
             let Some((span, content)) = other.or_else(|| blocks.next()) else { break };
-            // Blocks overlap only where a free went unseen.
+            // The index needs them disjoint, whatever changed during the scan.
             if let Some(last) = spans.last_mut() {
                 last.end = last.end.min(span.start);
             }

@@ -20,6 +20,8 @@ const SPARE_TLS: u64 = 1664;
 pub fn areas(snapshot: &Snapshot, modules: &[Module], made: &[Span]) -> Vec<(Span, Area)> {
     let tls_size = modules.iter().map(|module| module.tls_size).sum::<u64>() + SPARE_TLS;
     let (mut areas, mut dead, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
+    // A coroutine that runs on a local array has live frames below its stack pointer.
+    let may_nest = modules.iter().any(|module| module.makes_contexts);
     for (place, thread) in snapshot.threads.iter().enumerate() {
         let pointer = thread.thread_pointer.or_else(|| {
             let inside = thread.robust_list?;
@@ -33,7 +35,7 @@ pub fn areas(snapshot: &Snapshot, modules: &[Module], made: &[Span]) -> Vec<(Spa
             areas.push((start..end, Area::Tls { thread: place, pointer }));
         }
         let Some(stack) = own_stack(snapshot, thread, pointer, made) else { continue };
-        let top = thread.stack_pointer.filter(|top| stack.contains(top));
+        let top = thread.stack_pointer.filter(|top| stack.contains(top) && !may_nest);
         let live = top.map_or(stack.start, |top| {
             let exiting = thread.system_call == Some(libc::SYS_exit_group);
             let below_exit = exiting.then(|| below_exit(snapshot, modules, top..stack.end));
@@ -80,7 +82,6 @@ fn own_stack(
     pointer: Option<u64>,
     made: &[Span],
 ) -> Option<Span> {
-    const LARGEST_GUARD: u64 = 1 << 20;
     let anchor = pointer.or(thread.stack_pointer);
     if let Some(stack) = anchor.and_then(|anchor| ranges::find(made, anchor, |stack| stack)) {
         return Some(stack.clone());
@@ -91,7 +92,7 @@ fn own_stack(
     }
     let home = mapping(snapshot, pointer?)?;
     let below = mapping(snapshot, home.range.start.checked_sub(1)?);
-    let guarded = below.is_some_and(|guard| !guard.accessible() && guard.size() <= LARGEST_GUARD);
+    let guarded = below.is_some_and(Mapping::is_guard);
     let start = if guarded { home.range.start } else { thread.stack_pointer? };
     let start = start.saturating_sub(if guarded { 0 } else { RED_ZONE });
     (home.range.start..pointer?).contains(&start).then_some(start..pointer?)

@@ -93,6 +93,8 @@ impl Target {
         let name = &mapping.name;
         ["io", "pf", "mm"].iter().any(|flag| mapping.has_flag(flag))
             || mapping.backing == Backing::File
+                // Huge pages are ordinary memory, though their files are often under /dev.
+                && !mapping.has_flag("ht")
                 && (!name.starts_with('/')
                     || name.starts_with("/dmabuf")
                     || name.starts_with("/dev/") && !name.starts_with("/dev/shm/")

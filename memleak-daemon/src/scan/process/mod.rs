@@ -1,5 +1,6 @@
 //! The scan's only contact with the target: its mappings, memory, threads and ELF files.
 
+mod awake;
 mod memory;
 mod modules;
 mod names;

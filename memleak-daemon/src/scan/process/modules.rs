@@ -16,6 +16,8 @@ use crate::{
 
 /// Symbols read from one file. The variables of any further ones are named by their offsets.
 const MOST_SYMBOLS: usize = 4 << 20;
+/// The same for the memory that all files' symbols take.
+const MOST_SYMBOL_BYTES: usize = 256 << 20;
 /// Longer names are cut.
 const MOST_NAME_BYTES: usize = 1024;
 
@@ -48,6 +50,10 @@ pub struct Module {
     pub exit: Option<Span>,
     /// Whether it asks how large its blocks really are, and so may use more than it requested.
     pub asks_sizes: bool,
+    /// Whether it imports allocator functions that aren't traced.
+    pub allocates_unseen: bool,
+    /// Whether it is a program that makes coroutines, whose stacks may be local arrays.
+    pub makes_contexts: bool,
     pub file: Option<Arc<target::Module>>,
 }
 
@@ -57,19 +63,25 @@ impl Module {
         let folder = target.folder();
         let program = std::fs::read_link(folder.join("exe")).unwrap_or_default();
         let program = program.to_string_lossy();
-        let mut modules: Vec<Self> = Vec::new();
+        let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
         for code in target::read_maps(&folder).unwrap_or_default() {
             let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
             if code.executable && code.is_file() && !seen && modules.len() < target::MAX_MODULES {
                 let file = target::Module::open(&folder, &code).ok();
                 let is_program = code.path.as_os_str() == program.trim_end_matches(" (deleted)");
-                modules.extend(file.and_then(|file| Self::load(file, &code, is_program)));
+                modules
+                    .extend(file.and_then(|file| Self::load(file, &code, is_program, &mut room)));
             }
         }
         modules
     }
 
-    fn load(file: Arc<target::Module>, code: &Mapping, is_program: bool) -> Option<Self> {
+    fn load(
+        file: Arc<target::Module>,
+        code: &Mapping,
+        is_program: bool,
+        room: &mut usize,
+    ) -> Option<Self> {
         let bytes = file.elf.bytes();
         let segments = FileHeader64::<LE>::parse(bytes).ok()?.program_headers(LE, bytes).ok()?;
         let loads = || segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
@@ -92,7 +104,7 @@ impl Module {
             let size = tls.p_memsz(LE).checked_next_multiple_of(tls.p_align(LE).max(1));
             module.tls_size = size.filter(|size| *size < 1 << 32)?;
         }
-        [&file.elf].into_iter().chain(&file.debug).for_each(|elf| module.add_symbols(elf));
+        [&file.elf].into_iter().chain(&file.debug).for_each(|elf| module.add_symbols(elf, room));
         for symbols in [&mut module.variables, &mut module.tls_variables] {
             // Of several names for one variable, the shortest is usually the public one.
             symbols.sort_by_key(|symbol| (symbol.span.start, !symbol.span.end, symbol.name.len()));
@@ -101,7 +113,7 @@ impl Module {
         Some(Self { file: Some(file), ..module })
     }
 
-    fn add_symbols(&mut self, elf: &Elf) {
+    fn add_symbols(&mut self, elf: &Elf, room: &mut usize) {
         let Some(file) = elf.parsed() else { return };
         for symbol in file.dynamic_symbols().chain(file.symbols()).take(MOST_SYMBOLS) {
             let kind = symbol.elf_symbol().st_type();
@@ -109,16 +121,23 @@ impl Module {
             let start = symbol.address().wrapping_add(bias);
             let span = start..start.saturating_add(symbol.size());
             let Ok(name) = symbol.name_bytes() else { continue };
-            let named = |span| {
+            let has_room = *room > 0;
+            let mut named = |span| {
                 let name = String::from_utf8_lossy(&name[..name.len().min(MOST_NAME_BYTES)]);
+                *room = room.saturating_sub(size_of::<Symbol>() + name.len());
                 Symbol { span, name: name.split('@').next().unwrap_or_default().to_owned() }
             };
             self.asks_sizes |= (symbol.is_undefined() || self.is_program)
                 && SIZE_QUERIES.iter().any(|query| name.ends_with(query.as_bytes()));
+            if symbol.is_undefined() {
+                self.allocates_unseen |=
+                    name.starts_with(b"mi_heap_") || name.ends_with(b"xallocx");
+                self.makes_contexts |= self.is_program && name == b"makecontext";
+            }
             match kind {
                 _ if symbol.is_undefined() || span.is_empty() => {}
-                elf::STT_OBJECT => self.variables.push(named(span)),
-                elf::STT_TLS => self.tls_variables.push(named(span)),
+                elf::STT_OBJECT if has_room => self.variables.push(named(span)),
+                elf::STT_TLS if has_room => self.tls_variables.push(named(span)),
                 elf::STT_FUNC if name == b"exit" => self.exit = Some(span),
                 _ => {}
             }

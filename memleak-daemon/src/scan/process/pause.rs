@@ -21,7 +21,7 @@ use nix::{
     unistd::{Pid, gettid},
 };
 
-use super::{Gone, Thread, threads::lives};
+use super::{Gone, Thread, awake::StayAwake, threads::lives};
 use crate::target::threads;
 
 /// How long the threads get to stop.
@@ -56,6 +56,7 @@ impl Pause {
         let began = Instant::now();
         let ((tell, told), (release, released)) = (mpsc::channel(), mpsc::channel());
         let holder = thread::Builder::new().name("pause".to_owned()).spawn(move || {
+            let _awake = StayAwake::begin();
             let stopped = stop_all(pid);
             let holding = stopped.is_ok();
             tell.send(stopped).ok().filter(|()| holding)?;

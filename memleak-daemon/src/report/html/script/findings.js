@@ -1,7 +1,7 @@
 // What was found, in plain words. Seeing nothing is never put as there being no leak.
 import { byId, code, fill, h, pill } from "./dom.js";
 import { caller, reveal, state, timeToLimit, update } from "./state.js";
-import { beforeRoot, bytes, label, named, place, plural, roughly, span } from "./words.js";
+import { beforeRoot, bytes, label, lostBytes, named, place, plural, roughly, span } from "./words.js";
 
 const SHOWN_AT_FIRST = 3;
 const SHOWN_AT_MOST = 60;
@@ -36,11 +36,11 @@ function fromReport(entry, report) {
   const sites = new Map(report.sites.map((site) => [site.id, site]));
   return report.groups.flatMap((group) => {
     const members = group.sites.flatMap((id) => sites.get(id) ?? []);
-    const lost = members.reduce((sum, site) => sum + (site.unreachable_bytes ?? 0), 0);
+    const lost = members.reduce((sum, site) => sum + lostBytes(site), 0);
     const kind =
       group.verdict === "leaking" ? "leaking" : lost ? "unreachable" : group.verdict === "suspect" ? "suspect" : null;
     if (!kind || !members.length) return [];
-    const site = (kind === "unreachable" && members.find((member) => member.unreachable_bytes)) || members[0];
+    const site = (kind === "unreachable" && members.find(lostBytes)) || members[0];
     const holder = site.held_by?.find(({ root_kind }) => root_kind !== "unknown");
     const text = [
       kind !== "unreachable" && growthText(report, group.growth_bytes_per_second, group.verdict_live_bytes),

@@ -23,17 +23,12 @@ function siteLink(entry, id, name) {
 }
 
 /** @param {Entry} entry @param {Process} report @param {Site} site @returns {Child[][]} */
-function losses(entry, report, { unreachable_bytes: unreachable, scan }) {
-  const { lost, lost_with: parent, weakly_held_bytes: weak, unconfirmed_bytes: unconfirmed } = scan ?? {};
-  const lines = [];
-  if (unreachable)
-    lines.push([
-      heldSize(report, unreachable),
-      " ",
-      pill("leaking", "unreachable"),
-      !!weak && ` (${bytes(weak)} held only by weak roots)`,
-    ]);
-  if (lost && lost.bytes > (unreachable ?? 0))
+function losses(entry, report, site) {
+  const { lost, lost_with: parent, weakly_held_bytes: weak, unconfirmed_bytes: unconfirmed } = site.scan ?? {};
+  const [unreachable, lines] = [lostBytes(site), /** @type {Child[][]} */ ([])];
+  if (unreachable) lines.push([heldSize(report, unreachable), " ", pill("leaking", "unreachable")]);
+  if (weak) lines.push([heldSize(report, weak), " would be released if the weak roots let go"]);
+  if (lost && lost.bytes > unreachable)
     lines.push([
       heldSize(report, lost.bytes),
       ` in ${plural(lost.structures, "lost structure")} begin with its blocks`,
@@ -88,7 +83,7 @@ export function drawScan(entry, report) {
       { class: "bar" },
       h("h2", {}, "Largest holders"),
       note(
-        `Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(report.unreachable_bytes ?? 0)} unreachable`,
+        `Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(lostBytes(report))} unreachable`,
       ),
     ),
     h("ul", { class: "holders" }, largest),

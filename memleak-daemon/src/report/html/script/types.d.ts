@@ -84,6 +84,7 @@ interface Process extends Gist {
   unreachable_bytes: number | null;
   scan: {
     at_seconds: number;
+    weakly_held_bytes: number;
     limits: string[];
     largest_holders: { name: string; root_kind: string | null; site: string | null; retained_bytes: number }[];
   } | null;

@@ -83,3 +83,7 @@ export function ending(gist) {
 export function printable(text) {
   return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);
 }
+
+/** What is unreachable, less what only `--weak` made so. @param {Site | Process} scanned */
+export const lostBytes = ({ unreachable_bytes, scan }) =>
+  Math.max(0, (unreachable_bytes ?? 0) - (scan?.weakly_held_bytes ?? 0));
