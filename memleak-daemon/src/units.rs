@@ -15,6 +15,12 @@ pub fn bytes(count: f64) -> String {
     format!("{value:.1} PiB")
 }
 
+/// Whether the environment allows colour on a terminal.
+pub fn colour_wanted() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
 /// Whether a character could steer a terminal or reorder a line.
 pub fn steers(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -22,9 +22,7 @@ impl Daemon {
         command.arg("--socket").arg(folder.path().join("control.sock"));
         command.arg("--state-dir").arg(folder.path().join("state"));
         let mut child = Child::spawn(command.args(options));
-        let line = child.wait_for_stderr("listening on 127.0.0.1:");
-        let address = regex::Regex::new(r"127\.0\.0\.1:\d+").expect("a valid pattern").find(&line);
-        let address = address.and_then(|found| found.as_str().parse().ok()).expect("an address");
+        let address = SocketAddr::from(([127, 0, 0, 1], port_of(&mut child)));
         Self { child, address, folder }
     }
 
@@ -59,9 +57,21 @@ impl Daemon {
     }
 }
 
+/// Waits for a daemon to listen, and returns its port.
+#[track_caller]
+pub fn port_of(daemon: &mut Child) -> u16 {
+    port_in(&daemon.wait_for_stderr("listening on 127.0.0.1:"))
+}
+
+/// The port of the first loopback address in a line.
+#[track_caller]
+pub fn port_in(line: &str) -> u16 {
+    let digits = |(_, rest)| str::split(rest, |c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    line.split_once("127.0.0.1:").and_then(digits).expect("an address")
+}
+
 pub struct Response {
     pub status: u16,
-    pub headers: ureq::http::HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -83,5 +93,5 @@ pub fn http_get(port: u16, path: &str) -> Response {
     let response = config.build().new_agent().get(&url).call();
     let (head, body) = response.unwrap_or_else(|error| panic!("GET {url}: {error}")).into_parts();
     let body = body.into_with_config().read_to_vec().expect("a whole body");
-    Response { status: head.status.as_u16(), headers: head.headers, body }
+    Response { status: head.status.as_u16(), body }
 }

@@ -22,9 +22,9 @@ mod trace;
 mod wait;
 
 pub use child::{Child, Finished, run};
-pub use daemon::{Daemon, Response, http_get};
+pub use daemon::{Daemon, Response, http_get, port_in, port_of};
 pub use namespace::in_pid_namespace;
-pub use program::{Program, programs_dir};
+pub use program::{Program, programs_dir, system_library};
 pub use report::{Frame, Process, Report, Site};
 pub use trace::{Trace, memleak, memleak_path};
 pub use wait::{wait_for, wait_until};

@@ -134,3 +134,8 @@ fn headers(folder: &Path) -> Vec<PathBuf> {
     headers.sort();
     headers
 }
+
+/// Where the C compiler finds a library.
+pub fn system_library(name: &str) -> PathBuf {
+    run(Command::new("gcc").arg(format!("-print-file-name={name}"))).success().stdout.trim().into()
+}

@@ -59,7 +59,10 @@ pub struct Frame {
 impl Report {
     #[track_caller]
     pub fn parse(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_else(|error| panic!("bad report: {error}\n{json}"))
+        let report: Self = serde_json::from_str(json)
+            .unwrap_or_else(|error| panic!("bad report: {error}\n{json}"));
+        assert_eq!(report.schema, 1);
+        report
     }
 
     /// The report's only process.

@@ -65,7 +65,8 @@ pub fn install_tools() -> Result<()> {
 }
 
 fn cargo(subcommand: &str) -> Result<Command> {
-    let library = library_source()?.context("rust-src is missing; run `cargo xtask setup`")?;
+    let library =
+        library_source()?.context("rust-src is missing; run `cargo xtask setup build-ebpf`")?;
     let mut flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Ctarget-cpu=v3", "-Clink-arg=--btf"]
         .map(String::from)
         .to_vec();

@@ -61,9 +61,9 @@ fn main() -> Result<()> {
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
         Task::Bench { names, args } => bench::run(&names, &args),
-        Task::BuildEbpf { check } => setup::install(&[Purpose::BuildEbpf])
-            .and_then(|()| ebpf::install_tools())
-            .and_then(|()| ebpf::build(check)),
+        Task::BuildEbpf { check } => {
+            setup::install(&[Purpose::BuildEbpf]).and_then(|()| ebpf::build(check))
+        }
         Task::Dist(args) => args.run(),
         Task::K8s => k8s::check(),
         Task::Setup { purposes } => setup::install(&purposes),

@@ -81,6 +81,14 @@ impl Purpose {
 }
 
 pub fn install(purposes: &[Purpose]) -> Result<()> {
+    install_packages(purposes)?;
+    if purposes.iter().any(|purpose| matches!(purpose, Purpose::BuildEbpf)) {
+        crate::ebpf::install_tools()?;
+    }
+    Ok(())
+}
+
+fn install_packages(purposes: &[Purpose]) -> Result<()> {
     let present =
         |sign: &str| if sign.starts_with('/') { Path::new(sign).exists() } else { on_path(sign) };
     let needs = purposes.iter().flat_map(|purpose| purpose.needs().concat());
@@ -92,14 +100,16 @@ pub fn install(purposes: &[Purpose]) -> Result<()> {
     ensure!(on_path("apt-get"), "install your system's equivalents of Debian's {names}");
     step(&format!("installing with apt, as root: {names}"));
     update_package_lists();
-    run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(&missing))?;
-    if Path::new("/run/systemd/system").exists() {
-        for service in SERVICES.iter().filter(|service| missing.contains(*service)) {
-            step(&format!("turning off the {service} service that apt just started"));
-            run(as_root("systemctl").args(["disable", "--now", service]))?;
-        }
-    }
-    Ok(())
+    let under_systemd = Path::new("/run/systemd/system").exists();
+    let services = SERVICES.iter().filter(|service| under_systemd && missing.contains(*service));
+    let systemctl = |words: &[&str]| {
+        services.clone().try_for_each(|service| run(as_root("systemctl").args(words).arg(service)))
+    };
+    systemctl(&["mask", "--runtime"])?;
+    let installed =
+        run(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(&missing));
+    systemctl(&["unmask", "--runtime"])?;
+    installed.and_then(|()| systemctl(&["disable"]))
 }
 
 /// One unreachable repository fails the update, yet the packages may well come from the others.

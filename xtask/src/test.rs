@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{
     setup::{self, Purpose},
@@ -16,6 +16,11 @@ pub fn run(filters: &[String]) -> Result<()> {
     setup::install(&[Purpose::Test])?;
     step("building");
     shell::build(&["--workspace", "--bins", "--tests"])?;
+
+    if !filters.is_empty() {
+        let listed = shell::read(cargo_test(&["--tests"]).arg("--list").args(filters))?;
+        ensure!(listed.contains(": test"), "no test's name contains {}", filters.join(" or "));
+    }
 
     step("running the unit tests");
     let unit = shell::run(cargo_test(&["--lib", "--bins"]).args(filters));

@@ -17,6 +17,11 @@ use clap::Parser;
 
 use crate::units::printable;
 
+/// Ends the program as clap does on options that do not go together.
+fn misuse(message: &str) -> ! {
+    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
+}
+
 /// Finds native memory leaks in running Linux processes.
 #[derive(Parser)]
 #[command(name = "memleak", version, arg_required_else_help = true, max_term_width = 100)]

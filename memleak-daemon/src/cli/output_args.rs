@@ -66,7 +66,7 @@ impl Output {
 
     /// Whether text should be coloured: only on a terminal, and not under `NO_COLOR`.
     pub fn colour(&self) -> bool {
-        self.destination.is_terminal() && colour_wanted()
+        self.destination.is_terminal() && crate::units::colour_wanted()
     }
 
     /// Writes the report. A trace cannot be repeated, so if that fails it is saved elsewhere.
@@ -92,12 +92,6 @@ impl Output {
             _ => anyhow!("cannot write the report to {}: {error}", self.name),
         })
     }
-}
-
-/// Whether the environment allows colour on a terminal.
-pub fn colour_wanted() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 fn rescue(report: &Report) -> Result<PathBuf> {

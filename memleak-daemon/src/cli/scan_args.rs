@@ -9,8 +9,8 @@ use std::{
 use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::{
-    report::{self, destination::Destination},
-    scan::{self, Export, Gone, Inspection, Progress, Query, Scan, Thread, Unpausable},
+    report::destination::Destination,
+    scan::{self, Export, Gone, Progress, Scan, Thread, Unpausable},
     session::Session,
 };
 
@@ -142,41 +142,6 @@ impl Write for ExportFile {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-#[derive(clap::Args)]
-pub struct InspectArgs {
-    /// Any address in the block: 0x and hexadecimal digits, or decimal
-    #[arg(value_parser = parse_address)]
-    address: u64,
-    /// Also show the block's first bytes, which may be secrets [default: 256]
-    #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "256")]
-    #[arg(value_parser = clap::value_parser!(u32).range(1..=scan::MOST_CONTENTS as i64))]
-    contents: Option<u32>,
-    /// How to print it
-    #[arg(long, value_parser = ["text", "json"], default_value = "text")]
-    format: String,
-}
-
-impl InspectArgs {
-    pub fn query(&self) -> Query {
-        Query { address: self.address, contents: self.contents }
-    }
-
-    pub fn print(&self, inspection: &Inspection) -> Result<()> {
-        let text = match &*self.format {
-            "json" => report::json(inspection)?,
-            _ => report::holders::inspection(inspection),
-        };
-        Ok(io::stdout().write_all(text.as_bytes())?)
-    }
-}
-
-fn parse_address(text: &str) -> Result<u64, String> {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-        .map_err(|_| "expected an address, such as 0x55d0c0de12a0".to_owned())
 }
 
 /// Shows progress on standard error: in place on a terminal, and else a line each second.

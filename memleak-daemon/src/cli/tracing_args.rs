@@ -3,7 +3,6 @@
 use std::{str::FromStr, time::Duration};
 
 use memleak_common::MAX_DEPTH;
-use serde::{Deserialize, Serialize};
 
 use crate::{
     session::{Options, Sampling},
@@ -11,7 +10,7 @@ use crate::{
 };
 
 /// A share of each thread's time, or `None` for `off`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget(pub Option<f64>);
 
 impl FromStr for Budget {
@@ -41,12 +40,12 @@ pub fn parse_depth(text: &str) -> Result<u32, String> {
 }
 
 pub fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval = Some(units::parse_duration(text)?).filter(|interval| interval.as_millis() >= 10);
-    interval.ok_or_else(|| "expected a duration of at least 10ms".to_owned())
+    let period = units::parse_duration(text)?;
+    let range = Duration::from_millis(10)..=Duration::from_secs(86_400);
+    range.contains(&period).then_some(period).ok_or("expected from 10ms to 1day".to_owned())
 }
 
-#[derive(clap::Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct TracingArgs {
     /// Record every allocation, with no sampling and no budget
     #[arg(long, conflicts_with_all = ["sample_interval"])]
@@ -70,13 +69,17 @@ pub struct TracingArgs {
 }
 
 impl TracingArgs {
-    /// Refuses a budget beside `--exact`, which only `off` agrees with.
-    pub fn check(&self) -> Result<(), clap::Error> {
-        if self.exact && self.overhead_budget.is_some_and(|budget| budget.0.is_some()) {
-            let message = "--exact records everything, so it can't keep an --overhead-budget; give one of them\n";
-            return Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message));
+    /// Whether there is a budget beside `--exact`, which only `off` agrees with.
+    pub fn conflicts(&self) -> bool {
+        self.exact && self.overhead_budget.is_some_and(|budget| budget.0.is_some())
+    }
+
+    pub fn exit_on_conflict(&self) {
+        if self.conflicts() {
+            super::misuse(
+                "--exact records everything, so it can't keep an --overhead-budget; give one of them",
+            );
         }
-        Ok(())
     }
 
     /// `base`, changed by the options that were given.

@@ -148,6 +148,17 @@ impl Blocks {
         unreplaced.map(|(address, block)| (*address, block))
     }
 
+    /// Gives those back, when the ends of their calls will not be seen.
+    pub fn undo_resizes(&mut self, observer: &mut impl Observer) {
+        let calls: Vec<_> =
+            self.resized.iter().map(|(&tid, &(address, _))| (tid, address)).collect();
+        for (tid, address) in calls {
+            if self.get(address).is_none() {
+                self.restore(tid, address, observer);
+            }
+        }
+    }
+
     pub fn restore(&mut self, tid: u32, address: u64, observer: &mut impl Observer) {
         match self.resized.remove(&tid).filter(|&(resized, _)| resized == address) {
             Some((_, block)) => {

@@ -7,7 +7,7 @@ use std::{
 
 use procfs::{FromBufRead, process::MountInfos};
 
-use super::status::field;
+use super::{cgroup, status::field};
 use crate::model::memory::{Limit, LimitSource};
 
 /// Of the process's cgroup, that cgroup's ancestors and the machine, the one with the least room.
@@ -33,7 +33,8 @@ fn machine() -> Option<Limit> {
 
 /// The limits from the process's cgroup upwards. `None` if no mount under `root` shows the cgroup.
 fn cgroup_limits(cgroups: &str, mountinfo: &str, root: &Path) -> Option<Vec<Limit>> {
-    let (source, cgroup) = memory_cgroup(cgroups)?;
+    let (source, cgroup) = cgroup::of_memory(cgroups)?;
+    let cgroup = Path::new(cgroup);
     let lines = mountinfo.lines().filter(|line| line.contains(" - cgroup"));
     let mounts = lines.filter_map(|line| MountInfos::from_buf_read(line.as_bytes()).ok()).flatten();
     let views = mounts.filter_map(|mount| {
@@ -50,15 +51,6 @@ fn cgroup_limits(cgroups: &str, mountinfo: &str, root: &Path) -> Option<Vec<Limi
     let (top, below) = views.max_by_key(|(_, below)| below.components().count())?;
     let levels = below.ancestors().zip(cgroup.ancestors());
     Some(levels.filter_map(|(below, name)| level(source, &top.join(below), name)).collect())
-}
-
-/// Where both versions are mounted, the memory controller is in v1 if v1 lists it.
-fn memory_cgroup(cgroups: &str) -> Option<(LimitSource, &Path)> {
-    let entries = || cgroups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    let v1 = entries().find(|(controllers, _)| controllers.split(',').any(|name| name == "memory"));
-    let v2 = || entries().find(|(controllers, _)| controllers.is_empty());
-    v1.map(|(_, path)| (LimitSource::CgroupV1, Path::new(path)))
-        .or_else(|| v2().map(|(_, path)| (LimitSource::CgroupV2, Path::new(path))))
 }
 
 fn level(source: LimitSource, folder: &Path, name: &Path) -> Option<Limit> {

@@ -1,6 +1,7 @@
 //! Where a process keeps its memory, read from procfs and its cgroup.
 
 mod categories;
+pub mod cgroup;
 mod limit;
 mod map;
 mod reconcile;

@@ -1,6 +1,6 @@
 //! Saves reports and the list of targets. A failure is reported, and stops nothing.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tracing::{error, info, warn};
 
@@ -52,6 +52,7 @@ impl Archive {
         let result = store.save(&report, previous.as_ref().map(|(name, _)| name.as_str()));
         let mut state = target.state.lock();
         state.age_at_save = Duration::from_secs_f64(report.duration_seconds);
+        state.unsaved_at = result.is_err().then(Instant::now);
         let dir = store.dir().display();
         let trouble = match result {
             Ok(name) => {

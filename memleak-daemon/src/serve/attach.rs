@@ -8,7 +8,13 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use tracing::{info, warn};
 
-use super::{daemon::Daemon, listing::Origin, log::PROMISED, target::Target, watch::Identity};
+use super::{
+    daemon::Daemon,
+    listing::Origin,
+    log::PROMISED,
+    target::Target,
+    watch::{Identity, Seen},
+};
 use crate::{
     model::Ended,
     session::{Options, Session, Size, Tracer},
@@ -42,6 +48,10 @@ impl Daemon {
         }
         let notices = self.notices.clone();
         let tracer = Tracer::start(Size::Large, move |notice| drop(notices.send(notice)))?;
+        let selection = self.settings.selection.clone();
+        let tracer = tracer.following_only(move |pid| {
+            Identity::of(pid).and_then(Seen::read).is_some_and(|seen| selection.may_pick(&seen))
+        });
         Ok(gate.tracer.insert(tracer).clone())
     }
 
@@ -111,6 +121,9 @@ impl Daemon {
         }
         let pid = session.pid();
         let identity = Identity::of(pid).unwrap_or(Identity { pid, started: 0 });
+        if self.is_left_alone(identity) {
+            return session.detach(Ended::Signal);
+        }
         // After an exec, the notice of the new program comes before the old one's end.
         if let Some(earlier) = self.target(pid) {
             self.end(&earlier, Ended::Signal);

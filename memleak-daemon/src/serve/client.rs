@@ -75,8 +75,8 @@ impl Client {
     }
 
     /// The baseline and the present.
-    pub fn since_baseline(&self, pid: u32) -> Result<(Report, Report)> {
-        self.call(&Request::SinceBaseline { pid })
+    pub fn since_baseline(&self, pid: u32, sites_only: bool) -> Result<(Report, Report)> {
+        self.call(&Request::SinceBaseline { pid, sites_only })
     }
 
     pub fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {

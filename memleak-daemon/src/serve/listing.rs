@@ -88,3 +88,12 @@ pub enum Origin {
     /// `--follow-forks`.
     Fork,
 }
+
+/// A word or two on where a trace stands.
+pub fn standing(mode: Mode, ended: Option<Ended>) -> String {
+    match ended {
+        None => mode.to_string(),
+        Some(Ended::Duration | Ended::Signal) => "detached".to_owned(),
+        Some(ended) => format!("ended ({ended})"),
+    }
+}

@@ -35,8 +35,7 @@ pub fn init(level: Level, format: Format) {
         .with_default(LevelFilter::ERROR)
         .with_target(env!("CARGO_CRATE_NAME"), level)
         .with_target(PROMISED, LevelFilter::INFO);
-    let colour = std::io::stderr().is_terminal()
-        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = std::io::stderr().is_terminal() && crate::units::colour_wanted();
     // Reporting a failed write would panic, when it is standard error that is closed.
     let layer = fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
     let layer = match format {

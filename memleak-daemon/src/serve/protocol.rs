@@ -37,8 +37,13 @@ pub enum Request {
     Stack { site: String, pid: Option<u32> },
     /// `Listed`.
     Baseline { pid: u32 },
-    /// Two `Report`s: the baseline and the present.
-    SinceBaseline { pid: u32 },
+    /// Two `Report`s: the baseline and the present. Reading the present's categories can stall the
+    /// process, and `sites_only` leaves that out.
+    SinceBaseline {
+        pid: u32,
+        #[serde(default)]
+        sites_only: bool,
+    },
     /// `Listed`.
     Interval { pid: u32, op: IntervalOp },
     /// `Report`, after a [`Reply::Export`] for each piece of each export.

@@ -31,6 +31,8 @@ pub struct Steer {
     /// After a failure: when to try again, and how long the wait was.
     retries: HashMap<Identity, (Instant, Duration)>,
     auto: Auto,
+    /// Growing processes for which there was no room, and which have been logged.
+    waiting: HashSet<Identity>,
 }
 
 impl Steer {
@@ -54,6 +56,12 @@ impl Steer {
             if entry.origin == Origin::Attach || (entry.origin == Origin::Fork && following) {
                 let options = Options { interval: daemon.interval(), ..entry.options };
                 daemon.wishes.lock().insert(entry.identity, Wish::Trace(entry.origin, options));
+            } else if !Seen::read(entry.identity).is_some_and(|seen| {
+                settings.selection.pids.contains(&entry.identity.pid)
+                    || settings.selection.matches(&seen)
+                    || settings.auto.enabled && entry.origin == Origin::Auto
+            }) {
+                daemon.archive.resume(entry.identity);
             }
         }
 
@@ -61,7 +69,11 @@ impl Steer {
         for &pid in &settings.selection.pids {
             let attached = identify(pid).and_then(|identity| {
                 pinned.extend(Seen::read(identity).map(|seen| (pid, seen)));
-                daemon.pick(identity, Origin::Selector, &settings.tracing)
+                let wish = daemon.wishes.lock().get(&identity).cloned();
+                match wish {
+                    Some(Wish::Trace(origin, options)) => daemon.pick(identity, origin, &options),
+                    _ => daemon.pick(identity, Origin::Selector, &settings.tracing),
+                }
             });
             errors.extend(attached.err());
         }
@@ -69,13 +81,15 @@ impl Steer {
         let fatal = errors.pop_if(|_| useless);
         errors.iter().for_each(|error| warn!("{}", printable(&format!("{error:#}"))));
         let auto = Auto::new(settings.auto.clone(), daemon.interval());
-        fatal.map_or(Ok(Self { pinned, retries: HashMap::new(), auto }), Err)
+        let (retries, waiting) = Default::default();
+        fatal.map_or(Ok(Self { pinned, retries, auto, waiting }), Err)
     }
 
     pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
         let began = Instant::now();
         let running = |identity: &Identity| Seen::find(watched, *identity).is_some();
         self.retries.retain(|identity, _| running(identity));
+        self.waiting.retain(running);
         daemon.wishes.lock().retain(|identity, _| running(identity) || identity.is_running());
 
         let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
@@ -84,7 +98,12 @@ impl Steer {
             let due = self.retries.get(&seen.identity).is_none_or(|(at, _)| *at <= began);
             if began.elapsed() > ROUND || daemon.is_stopping() {
                 break;
-            } else if due && let Some((origin, options)) = self.wanted(daemon, seen) {
+            } else if due
+                && self.wanted(daemon, seen).is_some()
+                // It may have become an excluded program since it was last read.
+                && let Some(fresh) = Seen::read(seen.identity)
+                && let Some((origin, options)) = self.wanted(daemon, &fresh)
+            {
                 self.attach(daemon, seen.identity, origin, &options);
             }
         }
@@ -94,8 +113,7 @@ impl Steer {
     }
 
     fn wanted(&self, daemon: &Daemon, seen: &Seen) -> Option<(Origin, Options)> {
-        let last = daemon.target(seen.identity.pid).filter(|last| last.identity == seen.identity);
-        if last.is_some_and(|last| last.was_cut_short(AFTER_FAULT)) {
+        if has_faulted(daemon, seen.identity) {
             return None;
         }
         match daemon.wishes.lock().get(&seen.identity) {
@@ -149,15 +167,29 @@ impl Steer {
         let was_mine = |seen: &Seen| {
             interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
         };
-        let suspects = eligible.filter(|seen| seen.listed.growing || was_mine(seen));
+        let suspects = eligible
+            .filter(|seen| seen.listed.growing || was_mine(seen))
+            .filter(|seen| !has_faulted(daemon, seen.identity));
+        // Children would stay traced after their parent, and those that grow are picked anyway.
+        let options = Options { follow_forks: false, ..daemon.settings.tracing.clone() };
         for identity in self.auto.choose(suspects, mine.len(), Instant::now()) {
-            if daemon.has_room().is_ok()
-                && let Err(error) = daemon.pick(identity, Origin::Auto, &daemon.settings.tracing)
-            {
+            if !Seen::read(identity).is_some_and(|now| daemon.settings.selection.may_pick(&now)) {
+                continue;
+            }
+            let full = daemon.has_room().is_err();
+            let Err(error) = daemon.pick(identity, Origin::Auto, &options) else { continue };
+            if !full {
+                self.auto.cool_down(identity, Instant::now());
+            }
+            if !full || self.waiting.insert(identity) {
                 let error = format!("{error:#}");
                 warn!("cannot trace {}, which is growing: {}", identity.pid, printable(&error));
-                self.auto.cool_down(identity, Instant::now());
             }
         }
     }
+}
+
+fn has_faulted(daemon: &Daemon, identity: Identity) -> bool {
+    let last = daemon.target(identity.pid).filter(|last| last.identity == identity);
+    last.is_some_and(|last| last.was_cut_short(AFTER_FAULT))
 }

@@ -33,6 +33,8 @@ pub struct State {
     pub saved: Option<(String, SystemTime)>,
     /// How long the trace had run at the last attempt to save it.
     pub age_at_save: Duration,
+    /// When that was, if it failed.
+    pub unsaved_at: Option<Instant>,
     pub finished: Option<Instant>,
     session: Option<Arc<Session>>,
 }
@@ -45,6 +47,7 @@ impl Target {
             baseline: None,
             saved: None,
             age_at_save: Duration::ZERO,
+            unsaved_at: None,
             finished: None,
             session: Some(session),
         };

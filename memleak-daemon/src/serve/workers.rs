@@ -9,10 +9,12 @@ use std::{
 use anyhow::Result;
 
 use super::{daemon::Daemon, steer::Steer, watch::Watcher};
-use crate::session::Notice;
+use crate::{own_heap, session::Notice};
 
 /// How soon a new process is noticed, and how fresh a cheap report is kept.
 const GLANCE: Duration = Duration::from_secs(1);
+/// How old a report may get, however long the interval.
+const STALEST: Duration = Duration::from_secs(5);
 
 pub struct Workers {
     daemon: Arc<Daemon>,
@@ -105,7 +107,7 @@ fn report(daemon: &Daemon) -> Duration {
         daemon.publish();
     }
     let cost = began.elapsed();
-    (200 * cost).max(GLANCE).min(daemon.interval()).max(4 * cost)
+    (200 * cost).max(GLANCE).min(daemon.interval()).min(STALEST).max(4 * cost)
 }
 
 /// Finishes traces as they end, and saves running ones.
@@ -128,11 +130,18 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
             saved = true;
         }
     }
+    for target in daemon.targets().iter().filter(|target| target.session().is_none()) {
+        let unsaved_at = target.state.lock().unsaved_at;
+        if unsaved_at.is_some_and(|at| at.elapsed() > daemon.settings.state.save_interval) {
+            daemon.archive.save(target);
+            saved = true;
+        }
+    }
     if saved {
         daemon.write_roster();
     }
     if daemon.unload_if_idle() || noticed {
-        crate::own_heap::trim();
+        own_heap::trim();
     }
     Duration::ZERO
 }

@@ -9,7 +9,7 @@ use crate::{
     ledger::{Block, Blocks, Observer, Piece, Ranges, Totals},
     model::{Amount, Kind, Nanos, SiteIndex},
     probe::Record,
-    stack::{Sites, Space, StackCopies, resume},
+    stack::{Precedents, Sites, Space, StackCopies, resume},
     target::Process,
     trend::History,
 };
@@ -60,7 +60,10 @@ pub(super) struct Books {
     pub exits: VecDeque<Event>,
     /// Whether the books take no more entries.
     pub closed: bool,
+    /// Stacks that were completed from earlier ones.
+    pub inferred_stacks: u64,
     copies: StackCopies,
+    precedents: Precedents,
     /// When tracing began, by the kernel's clock.
     started: u64,
     /// The time of the latest event that had one.
@@ -87,7 +90,9 @@ impl Books {
             overflow: 0,
             exits: VecDeque::new(),
             closed: false,
+            inferred_stacks: 0,
             copies: StackCopies::default(),
+            precedents: Precedents::default(),
             started,
             latest: 0,
             depth: options.depth as usize,
@@ -134,6 +139,7 @@ impl Books {
             Tag::CodeChange => {
                 self.space.invalidate();
                 self.sites.forget_addresses();
+                self.precedents = Precedents::default();
             }
             Tag::ThreadExit => {
                 self.exits.truncate(MAX_EXITS - 1);
@@ -188,28 +194,32 @@ impl Books {
 
     /// `None` for a call that the allocator made for itself.
     fn site_of(&mut self, kind: Kind, head: &Allocation, frames: &[u64]) -> Option<SiteIndex> {
-        let mut whole = Vec::new();
-        let (frames, end) = match WalkEnd::from_number(head.event.walk_end)? {
-            WalkEnd::Miss => {
-                whole.extend(frames);
-                let copy = self.copies.take(head.event.tid);
-                let tables = &self.accounts.core.kernel.tables;
-                let rule_for = |pc| {
-                    self.space
-                        .rule(pc)
-                        .inspect(|&rule| tables.install_rule(head.code_epoch, pc, rule))
-                };
-                let end = resume(&mut whole, head.registers, self.depth, rule_for, |address| {
-                    copy.read(address)
-                });
-                (&whole[..], end)
-            }
-            end => (frames, end),
+        let end = WalkEnd::from_number(head.event.walk_end)?;
+        if end != WalkEnd::Miss {
+            return self.intern(kind, end, frames);
+        }
+        let place = (head.event.tid, head.registers.sp, frames.into());
+        let (copy, mut whole) = (self.copies.take(head.event.tid), frames.to_vec());
+        if let Some(site) = self.precedents.site(&place).filter(|_| copy.is_empty()) {
+            self.inferred_stacks += 1;
+            return Some(site);
+        }
+        let tables = &self.accounts.core.kernel.tables;
+        let rule_for = |pc| {
+            self.space.rule(pc).inspect(|&rule| tables.install_rule(head.code_epoch, pc, rule))
         };
-        let intern = || {
-            self.sites.intern(kind, end == WalkEnd::Complete, frames, |pc| self.space.locate(pc))
-        };
-        (end != WalkEnd::Nested).then(intern)
+        let end = resume(&mut whole, head.registers, self.depth, rule_for, |at| copy.read(at));
+        let site = self.intern(kind, end, &whole)?;
+        if !copy.is_empty() {
+            self.precedents.note(place, site);
+        }
+        Some(site)
+    }
+
+    fn intern(&mut self, kind: Kind, end: WalkEnd, frames: &[u64]) -> Option<SiteIndex> {
+        let locate = |pc| self.space.locate(pc);
+        (end != WalkEnd::Nested)
+            .then(|| self.sites.intern(kind, end == WalkEnd::Complete, frames, locate))
     }
 
     /// Drops what may have been freed unseen.
@@ -227,9 +237,13 @@ impl Books {
     }
 
     /// Takes the blocks out of the kernel's filter, and keeps them for the report.
-    pub fn close(&mut self) {
+    pub fn close(&mut self, saw_all: bool) {
         if !std::mem::replace(&mut self.closed, true) {
             self.blocks.iter().for_each(|(address, _)| self.accounts.released(address));
+            // Otherwise a `realloc` that seems unfinished may only have gone unrecorded.
+            if saw_all && self.overflow == 0 {
+                self.blocks.undo_resizes(&mut self.accounts);
+            }
         }
     }
 }

@@ -24,7 +24,7 @@ use crate::{
     probe,
     scan::Findings,
     stack::Namer,
-    target::{Family, Process},
+    target::{Family, Process, executable},
     trend::IntervalOp,
 };
 
@@ -98,7 +98,7 @@ impl Session {
         }
         Ok(Self {
             started_at: SystemTime::now(),
-            executable: process.executable(),
+            executable: executable(&process.task()),
             probes: Mutex::default(),
             namer: Mutex::new(Namer::new(&process)),
             watch: Mutex::default(),

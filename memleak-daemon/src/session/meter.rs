@@ -100,6 +100,10 @@ impl Meter {
         mode(self.heap_gap.or(self.mapping_gap).is_some(), self.was_sampled)
     }
 
+    pub fn saw_all(&self) -> bool {
+        self.mode() == Mode::Exact && self.lost_events() == 0
+    }
+
     pub fn current_mode(&self) -> Mode {
         mode(self.in_windows, self.sample_interval != 0)
     }

@@ -17,7 +17,7 @@ use crate::{
     model::Ended,
     own_heap,
     probe::{self, Change, Governor, Links},
-    target::Survey,
+    target::{Survey, survey},
 };
 
 /// The share of the budget that is spent on hits. The rest covers the patching of code.
@@ -106,7 +106,7 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
         let _ = tracer.attach_as(session.pid(), session.options(), Origin::Followed);
     }
     session.set_ended(why);
-    (session.core.notify)(Notice::Ended(session.clone()));
+    (session.core.notify)(Notice::Ended);
     own_heap::trim();
 }
 
@@ -114,8 +114,9 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
 fn release(session: &Session) {
     session.settle();
     let _ = session.core.kernel.set_slot(session.target().tgid.get() as u32, None);
+    let saw_all = session.state().meter.saw_all();
     let mut reader = lock(&session.core.reader);
-    session.books().close();
+    session.books().close(saw_all);
     reader.remove(session.slot());
 }
 
@@ -175,6 +176,13 @@ impl<'a> Pilot<'a> {
                 .is_ok_and(|ready| ready > 0);
             let changes = self.measure();
             if over {
+                // In an exit the other threads follow, and then there is nothing to miss.
+                if session.anchor_is_lost()
+                    && has_lost_probes(session)
+                    && !session.process.image_is_gone()
+                {
+                    self.note_gap();
+                }
                 return Ok(());
             }
             for (&group, change) in Group::ALL.iter().zip(changes) {
@@ -272,18 +280,28 @@ impl<'a> Pilot<'a> {
         let lost = session.anchor_is_lost();
         self.anchor_checked = now;
         if std::mem::replace(&mut self.anchor_was_lost, lost) && lost {
-            // Perf-event links stop at once, so frees have been missed.
-            let had_gap = session.has_slow_links();
+            let had_gap = has_lost_probes(session);
             session.move_anchor()?;
             if had_gap {
-                session.warn(
-                    "some calls went unseen when a thread that the probes were tied to exited"
-                        .into(),
-                );
-                session.state().meter.heap_gap = Some(now - session.started);
-                session.take_fingerprints();
+                self.note_gap();
             }
         }
         Ok(())
     }
+
+    fn note_gap(&self) {
+        let session = self.session;
+        session.warn(
+            "some calls went unseen when a thread that the probes were tied to exited".into(),
+        );
+        let now = session.now();
+        session.state().meter.heap_gap = Some(now);
+        session.take_fingerprints();
+    }
+}
+
+/// Once their thread has exited, perf-event links stop at once. Others last until any link on the
+/// same code closes, whoever's it is.
+fn has_lost_probes(session: &Session) -> bool {
+    session.has_slow_links() || survey(&session.process).unprobed
 }

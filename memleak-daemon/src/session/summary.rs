@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     ledger::SiteTotals,
-    model::{Amount, Mode, Module, Nanos, Process, Site, SizeBucket, Thread},
+    model::{Amount, Module, Nanos, Process, Site, SizeBucket, Thread},
     scan::{self, Heap},
     stack::{Named, Stack},
     target::Family,
@@ -41,6 +41,12 @@ impl Session {
                 "the table of sites is full, so newer stacks are shortened; try a smaller --depth"
                     .into(),
             );
+        }
+        if let count @ 1.. = books.inferred_stacks {
+            process.warnings.push(format!(
+                "memleak fell behind, so the outer frames of {count} allocations are inferred from \
+                 earlier ones at the same place"
+            ));
         }
         (process.sites, process.modules) = self.name_sites(books);
 
@@ -86,7 +92,7 @@ impl Session {
         self.check_survivors();
         let (process, books) = (self.outline(), self.books());
         let meter = self.state().meter.clone();
-        let saw_all = meter.mode() == Mode::Exact && meter.lost_events() + books.overflow == 0;
+        let saw_all = meter.saw_all() && books.overflow == 0;
         let block =
             |address, size, born, site, weight| scan::Block { address, size, born, site, weight };
         let pieces = books.ranges.iter().filter(|piece| piece.usable);

@@ -2,7 +2,7 @@
 
 use std::{
     os::unix::fs::MetadataExt,
-    sync::{Arc, Mutex, atomic::AtomicUsize},
+    sync::{Arc, Mutex, OnceLock, atomic::AtomicUsize},
     thread,
 };
 
@@ -21,8 +21,8 @@ use crate::{
 pub enum Notice {
     /// Once for every session, those of followed children too.
     Attached(Arc<Session>),
-    /// Its probes are out, and its report is final.
-    Ended(Arc<Session>),
+    /// Some session's probes are out, and its report is final.
+    Ended,
 }
 
 /// How a session came about.
@@ -43,6 +43,7 @@ pub(super) struct Core {
     /// How many sessions have a slot, for those who can't wait for the reader.
     pub sessions: AtomicUsize,
     pub notify: Box<dyn Fn(Notice) + Send + Sync>,
+    may_follow: OnceLock<Box<dyn Fn(u32) -> bool + Send + Sync>>,
 }
 
 #[derive(Clone)]
@@ -59,10 +60,17 @@ impl Tracer {
             reader: Mutex::new(Reader::new(ring)),
             sessions: AtomicUsize::new(0),
             notify: Box::new(notify),
+            may_follow: OnceLock::new(),
         });
         let weak = Arc::downgrade(&core);
         thread::Builder::new().name("reader".into()).spawn(move || reader::run(&weak, &waiter))?;
         Ok(Self(core))
+    }
+
+    /// Leaves alone the children whose PIDs fail `test`.
+    pub fn following_only(self, test: impl Fn(u32) -> bool + Send + Sync + 'static) -> Self {
+        self.0.may_follow.get_or_init(|| Box::new(test));
+        self
     }
 
     /// Returns once the probes are live.
@@ -84,6 +92,9 @@ impl Tracer {
             bail!("PID {pid} is memleak itself; trace it with another memleak");
         }
         let process = Arc::new(Process::open(pid)?);
+        if origin == Origin::Followed && self.0.may_follow.get().is_some_and(|test| !test(pid)) {
+            bail!("process {pid} is excluded");
+        }
         let survey = survey(&process);
         let result = self
             .check(&survey, origin)

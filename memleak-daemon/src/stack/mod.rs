@@ -3,12 +3,14 @@
 mod epilogue;
 mod naming;
 mod perf_map;
+mod precedents;
 mod sites;
 mod space;
 pub mod symbols;
 mod unwind;
 
 pub use naming::{Named, Namer};
+pub use precedents::Precedents;
 pub use sites::{Sites, Stack};
 pub use space::{Location, Space};
 pub use unwind::{StackCopies, resume};

@@ -42,6 +42,10 @@ impl StackCopies {
 }
 
 impl StackCopy {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn read(&self, address: u64) -> Option<u64> {
         let within = address % PAGE_SIZE as u64;
         let (_, words) = self.0.iter().find(|&&(page, _)| page == address - within)?;

@@ -18,7 +18,7 @@ pub use elf::Elf;
 pub use maps::{Mapping, read_maps};
 pub use module::Module;
 pub use plan::{Plan, Probe};
-pub use process::{Process, owner_of, threads};
+pub use process::{Process, executable, owner_of, threads};
 pub use survey::{MAX_MODULES, Survey, survey, survey_after};
 
 pub(crate) use code::Code;

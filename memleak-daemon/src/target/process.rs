@@ -46,6 +46,12 @@ pub fn owner_of(tid: u32) -> Option<u32> {
     status_field(&folder(tid), "Tgid")?.parse().ok()
 }
 
+/// Of the process whose procfs folder is `task`. Unknown for another user's, without privileges.
+pub fn executable(task: &Path) -> Option<String> {
+    let path = fs::read_link(task.join("exe")).ok()?;
+    Some(path.to_string_lossy().trim_end_matches(" (deleted)").to_owned())
+}
+
 pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
     let entries = fs::read_dir(folder(pid).join("task")).into_iter().flatten();
     entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
@@ -157,10 +163,6 @@ impl Process {
     pub fn comm(&self) -> Option<String> {
         let name = fs::read(folder(self.pid).join("comm")).ok()?;
         Some(String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)).into_owned())
-    }
-
-    pub fn executable(&self) -> Option<String> {
-        Some(fs::read_link(self.task().join("exe")).ok()?.to_string_lossy().into_owned())
     }
 
     /// The id that the process knows itself by.

@@ -16,6 +16,8 @@ pub struct Survey {
     pub go: bool,
     /// Some thread runs under seccomp.
     pub seccomp: bool,
+    /// Some probe's place has no breakpoint.
+    pub unprobed: bool,
     /// Why probing would not be safe.
     pub hazards: Vec<String>,
     /// What will be missing from a report.
@@ -110,6 +112,7 @@ impl Survey {
             if !mapping.range.contains(&address) || process.read(address, &mut running).is_err() {
                 continue;
             }
+            self.unprobed |= running[0] != BREAKPOINT;
             // With no debugger there, a breakpoint is another uprobe, and can be shared.
             let same =
                 |(&running, &stored)| running == stored || running == BREAKPOINT && !debugged;

@@ -11,7 +11,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::run;
+use crate::system_library;
 
 pub struct Private {
     folder: TempDir,
@@ -25,9 +25,8 @@ impl Private {
     pub fn libraries(allocator: Option<&str>) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let copy = |name| {
-            let found = run(Command::new("gcc").arg(format!("-print-file-name={name}"))).success();
             let copy = folder.path().join(name);
-            fs::copy(found.stdout.trim(), &copy).unwrap_or_else(|error| panic!("{name}: {error}"));
+            fs::copy(system_library(name), &copy).unwrap_or_else(|error| panic!("{name}: {error}"));
             copy
         };
         let libc = copy("libc.so.6");

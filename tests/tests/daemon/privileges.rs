@@ -28,8 +28,8 @@ fn with_no_privileges_two_daemons_watch_from_the_users_own_folders() {
         }
 
         wait_until("growth", || listed(port, target.pid())["growing"] == true);
-        let list = run(&mut as_nobody(&home, &["list"])).success().stdout;
-        assert!(list.contains("not traced, growing"), "{list}");
+        let list = || run(&mut as_nobody(&home, &["list"])).success().stdout;
+        wait_until("the list to say so", || list().contains("not traced, growing"));
         let refused = run(&mut as_nobody(&home, &["attach", &target.pid().to_string()])).code(1);
         assert!(refused.stderr.contains("CAP_BPF"), "{refused:?}");
         let pointless = run(as_nobody(&home, &args).arg("--auto")).code(1);
@@ -52,8 +52,8 @@ fn suffice(capabilities: &[String]) -> bool {
     let (home, theirs) = (Home::new(), Home::new());
     let program = theirs.path("service");
     run(Command::new("install").args(["-m", "700"]).arg(service().build()).arg(&program)).success();
-    let libc = run(Command::new("gcc").arg("-print-file-name=libc.so.6")).success().stdout;
-    run(Command::new("install").arg(libc.trim()).arg(theirs.path(""))).success();
+    let libc = memleak_tests::system_library("libc.so.6");
+    run(Command::new("install").arg(libc).arg(theirs.path(""))).success();
     run(Command::new("chown").args(["-R", &NOBODY.to_string()]).arg(theirs.path(""))).success();
     let mut command = Command::new(&program);
     command.env("LD_LIBRARY_PATH", theirs.path("")).uid(NOBODY).gid(NOBODY);

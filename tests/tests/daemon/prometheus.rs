@@ -1,6 +1,6 @@
 //! The shipped rules and dashboard, against a real Prometheus.
 
-use std::{fs, net::TcpListener, process::Command};
+use std::{fs, process::Command};
 
 use memleak_tests::{Child, Daemon, http_get, run, wait_for, wait_until};
 use serde_json::Value;
@@ -24,12 +24,12 @@ fn prometheus(home: &Home, daemons: &[Daemon]) -> (Child, u16) {
     let pace = "global: {scrape_interval: 1s, evaluation_interval: 1s}\n";
     let config = home.write("prometheus.yml", &(config + pace));
     fs::copy(deployed("prometheus/alerts.yml"), home.path("alerts.yml")).unwrap();
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut command = Command::new("prometheus");
-    command.args(["--config.file", &config, "--web.listen-address", &address.to_string()]);
+    command.args(["--config.file", &config, "--web.listen-address", "127.0.0.1:0"]);
     let mut server = Child::spawn(command.arg("--storage.tsdb.path").arg(home.path("data")));
     server.wait_for_stderr("Server is ready to receive web requests");
-    (server, address.port())
+    let port = memleak_tests::port_in(&server.wait_for_stderr("msg=\"Listening on\""));
+    (server, port)
 }
 
 #[test]

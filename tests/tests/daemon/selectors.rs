@@ -1,12 +1,12 @@
 //! `--pid`, `--name` and `--cgroup`.
 
-use std::process::Command;
+use std::{os::unix::fs::symlink, process::Command, time::Duration};
 
-use memleak_tests::{Child, Daemon, in_pid_namespace, run, wait_for, wait_until};
+use memleak_tests::{Child, Daemon, Program, in_pid_namespace, run, wait_for, wait_until};
 
 use crate::{
     cgroup::Cgroup,
-    support::{Home, listed, port_of, service, text},
+    support::{Home, listed, port_of, report, service, text},
 };
 
 #[test]
@@ -77,4 +77,38 @@ fn a_missing_pid_is_fatal_only_when_nothing_else_is_selected() {
     let mut daemon = Daemon::start(&["--pid", "99999999", "--pid", &target.pid().to_string()]);
     daemon.child.wait_for_stderr("no such process: 99999999");
     daemon.child.wait_for_stderr(&format!("attached to {}", target.pid()));
+}
+
+#[test]
+fn a_process_that_becomes_an_excluded_program_is_let_go() {
+    in_pid_namespace(|| {
+        let home = Home::new();
+        let [wrapper, precious] = ["app-wrapper", "app-precious"].map(|name| home.path(name));
+        let life = Program::new("tracer/life.c").build();
+        [&wrapper, &precious].iter().for_each(|name| symlink(&life, name).unwrap());
+        let mut target = Child::ready(&mut Command::new(&wrapper));
+        let options = ["--name", "^app-", "--exclude-name", "precious", "--interval", "1h"];
+        let mut daemon = Daemon::start(&options);
+        daemon.child.wait_for_stderr(&format!("attached to {}", target.pid()));
+        // Past its youth, a process is read only once an interval.
+        std::thread::sleep(Duration::from_secs(4));
+        target.ask(&format!("exec {}", precious.display()));
+        daemon.child.wait_for_stderr(&format!("stopped tracing {}", target.pid()));
+        let later = Child::ready(&mut Command::new(&wrapper));
+        daemon.child.wait_for_stderr(&format!("attached to {}", later.pid()));
+        assert_eq!(daemon.child.stderr().matches("attached to").count(), 2);
+    });
+}
+
+#[test]
+fn an_excluded_child_is_not_followed() {
+    let mut target = Program::new("tracer/life.c").start();
+    let (parent, child) = (target.pid(), target.ask_number("fork"));
+    let daemon =
+        Daemon::start(&["--pid", &parent.to_string(), "--follow-forks", "--exclude-name", "life"]);
+    let refusal = format!("process {child} is excluded");
+    wait_until("the refusal", || {
+        report(&daemon, parent).process().warnings.concat().contains(&refusal)
+    });
+    assert_eq!(daemon.child.stderr().matches("attached to").count(), 1);
 }

@@ -6,6 +6,7 @@ use std::{
     process::Command,
 };
 
+pub use memleak_tests::port_of;
 use memleak_tests::{Child, Daemon, Program, Report, http_get, memleak, memleak_path, run};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -56,13 +57,6 @@ pub fn check_with_promtool(scrape: &str) {
     let mut promtool = Child::spawn(Command::new("promtool").args(["check", "metrics"]));
     promtool.send(scrape);
     promtool.finish().success();
-}
-
-/// Waits for a daemon to listen, and returns its port.
-pub fn port_of(daemon: &mut Child) -> u16 {
-    let line = daemon.wait_for_stderr("listening on 127.0.0.1:");
-    let (_, rest) = line.split_once("127.0.0.1:").unwrap();
-    rest.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse().unwrap()
 }
 
 /// A socket and a state folder that outlast any one daemon.

@@ -49,7 +49,8 @@ fn however_the_program_is_built_and_ends() {
     let program = Program::new("holders/shapes.c");
     check_shapes(program.command().arg("call exit").env("USE_SBRK", "1"));
     check_shapes(&program.clone().flags(&["-O0"]).command());
-    check_shapes(&program.clone().flags(&["-static"]).command());
+    // At a fixed address the heap lies low, where some size in libc may point into it by chance.
+    check_shapes(&program.clone().flags(&["-static-pie"]).command());
     check_shapes(&program.musl().command());
 }
 

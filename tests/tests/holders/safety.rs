@@ -41,8 +41,9 @@ fn stuck_scan(pid: u32, options: &[&str]) -> (Child, PipeReader) {
     command.args(["-c", &redirect, "sh"]).arg(memleak_path());
     command.args(["trace", "--scan", "--format=json", "-p", &pid.to_string()]).args(options);
     let mut trace = Child::spawn(&mut command);
-    let mut lines = BufReader::new(&reader).lines();
-    assert!(lines.any(|line| line.unwrap().contains("attached to")));
+    // An error is a line too, so this can't wait for ever.
+    let first = BufReader::new(&reader).lines().next().unwrap().unwrap();
+    assert!(first.contains("attached to"), "{first}");
     // SAFETY: the request takes no pointer.
     let capacity = unsafe { libc::fcntl(writer.as_raw_fd(), libc::F_GETPIPE_SZ) };
     writer.write_all(&vec![b'.'; capacity as usize]).unwrap();

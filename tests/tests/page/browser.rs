@@ -150,6 +150,22 @@ impl Browser {
     /// Clicks with the mouse, so the element must really be on top.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
+        let note = format!(
+            "window.hit = false; window.addEventListener('click', event => window.hit = \
+             event.target.closest({})?.textContent.includes({}), {{capture: true, once: true}})",
+            json!(selector),
+            json!(text)
+        );
+        // A live page may be redrawn between aiming and pressing.
+        wait_for("a click to land", || {
+            self.eval(&note);
+            self.aim_and_press(selector, text);
+            (self.eval("window.hit") == true).then_some(())
+        });
+    }
+
+    #[track_caller]
+    fn aim_and_press(&mut self, selector: &str, text: &str) {
         let place = "(e.scrollIntoView({block: 'center'}), e.getBoundingClientRect().toJSON())";
         let place = self.with(selector, text, place);
         let middle = |start: &str, size: &str| {

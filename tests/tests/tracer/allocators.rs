@@ -98,9 +98,9 @@ fn prefixed_jemalloc(prefix: &str, user: &str) -> String {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     fs::create_dir_all(folder).unwrap();
     let archive = folder.join(format!("{prefix}{user}.a"));
-    let found = run(Command::new("gcc").arg("-print-file-name=libjemalloc_pic.a")).success();
+    let found = memleak_tests::system_library("libjemalloc_pic.a");
     let renames = NAMES.split(' ').map(|name| format!("--redefine-sym={name}={prefix}{name}"));
-    run(Command::new("objcopy").args(renames).arg(found.stdout.trim()).arg(&archive)).success();
+    run(Command::new("objcopy").args(renames).arg(found).arg(&archive)).success();
     archive.display().to_string()
 }
 

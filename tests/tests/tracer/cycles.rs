@@ -1,6 +1,6 @@
 //! Attaching and detaching over and over wears out neither side.
 
-use memleak_tests::{Daemon, wait_until};
+use memleak_tests::{Daemon, in_pid_namespace, wait_until};
 
 use crate::support::{proc_entry, program};
 
@@ -15,10 +15,16 @@ fn holdings(daemon: &Daemon) -> (usize, u64) {
 
 #[test]
 fn a_thousand_cycles_on_a_busy_target() {
+    in_pid_namespace(cycles);
+}
+
+fn cycles() {
     let mut target = program("threads.c").start();
     target.ask("spin");
     let pid = target.pid().to_string();
-    let daemon = Daemon::start(&[]);
+    // With nothing else traced, the daemon would unload, and drop whatever it had leaked.
+    let bystander = program("life.c").start();
+    let daemon = Daemon::start(&["--pid", &bystander.pid().to_string()]);
     let cycle = |count| {
         for _ in 0..count {
             daemon.client(&["attach", &pid, "--exact"]);

@@ -9,7 +9,7 @@ use std::{
 use memleak_tests::{Program, Trace, wait_until};
 use procfs::process::{MMPermissions, MMapPath};
 
-use crate::support::{exact, link_kinds, proc_entry, program};
+use crate::support::{exact, link_kinds, proc_entry, program, start_apart};
 
 /// The bytes of every file that the process has mapped as code.
 fn code(pid: u32) -> Vec<u8> {
@@ -104,18 +104,17 @@ fn other_users_of_the_same_libc_are_never_probed() {
 
 #[test]
 fn a_child_forked_while_tracing_keeps_no_probe() {
-    let mut target = program("life.c").start();
+    let (mut target, _libc) = start_apart("life.c");
     let before = code(target.pid());
-    let trace = exact(&target);
+    let _trace = exact(&target);
     let child = target.ask_number("fork") as u32;
-    trace.stop();
     assert_eq!(target.ask("leak 10"), "0");
     wait_until("the child's code to be restored", || code(child) == before);
 }
 
 #[test]
 fn an_orphan_of_a_double_fork_loses_its_probes_while_tracing_goes_on() {
-    let mut target = program("life.c").start();
+    let (mut target, _libc) = start_apart("life.c");
     let before = code(target.pid());
     let _trace = exact(&target);
     // The second child is gone before memleak may look again.

@@ -25,6 +25,7 @@ fn no_such_process() {
 #[test]
 #[ignore = "names a process that it did not start, so only `cargo xtask vm` runs it"]
 fn a_kernel_thread() {
+    assert_eq!(std::fs::read_to_string("/proc/2/comm").unwrap(), "kthreadd\n");
     assert_mentions(&error(&mut memleak(&["trace", "-p", "2"])), &["kernel thread"]);
 }
 

@@ -2,9 +2,9 @@
 
 use std::{fs, os::unix::process::ExitStatusExt, path::Path, process::Command, time::Duration};
 
-use memleak_tests::{Child, Process, Program, Trace, in_pid_namespace, run};
+use memleak_tests::{Child, Process, Program, Trace, in_pid_namespace};
 
-use crate::support::{copy, exact, freeze, program, traced, wait_for_state};
+use crate::support::{copy, exact, freeze, program, start_apart, traced, wait_for_state};
 
 /// Asserts the figures and names that `leak 100` gives in `life.c`.
 #[track_caller]
@@ -59,16 +59,12 @@ fn a_duration_ends_the_trace() {
     assert_eq!(report.process().ended.as_deref(), Some("duration"));
 }
 
-pub fn system_libc() -> String {
-    run(Command::new("gcc").arg("-print-file-name=libc.so.6")).success().stdout.trim().into()
-}
-
 /// Runs `life.c` and libc from a folder with spaces in its name, and upsets each file in turn.
 fn check_files(upset: impl Fn(&Path)) {
     let folder = tempfile::Builder::new().prefix("with some spaces ").tempdir().unwrap();
     let files = ["my program", "libc.so.6"].map(|name| folder.path().join(name));
     copy(program("life.c").build(), &files[0]);
-    copy(system_libc(), &files[1]);
+    copy(memleak_tests::system_library("libc.so.6"), &files[1]);
     let mut target = Child::ready(Command::new(&files[0]).env("LD_LIBRARY_PATH", folder.path()));
     files.iter().for_each(|file| upset(file));
     let process = traced(&mut target, &["leak 100"]);
@@ -105,7 +101,7 @@ fn a_main_thread_that_exited_before_attaching() {
 
 #[test]
 fn a_main_thread_that_exits_while_tracing() {
-    let mut target = program("life.c").start();
+    let (mut target, _libc) = start_apart("life.c");
     let trace = exact(&target);
     target.ask("retire");
     wait_for_state(target.pid(), 'Z');
@@ -113,6 +109,24 @@ fn a_main_thread_that_exits_while_tracing() {
     let report = trace.stop();
     assert_eq!(report.process().ended.as_deref(), Some("signal"));
     assert_eq!(report.process().live_bytes_in("leak_block"), 100, "{}", report.process().summary());
+}
+
+#[test]
+fn probes_that_go_with_the_main_thread_are_owned_up_to() {
+    let (mut target, libc) = start_apart("life.c");
+    let other = Child::ready(libc.apply(&mut program("life.c").command()));
+    let mut trace = exact(&target);
+    freeze(&mut trace.child);
+    target.ask("retire");
+    wait_for_state(target.pid(), 'Z');
+    // Closing any link on the same code makes the kernel drop those of an exited thread.
+    exact(&other).stop();
+    target.ask("leak 100");
+    trace.child.signal(libc::SIGCONT);
+    let report = trace.stop();
+    let process = report.process();
+    let owned_up = process.mode != "exact" && process.warnings.concat().contains("went unseen");
+    assert_ne!(process.live_bytes_in("leak_block") == 100, owned_up, "{}", process.summary());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 use memleak_tests::{Child, Trace, in_pid_namespace};
 
 use crate::{
-    lifecycle::{assert_named_leak, system_libc},
+    lifecycle::assert_named_leak,
     support::{copy, proc_entry, program, traced},
 };
 
@@ -16,7 +16,7 @@ fn a_target_in_pid_mount_and_user_namespaces_of_its_own() {
         LD_LIBRARY_PATH="$PWD/inner" exec inner/life"#;
     let folder = tempfile::tempdir().unwrap();
     copy(program("life.c").build(), &folder.path().join("life"));
-    copy(system_libc(), &folder.path().join("libc.so.6"));
+    copy(memleak_tests::system_library("libc.so.6"), &folder.path().join("libc.so.6"));
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", script]);
     let mut container = Child::ready(command.current_dir(&folder));

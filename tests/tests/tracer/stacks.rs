@@ -1,8 +1,8 @@
 //! Whole stacks, in programs without frame pointers.
 
-use memleak_tests::{Process, Site, Trace};
+use memleak_tests::{Daemon, Process, Program, Report, Site, Trace};
 
-use crate::support::{program, traced};
+use crate::support::{freeze, program, traced};
 
 /// The one site with live blocks under `function`, whose stack must be whole and reach `root`.
 #[track_caller]
@@ -77,4 +77,34 @@ fn code_without_unwind_tables_is_walked_by_its_instructions() {
     let flags = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"];
     let process = traced(&mut program("stacks.c").flags(&flags).start(), &["deep 10"]);
     assert_eq!(count(whole(&process, "descend", 102, "main"), "descend"), 10);
+}
+
+/// More allocations than the ring has room to copy the stacks of, made while memleak can't run.
+fn burst_unattended(warm: bool) -> Process {
+    let mut target = Program::new("example/leak.c").start();
+    let mut daemon = Daemon::start(&["--exact", "--pid", &target.pid().to_string()]);
+    daemon.child.wait_for_stderr("attached to");
+    let report =
+        |daemon: &Daemon| Report::parse(&daemon.client(&["report", "--format=json"]).stdout);
+    if warm {
+        target.ask("leak 1 0");
+        report(&daemon);
+    }
+    freeze(&mut daemon.child);
+    target.ask("leak 10000 10");
+    daemon.child.signal(libc::SIGCONT);
+    let process = report(&daemon).process().clone();
+    let site = process.site("leak_blocks");
+    assert_eq!((site.live_bytes, site.stack_complete), (100_000, true), "{}", process.summary());
+    process
+}
+
+#[test]
+fn a_known_stack_is_walked_by_the_kernel_alone() {
+    assert_eq!(burst_unattended(true).warnings, [""; 0]);
+}
+
+#[test]
+fn stacks_that_could_not_be_copied_are_inferred_and_said_to_be() {
+    assert!(burst_unattended(false).warnings.concat().contains("inferred"));
 }

@@ -2,10 +2,16 @@
 
 use std::{path::Path, process::Command};
 
-use memleak_tests::{Child, Process, Program, Trace, run, wait_until};
+use memleak_tests::{Child, Process, Program, Trace, bench::Private, run, wait_until};
 
 pub fn program(file: &str) -> Program {
     Program::new(&format!("tracer/{file}"))
+}
+
+/// Starts a program on a libc of its own, out of reach of the links that other tests close.
+pub fn start_apart(file: &str) -> (Child, Private) {
+    let libc = Private::libraries(None);
+    (Child::ready(libc.apply(&mut program(file).command())), libc)
 }
 
 pub fn exact(target: &Child) -> Trace {

@@ -20,10 +20,18 @@ fn a_short_command_fails_only_if_it_keeps_its_blocks_unsuppressed() {
     let show = |options: &[&str]| run(memleak(&["show"]).arg(leaky.report_path()).args(options));
     let text = show(&[]).success().stdout;
     assert!(
-        text.lines().next().unwrap().contains("leaking") && text.contains("suite.c:4"),
+        text.lines().next().unwrap().contains("leaking") && text.contains("suite.c:6"),
         "{text}"
     );
     show(&["--fail-on", "leaking", "--cutoff", "100%", "--min-age", "1h"]).code(3);
     show(&[&["--fail-on", "leaking"][..], &suppressions].concat()).success();
     assert!(show(&["--fail-on", "unreachable"]).code(1).stderr.contains("--scan"));
+}
+
+#[test]
+fn a_gate_that_could_not_tell_says_so() {
+    let unscanned = run(&mut memleak(&["trace", "--fail-on", "unreachable", "--", "true"])).code(2);
+    assert!(unscanned.stderr.contains("add --scan"), "{unscanned:?}");
+    let idle = run(&mut memleak(&["trace", "--fail-on", "leaking", "--", "true"])).success();
+    assert!(idle.stderr.contains("passes only because"), "{idle:?}");
 }

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memleak_tests::{Child, Report, Trace, wait_for};
+use memleak_tests::{Child, Report, Site, Trace, wait_for};
 
 const KEYS_PER_STEP: usize = 20;
 
@@ -29,6 +29,7 @@ impl Redis {
         command.args(["--slowlog-max-len", "0"]);
         let server = Child::spawn(&mut command);
         let socket = BufReader::new(wait_for("redis", || UnixStream::connect(&path).ok()));
+        socket.get_ref().set_read_timeout(Some(Duration::from_secs(90))).unwrap();
         Self { server, socket, value_bytes: 500, _folder: folder }
     }
 
@@ -55,11 +56,11 @@ impl Redis {
 
     /// Traces 40 intervals of steps. Returns the report, and the growth in `used_memory`.
     fn trace(&mut self, first_key: impl Fn(usize) -> usize) -> (Report, f64) {
-        let trace = Trace::attach(self.server.pid(), &["--exact", "--interval", "150ms"]);
+        let trace = Trace::attach(self.server.pid(), &["--exact", "--interval", "400ms"]);
         let (before, began) = (self.used_memory(), Instant::now());
         for step in 0..800 {
             std::thread::sleep(
-                Duration::from_micros(7500 * step as u64).saturating_sub(began.elapsed()),
+                Duration::from_millis(20 * step as u64).saturating_sub(began.elapsed()),
             );
             self.set(first_key(step)..first_key(step) + KEYS_PER_STEP);
         }
@@ -88,22 +89,23 @@ fn keys_rewritten_only_once_are_no_leak_since_the_process_does_not_grow() {
 }
 
 /// A figure of the leaking sites, as a share of the growth in `used_memory`.
-fn share_found(value_bytes: usize, figure: &str) -> f64 {
+fn share_found(value_bytes: usize, figure: fn(&Site) -> u64) -> f64 {
     let (report, growth) =
         Redis { value_bytes, ..Redis::start() }.trace(|step| step * KEYS_PER_STEP);
     let process = report.process();
     let leaking = process.sites.iter().filter(|site| site.verdict == "leaking");
-    let found: f64 = leaking.map(|site| site[figure].as_f64().unwrap()).sum();
-    eprintln!("{figure}: {found}; used_memory grew by {growth}\n{}", process.summary());
+    let found = leaking.map(figure).sum::<u64>() as f64;
+    eprintln!("found {found}; used_memory grew by {growth}\n{}", process.summary());
     found / growth
 }
 
 #[test]
 fn added_keys_are_found_and_sized() {
-    assert!((0.85..1.15).contains(&share_found(500, "live_bytes")));
+    assert!((0.85..1.15).contains(&share_found(500, |site| site.live_bytes)));
 }
 
 #[test]
 fn small_keys_are_sized_with_the_allocators_rounding() {
-    assert!((0.85..1.15).contains(&share_found(3, "live_footprint_bytes")));
+    let footprint = |site: &Site| site["live_footprint_bytes"].as_u64().unwrap();
+    assert!((0.85..1.15).contains(&share_found(3, footprint)));
 }

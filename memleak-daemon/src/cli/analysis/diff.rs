@@ -43,7 +43,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         if self.filters.is_gate() {
-            super::misuse("--fail-on judges one report; use it with `memleak show`");
+            crate::cli::misuse("--fail-on judges one report; use it with `memleak show`");
         }
         let filters = self.filters.load()?;
         let read = |path: &Path| {

@@ -40,7 +40,7 @@ pub fn write(map: &MemoryMap, output: Output) -> Result<ExitCode> {
         Format::Json => report::json(map)?,
         _ => {
             drop(output);
-            super::misuse("a map has no stacks; use --format text or json")
+            crate::cli::misuse("a map has no stacks; use --format text or json")
         }
     };
     output.write_bytes(text.as_bytes())?;

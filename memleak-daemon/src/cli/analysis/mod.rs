@@ -25,8 +25,3 @@ impl Command {
         }
     }
 }
-
-/// Ends the program as clap does on options that do not go together.
-pub(super) fn misuse(message: &str) -> ! {
-    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
-}

@@ -7,7 +7,7 @@ use crate::probe::{self, Features, LinkKind};
 const OPTIONAL: [(u32, &str, &str); 3] = [
     (19, "CAP_SYS_PTRACE", "other users' processes"),
     (2, "CAP_DAC_READ_SEARCH", "other users' files"),
-    (21, "CAP_SYS_ADMIN", "deleted or replaced files, and perf-event links"),
+    (40, "CAP_CHECKPOINT_RESTORE", "deleted or replaced files"),
 ];
 const AS_ROOT: &str = "run memleak with sudo, or grant it those capabilities";
 
@@ -36,6 +36,8 @@ pub fn check() -> (Vec<Finding>, Option<Features>) {
 
 fn optional_privileges() -> Option<Finding> {
     let held = procfs::process::Process::myself().and_then(|me| me.status()).ok()?.capeff;
+    // CAP_SYS_ADMIN stands in for the last.
+    let held = held | (held >> 21 & 1) << 40;
     let lacking = OPTIONAL.iter().filter(|(bit, ..)| held & (1 << bit) == 0);
     let lacking: Vec<_> = lacking.map(|(_, name, usage)| format!("{name} ({usage})")).collect();
     let text = format!("some targets need {}", lacking.join(", "));

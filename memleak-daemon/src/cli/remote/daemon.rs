@@ -78,7 +78,7 @@ struct SelectArgs {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        self.tracing.check().unwrap_or_else(|error| error.exit());
+        self.tracing.exit_on_conflict();
         let check = self.check;
         let config = self.config()?;
         if check {

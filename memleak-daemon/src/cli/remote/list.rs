@@ -1,13 +1,13 @@
 //! `memleak list`.
 
-use std::{io::Write, time::Duration};
+use std::io::Write;
 
 use anyhow::Result;
 
 use super::{Format, SocketArgs};
 use crate::{
-    model::{Ended, Mode},
-    serve::listing::{Listed, Listing},
+    model::{Mode, trend::span},
+    serve::listing::{Listed, Listing, standing},
     units::{self, printable},
 };
 
@@ -61,10 +61,6 @@ fn line([pid, name, threads, size, growth, limit, left, trace]: [String; 8]) -> 
 fn cells(process: &Listed) -> [String; 8] {
     let cell = |text: Option<String>| text.filter(|_| process.running).unwrap_or("-".into());
     let rate = |rate: f64| format!("{}/s", units::bytes(rate));
-    let rounded = |seconds: f64| {
-        let span = humantime::format_duration(Duration::from_secs(seconds as u64)).to_string();
-        span.split(' ').take(2).collect::<String>()
-    };
     [
         process.pid.to_string(),
         printable(&process.comm).into_owned(),
@@ -72,7 +68,7 @@ fn cells(process: &Listed) -> [String; 8] {
         cell(Some(units::bytes(process.anonymous_bytes as f64))),
         cell(process.resident_growth_bytes_per_second.map(rate)),
         cell(process.limit_bytes.map(|limit| units::bytes(limit as f64))),
-        cell(process.time_to_limit_seconds.map(rounded)),
+        cell(process.time_to_limit_seconds.map(span)),
         state(process),
     ]
 }
@@ -81,11 +77,7 @@ fn state(process: &Listed) -> String {
     let Some(trace) = &process.trace else {
         return if process.growing { "not traced, growing" } else { "-" }.to_owned();
     };
-    let mut text = match trace.ended {
-        None => trace.mode.to_string(),
-        Some(Ended::Duration | Ended::Signal) => "detached".to_owned(),
-        Some(ended) => format!("ended ({ended})"),
-    };
+    let mut text = standing(trace.mode, trace.ended);
     let about = if trace.mode == Mode::Exact { "" } else { "about " };
     text += &format!(", {about}{} live, {}", units::bytes(trace.live_bytes as f64), trace.verdict);
     if let Some(function) = &trace.function {

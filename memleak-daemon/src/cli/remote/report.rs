@@ -38,7 +38,7 @@ impl Args {
             let report = client.report(self.pid, self.filters.min_age.unwrap_or_default())?;
             return Ok(filters.finish(report, output)?.unwrap_or_default());
         };
-        let (old, new) = client.since_baseline(pid)?;
+        let (old, new) = client.since_baseline(pid, false)?;
         diff::write(Saved::Report(old), Saved::Report(new), &filters, output)
     }
 }

@@ -10,8 +10,9 @@ use crate::{
     cli::{
         filter_args::FilterArgs,
         output_args::OutputArgs,
-        scan_args::{ExportFile, InspectArgs, ProgressLine, ScanFlags},
+        scan_args::{ExportFile, ProgressLine, ScanFlags},
     },
+    scan::{Inspection, MOST_CONTENTS, Query},
     serve::{
         client::{Client, Event},
         protocol::Request,
@@ -90,4 +91,34 @@ fn call<T: DeserializeOwned>(
         }
         Ok(())
     })
+}
+
+#[derive(clap::Args)]
+struct InspectArgs {
+    /// Any address in the block: 0x and hexadecimal digits, or decimal
+    #[arg(value_parser = parse_address)]
+    address: u64,
+    /// Also show the block's first bytes, which may be secrets [default: 256]
+    #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "256")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST_CONTENTS as i64))]
+    contents: Option<u32>,
+    #[command(flatten)]
+    format: super::Format,
+}
+
+impl InspectArgs {
+    fn query(&self) -> Query {
+        Query { address: self.address, contents: self.contents }
+    }
+
+    fn print(&self, inspection: &Inspection) -> Result<()> {
+        self.format.print(inspection, || crate::report::holders::inspection(inspection))
+    }
+}
+
+fn parse_address(text: &str) -> Result<u64, String> {
+    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
+    hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+        .map_err(|_| "expected an address, such as 0x55d0c0de12a0".to_owned())
 }

@@ -79,7 +79,7 @@ impl Target {
 
 impl Attach {
     pub fn run(self) -> Result<()> {
-        self.tracing.check().unwrap_or_else(|error| error.exit());
+        self.tracing.exit_on_conflict();
         let (client, pid) = (self.target.socket.client(), self.target.pid);
         let options = if self.tracing == TracingArgs::default() {
             None

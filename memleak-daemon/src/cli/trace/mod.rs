@@ -66,7 +66,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
-        self.tracing.check().unwrap_or_else(|error| error.exit());
+        self.tracing.exit_on_conflict();
+        if self.filters.needs_scan() && !self.scan.wanted() {
+            super::misuse("--fail-on unreachable needs a scan; add --scan");
+        }
         let (filters, output) = (self.filters.load()?, self.output.open()?);
         let symbolizer = self.symbols.open()?;
         self.pid.sort_unstable();
@@ -87,7 +90,13 @@ impl Args {
             Some(command) => run.launch(command)?,
             None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
         }
-        let why = run.watch(self.duration)?;
+        let why = match run.watch(self.duration) {
+            Ok(why) => why,
+            Err(error) => {
+                run.end_command();
+                return Err(error);
+            }
+        };
         run.scan();
         let sessions = run.detach(why);
 

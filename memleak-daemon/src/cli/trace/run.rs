@@ -50,7 +50,8 @@ pub(super) struct Run {
 impl Run {
     pub fn start(options: Options, scan: ScanArgs) -> Result<Self> {
         let (sender, messages) = mpsc::channel();
-        let (mut signals, interrupts) = (Signals::new([SIGINT, SIGTERM, SIGHUP])?, sender.clone());
+        let endings = [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP));
+        let (mut signals, interrupts) = (Signals::new(endings)?, sender.clone());
         thread::Builder::new().name("signals".into()).spawn(move || {
             for (count, signal) in signals.forever().enumerate() {
                 // A wrapper such as `timeout` may deliver one signal twice.
@@ -143,7 +144,7 @@ impl Run {
                 ));
                 self.sessions.push(session);
             }
-            Message::Notice(Notice::Ended(_)) => self.limit_ended(),
+            Message::Notice(Notice::Ended) => self.limit_ended(),
             Message::Untraced(error) if self.sessions.is_empty() => return Err(error),
             Message::Untraced(error) => {
                 self.progress.say(&format!("warning: {}", printable(&format!("{error:#}"))));
@@ -211,4 +212,9 @@ impl Run {
     pub fn end_command(self) -> ExitCode {
         self.command.map_or(ExitCode::SUCCESS, |command| command.end(&self.messages))
     }
+}
+
+fn is_under_nohup() -> bool {
+    let status = procfs::process::Process::myself().and_then(|me| me.status());
+    status.is_ok_and(|status| status.sigign >> (SIGHUP - 1) & 1 == 1)
 }

@@ -61,14 +61,13 @@ impl Module {
     /// The modules by address. One that cannot be read is left out, and so counts as untraced.
     pub fn all(target: &Target) -> Vec<Self> {
         let folder = target.folder();
-        let program = std::fs::read_link(folder.join("exe")).unwrap_or_default();
-        let program = program.to_string_lossy();
+        let program = target::executable(&folder).unwrap_or_default();
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
         for code in target::read_maps(&folder).unwrap_or_default() {
             let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
             if code.executable && code.is_file() && !seen && modules.len() < target::MAX_MODULES {
                 let file = target::Module::open(&folder, &code).ok();
-                let is_program = code.path.as_os_str() == program.trim_end_matches(" (deleted)");
+                let is_program = code.path.to_string_lossy() == program;
                 modules
                     .extend(file.and_then(|file| Self::load(file, &code, is_program, &mut room)));
             }

@@ -8,6 +8,7 @@ use super::{Replies, scanning};
 use crate::{
     memory::read_categories,
     model::{Ended, Process, Report, memory::CategoryPoint},
+    report::filter::drop_younger,
     serve::{attach::Wish, daemon::Daemon, protocol::Request, snapshot::listed, target::Target},
     session::Session,
 };
@@ -38,12 +39,17 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             target.state.lock().baseline = Some(now);
             line(&target)
         }
-        Request::SinceBaseline { pid } => {
+        Request::SinceBaseline { pid, sites_only } => {
             let target = known(daemon, pid)?;
             let baseline = target.state.lock().baseline.clone().with_context(|| {
                 format!("process {pid} has no baseline; set one with `memleak baseline {pid}`")
             })?;
-            let both = [Process::clone(&baseline), with_categories(&target)];
+            let now = if sites_only {
+                report(&target, Duration::ZERO)?
+            } else {
+                with_categories(&target)
+            };
+            let both = [Process::clone(&baseline), now];
             replies.done(both.map(|process| Report::new(vec![process])))
         }
         Request::Scan { pid, options, exports, min_age } => {
@@ -87,10 +93,12 @@ fn chosen(daemon: &Daemon, pid: Option<u32>) -> Result<Vec<Arc<Target>>> {
 }
 
 fn report(target: &Target, min_age: Duration) -> Result<Process> {
-    if min_age.is_zero() {
-        return Ok(Process::clone(&target.refresh()));
+    if let Some(session) = target.session().filter(|_| !min_age.is_zero()) {
+        return Ok(session.report(min_age));
     }
-    Ok(live(target).context("--min-age needs the blocks of a running trace")?.report(min_age))
+    let mut process = Process::clone(&target.refresh());
+    drop_younger(&mut process, min_age)?;
+    Ok(process)
 }
 
 /// A report whose memory by category is of this moment too, and not of the last interval.

@@ -56,7 +56,7 @@ impl Exporter {
             let memory = self.traces.entry(key).or_insert(before.remove(&key).unwrap_or_default());
             let mut series = Series::new(&mut sheet, process);
             let running = report.ended.is_none();
-            series.watched(process, running.then_some(report))?;
+            series.watched(process, Some(report))?;
             if running {
                 series.totals(report, &mut memory.allocated)?;
             }
@@ -82,7 +82,7 @@ impl Exporter {
 fn finding_stands(daemon: &Daemon, target: &Target, process: &Listed) -> bool {
     let finished = target.state.lock().finished;
     let cooling = finished.is_some_and(|at| at.elapsed() < daemon.settings.auto.cooldown);
-    process.running && (cooling || process.growing)
+    process.running && target.gist().leaking_sites > 0 && (cooling || process.growing)
 }
 
 fn entry(seen: &Seen) -> Entry<&Identity> {

@@ -29,13 +29,14 @@ impl<'a> Series<'a> {
         self.sheet.add(metric, &[&[&*self.pid, &self.comm], labels].concat(), value)
     }
 
-    /// What needs no probes. `report` is that of a running trace.
+    /// What needs no probes. `report` is that of the trace whose sites are shown.
     pub fn watched(&mut self, process: &Listed, report: Option<&Process>) -> Result<()> {
         let [executable, cgroup, container, pod] =
             [&process.executable, &process.cgroup, &process.container, &process.pod]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
         let mode = report.map_or("watched", |report| report.mode.as_str());
-        let now = report.map_or(mode, |report| report.overhead.current_mode.as_str());
+        let report = report.filter(|report| report.ended.is_none());
+        let now = report.map_or("watched", |report| report.overhead.current_mode.as_str());
         self.add(&sheet::INFO, &[&executable, &cgroup, &container, &pod, mode, now], 1.0)?;
 
         let anonymous = process.anonymous_bytes as f64;

@@ -1,17 +1,6 @@
 //! What a process's cgroup paths say about it.
 
-/// The hierarchies in the text of /proc/PID/cgroup: each one's controllers, and the path in it.
-fn hierarchies(cgroups: &str) -> impl Iterator<Item = (&str, &str)> {
-    cgroups.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'))
-}
-
-/// The path that governs the process's memory.
-pub fn memory_path(cgroups: &str) -> Option<&str> {
-    let find = |wanted| {
-        hierarchies(cgroups).find(|(names, _)| names.split(',').any(|name| name == wanted))
-    };
-    find("memory").or_else(|| find("")).map(|(_, path)| path)
-}
+use crate::memory::cgroup::hierarchies;
 
 /// Whether the process is in `cgroup` or below it, in any hierarchy. `cgroup` may also be given as
 /// its folder under /sys/fs/cgroup.
@@ -82,6 +71,7 @@ mod tests {
 
     #[test]
     fn prefers_the_memory_hierarchy() {
+        let memory_path = |text| crate::memory::cgroup::of_memory(text).map(|(_, path)| path);
         assert_eq!(memory_path(V1), Some("/jobs/a:b"));
         assert_eq!(memory_path("0::/user.slice\n"), Some("/user.slice"));
     }

@@ -79,8 +79,23 @@ impl Window {
             && self.rate.is_some_and(|rate| rate > 0.0)
             && floors.windows(2).all(|pair| pair[1] - pair[0] > rise / 20.0)
             // Noise lifts four floors in a row now and then, but by little more than it falls.
-            && points.windows(2).all(|pair| pair[0].1 - pair[1].1 < rise / 3.0);
+            && points.windows(2).all(|pair| pair[0].1 - pair[1].1 < rise / 3.0)
+            && !has_stopped(points, rise);
     }
+}
+
+/// Whether it has set no new high for much longer than its habit. The floors alone would go on
+/// rising for half a window.
+fn has_stopped(points: &[(f64, f64)], rise: f64) -> bool {
+    let (mut high, mut pause, mut longest) = (f64::MIN, 0, 0);
+    for &(_, bytes) in points {
+        if bytes > high + rise / 200.0 {
+            (high, pause, longest) = (bytes, 0, longest.max(pause));
+        } else {
+            pause += 1;
+        }
+    }
+    pause >= 3 && pause > 2 * longest
 }
 
 #[cfg(test)]
@@ -122,6 +137,18 @@ mod tests {
         let (growing, rate) = watch(3000, |seconds| MIB * seconds.min(100.0));
         assert!(growing[15] && !growing[45..].contains(&true));
         assert_eq!(rate, 0.0);
+    }
+
+    #[test]
+    fn a_cache_that_filled_for_half_a_day_stops_counting_within_three_hours() {
+        let (growing, _) = watch(14_000, |seconds| 1e5 * seconds.min(12.0 * 3600.0));
+        assert!(growing[12 * 720] && !growing[15 * 720..].contains(&true));
+    }
+
+    #[test]
+    fn a_leak_in_hourly_steps_goes_on_counting_between_them() {
+        let (growing, _) = watch(20_000, |seconds| 50.0 * MIB * (seconds / 3600.0).floor());
+        assert!(!growing[8 * 720..].contains(&false));
     }
 
     proptest! {

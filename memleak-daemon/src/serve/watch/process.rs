@@ -7,7 +7,7 @@ use super::{
     growth::Growth,
     procfs::{self, Identity, Sizes, Stat},
 };
-use crate::{model::memory::Limit, serve::listing::Listed};
+use crate::{memory::cgroup, model::memory::Limit, serve::listing::Listed, target::executable};
 
 /// What a pass saw of a process.
 #[derive(Clone, Default)]
@@ -47,13 +47,13 @@ impl Watched {
         let stat = Stat::read(pid).filter(|stat| !stat.kernel && !stat.dead)?;
         let (identity, task) = (Identity { pid, started: stat.started }, procfs::task(pid, &stat));
         let (sizes, cgroups) = (Sizes::read(&task)?, procfs::cgroups(&task));
-        let cgroup = container::memory_path(&cgroups);
+        let cgroup = cgroup::of_memory(&cgroups).map(|(_, path)| path);
         let listed = Listed {
             pid,
             comm: stat.comm,
             running: true,
             threads: stat.threads,
-            executable: procfs::executable(&task),
+            executable: executable(&task),
             cgroup: cgroup.map(str::to_owned),
             container: cgroup.and_then(container::container_id),
             pod: cgroup.and_then(container::pod_uid),

@@ -102,12 +102,6 @@ pub fn task(pid: u32, stat: &Stat) -> PathBuf {
     stat.leaderless.then(thread).flatten().unwrap_or(own)
 }
 
-/// Unknown for another user's process, without privileges.
-pub fn executable(task: &Path) -> Option<String> {
-    let path = fs::read_link(task.join("exe")).ok()?;
-    Some(path.to_string_lossy().trim_end_matches(" (deleted)").to_owned())
-}
-
 pub fn cgroups(task: &Path) -> String {
     String::from_utf8_lossy(&fs::read(task.join("cgroup")).unwrap_or_default()).into_owned()
 }

@@ -173,12 +173,12 @@ impl<'a, W: Watcher> Follower<'a, W> {
         let Some(session) = owner_of(tid).and_then(|pid| self.sessions.get(&pid)) else { return };
         self.watcher.thread_exits(session.pid(), tid);
         if threads(session.pid()).all(|thread| self.exiting.contains(&thread)) {
+            // The time for which it is held must not look like a rest in the program's growth.
+            let now = session.now();
+            session.state().held_at = Some(now);
             session.books().space.expect_new_code();
             session.settle();
             session.sample_memory(true);
-            // The time that a scan takes must not look like a rest in the program's growth.
-            let now = session.now();
-            session.state().held_at = Some(now);
             self.watcher.process_exits(session);
         }
     }

@@ -82,7 +82,7 @@ fn poll(client: &Client, followed: Option<u32>) -> Result<Message> {
 fn detail(client: &Client, listed: &Listed) -> Result<Option<Detail>> {
     let Some(trace) = &listed.trace else { return Ok(None) };
     let (baseline, mut report) = if trace.has_baseline {
-        client.since_baseline(listed.pid).map(|(old, new)| (Some(old), new))?
+        client.since_baseline(listed.pid, true).map(|(old, new)| (Some(old), new))?
     } else {
         (None, client.report(Some(listed.pid), Duration::ZERO)?)
     };

@@ -99,7 +99,7 @@ pub fn set(
         "log.format" => config.log_format = given.choice()?,
         _ => return Err(unknown(key)),
     }
-    if tracing.check().is_err() || (tracing.exact && tracing.sample_interval.is_some()) {
+    if tracing.conflicts() || (tracing.exact && tracing.sample_interval.is_some()) {
         return Err("`exact` allows neither `sample_interval` nor `overhead_budget`".to_owned());
     }
     Ok(())

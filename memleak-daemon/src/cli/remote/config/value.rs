@@ -1,19 +1,12 @@
 //! Parsers for the values that the flags and the config file share.
 
-use std::time::Duration;
-
 use regex::Regex;
 
+pub use crate::cli::tracing_args::parse_interval as period;
 use crate::units;
 
 /// The tracer's own limit.
-const MAX_TRACED: usize = 256;
-
-pub fn period(text: &str) -> Result<Duration, String> {
-    let period = units::parse_duration(text)?;
-    let range = Duration::from_millis(10)..=Duration::from_secs(86_400);
-    range.contains(&period).then_some(period).ok_or("expected from 10ms to 1day".to_owned())
-}
+const MAX_TRACED: usize = crate::probe::OWN_SLOT as usize;
 
 pub fn traced(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|count| (1..=MAX_TRACED).contains(count));

@@ -1,7 +1,7 @@
 // What a scan found: who holds one site's blocks, and the largest holders of all.
 import { byId, code, fill, h, note, pill } from "./dom.js";
 import { reveal, state } from "./state.js";
-import { beforeRoot, bytes, plural, roughly, span } from "./words.js";
+import { beforeRoot, bytes, lostBytes, plural, roughly, span } from "./words.js";
 
 const HOLDERS_SHOWN = 8;
 

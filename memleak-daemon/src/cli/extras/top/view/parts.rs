@@ -8,10 +8,7 @@ use ratatui::{
     widgets::{Row, Table},
 };
 
-use crate::{
-    cli::output_args::colour_wanted,
-    model::{Ended, Mode, Verdict},
-};
+use crate::model::{Ended, Mode, Verdict};
 
 pub const SPARKLINE_WIDTH: u16 = 10;
 
@@ -19,7 +16,7 @@ pub const SPARKLINE_WIDTH: u16 = 10;
 const LEAST_WIDTH: u16 = 20;
 
 pub fn colour(colour: Color) -> Color {
-    if colour_wanted() { colour } else { Color::Reset }
+    if crate::units::colour_wanted() { colour } else { Color::Reset }
 }
 
 pub fn verdict(verdict: Verdict) -> Span<'static> {
@@ -38,12 +35,7 @@ pub fn roughly(mode: Mode) -> &'static str {
 
 pub fn tracing(mode: Mode, ended: Option<Ended>, lost_events: u64) -> String {
     let lost = (lost_events > 0).then(|| format!("{lost_events} lost, "));
-    let state = match ended {
-        None => mode.to_string(),
-        Some(Ended::Duration | Ended::Signal) => "detached".to_owned(),
-        Some(ended) => format!("ended ({ended})"),
-    };
-    lost.unwrap_or_default() + &state
+    lost.unwrap_or_default() + &crate::serve::listing::standing(mode, ended)
 }
 
 /// Scaled from zero, so that noise does not look like growth.
