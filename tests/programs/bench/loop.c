@@ -1,6 +1,7 @@
 // A flat-out malloc loop on THREADS threads, which notes the time after each equal unit of work.
 //
 // `run MS` answers with those times, a thread's separated by spaces and threads by commas.
+#define _GNU_SOURCE
 #include <pthread.h>
 
 #include "clock.h"
@@ -17,6 +18,11 @@ static uint64_t end;
 
 static void *work(void *own) {
     struct worker *worker = own;
+    // A core for each thread, where there are enough, so that twins share them evenly.
+    cpu_set_t core;
+    CPU_ZERO(&core);
+    CPU_SET(worker - workers, &core);
+    sched_setaffinity(0, sizeof core, &core);
     worker->ticks[0] = now();
     worker->count = 1;
     do {

@@ -137,6 +137,7 @@ fn churn() {
     for half in 1..=2 {
         row(&format!("after {} more", half * TARGETS / 2), live_and_die(TARGETS / 2));
     }
-    sleep(Duration::from_secs(12));
-    row("12 s later", Usage::of(&daemon));
+    // By then the kernel programs are unloaded, and the parsed debug files closed.
+    sleep(Duration::from_secs(25));
+    row("25 s later", Usage::of(&daemon));
 }

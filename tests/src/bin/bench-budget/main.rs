@@ -2,6 +2,7 @@
 
 mod pairs;
 mod redis;
+mod shared_core;
 mod slice;
 mod sqlite;
 mod workload;
@@ -28,7 +29,7 @@ fn main() {
 }
 
 fn compare(name: &str, workload: Workload) {
-    let defaults = pairs::alternate(workload, &[], 8, 2000);
+    let defaults = pairs::alternate(workload, &[], 6, 2000);
     let rate = median(defaults.iter().map(|pair| pair.untraced.rate));
     let details = match workload {
         Workload::Redis => ["p99, ms", "p99.9, ms"],
@@ -57,12 +58,8 @@ fn compare(name: &str, workload: Workload) {
     };
     let traced = |pairs| <[Pair]>::iter(pairs).map(|pair| &pair.traced).collect();
     row("untraced", "", defaults.iter().map(|pair| &pair.untraced).collect(), "0", ["", ""]);
-    let (lost, stalled) = (lost(&defaults), stalled(&defaults));
-    let mut goal = lost.against(BUDGET_PERCENT).to_owned();
-    if !matches!(workload, Workload::Redis) {
-        goal += &format!("; by stalls, {}", stalled.against(BUDGET_PERCENT));
-    }
-    let last = [reported(&defaults), goal];
+    let (lost, stalled) = (shared_core::lost(workload, &[], 8, 6000), stalled(&defaults));
+    let last = [reported(&defaults), lost.against(BUDGET_PERCENT).to_owned()];
     row(
         "memleak",
         &lost.to_string(),
@@ -94,22 +91,21 @@ fn links() {
         &[
             "Links",
             "Throughput lost, %",
-            "Lost in stalls, %",
             "Longest stall, ms",
             "memleak reports, % (probes in, %)",
-            "Goal ≤ 2%, by stalls",
+            "Goal ≤ 2%",
         ],
     );
-    for (links, count, milliseconds) in [("multi", 4, 2000), ("perf", 2, 25_000)] {
+    for (links, count, milliseconds) in [("multi", 6, 6000), ("perf", 4, 60_000)] {
         let env = [("MEMLEAK_LINKS", links)];
-        let pairs = pairs::alternate(Workload::Loop(1), &env, count, milliseconds);
+        let alone = pairs::alternate(Workload::Loop(1), &env, 2, milliseconds / 2);
+        let lost = shared_core::lost(Workload::Loop(1), &env, count, milliseconds);
         table.row(&[
             links,
-            &lost(&pairs).to_string(),
-            &stalled(&pairs).to_string(),
-            &longest_stall(pairs.iter().map(|pair| &pair.traced).collect()),
-            &reported(&pairs),
-            stalled(&pairs).against(BUDGET_PERCENT),
+            &lost.to_string(),
+            &longest_stall(alone.iter().map(|pair| &pair.traced).collect()),
+            &reported(&alone),
+            lost.against(BUDGET_PERCENT),
         ]);
     }
 }

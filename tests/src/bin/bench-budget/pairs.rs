@@ -25,8 +25,8 @@ pub enum Peer {
     Heaptrack,
 }
 
-/// One target, which memleak attaches to for each traced slice. Twins would flatter it: the
-/// budget is by the clock, and a target that waits its turn is not slowed meanwhile.
+/// One target, which memleak attaches to for each traced slice. Twins in turn would flatter it:
+/// the budget is by the clock, and a target that waits its turn is not slowed meanwhile.
 pub fn alternate(
     workload: Workload,
     env: &[(&str, &str)],

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Program, bench::Private, programs_dir};
+use memleak_tests::{Child, Program, bench::Private, programs_dir, run};
 
 use crate::{redis, slice::Slice, sqlite};
 
@@ -68,6 +68,20 @@ impl Workload {
 impl Running {
     pub fn pid(&self) -> u32 {
         self.child.pid()
+    }
+
+    /// Moves it to the first core. The loop's threads each have a core already.
+    pub fn pinned(self) -> Self {
+        run(Command::new("taskset").args(["-a", "-p", "1", &self.pid().to_string()])).success();
+        self
+    }
+
+    /// Operations a second, over just this long.
+    pub fn rate_over(&mut self, milliseconds: u64) -> f64 {
+        match self.workload {
+            Workload::Redis => redis::rate_over(self.files.folder(), milliseconds),
+            _ => self.run(milliseconds).rate,
+        }
     }
 
     /// Works for about this long.
