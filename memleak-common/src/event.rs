@@ -31,6 +31,7 @@ numbered! {
         /// A [`StackPage`], sent ahead of the thread's next [`Allocation`].
         StackPage,
         CodeChange,
+        /// A new process. `address` is zero if it got a copy of the memory, unlike with `vfork`.
         Fork,
         Exec,
         /// A thread of a target is exiting. `address` is its task in the kernel, `size` the time.

@@ -33,7 +33,9 @@ impl Pace {
         let before = thread_time();
         let result = chore();
         let rest = self.least_rest.max(self.patience * thread_time().saturating_sub(before));
-        self.rested_at = self.rested_at.max(Instant::now()) + rest;
+        // Runs that were not due must not pile up a debt.
+        let now = Instant::now();
+        self.rested_at = self.rested_at.clamp(now, now + self.credit) + rest;
         result
     }
 

@@ -31,11 +31,13 @@ fn announce(tag: Tag, slot: u32, address: u64) {
 /// The second argument is the flags of `clone`.
 #[raw_tracepoint]
 pub fn task_fork(context: RawTracePointContext) -> u32 {
+    const CLONE_VM: u64 = 0x100;
     const CLONE_THREAD: u64 = 0x1_0000;
-    if context.arg::<u64>(1) & CLONE_THREAD == 0
+    let flags: u64 = context.arg(1);
+    if flags & CLONE_THREAD == 0
         && let Some(slot) = current_slot()
     {
-        announce(Tag::Fork, slot, 0);
+        announce(Tag::Fork, slot, flags & CLONE_VM);
     }
     0
 }

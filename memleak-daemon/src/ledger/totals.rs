@@ -9,6 +9,8 @@ const MAX_THREADS: usize = 8;
 #[derive(Clone, Debug, Default)]
 pub struct SiteTotals {
     pub live: Amount,
+    /// The live bytes as the allocator rounds them, kept by whoever knows the allocator.
+    pub footprint: f64,
     pub allocated: Amount,
     pub reserved_bytes: i64,
     /// Objects by the power of two that their size rounds up to.

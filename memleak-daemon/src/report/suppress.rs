@@ -73,8 +73,12 @@ impl Suppressions {
         let ids = process.sites.iter().map(|site| &site.id);
         let heads: FxHashMap<_, _> = ids.zip(hits.clone()).collect();
         for (site, hit) in process.sites.iter().zip(&mut hits) {
-            let under = site.scan.detail.as_ref().and_then(|detail| detail.lost_with.as_ref());
-            let wholly = under.filter(|share| share.bytes >= site.live_bytes);
+            let Some(detail) = &site.scan.detail else { continue };
+            let wholly = detail.lost_with.as_ref().filter(|share| {
+                share.bytes >= site.live_bytes
+                    && share.objects >= detail.unreachable_objects
+                    && detail.held_bytes == 0
+            });
             *hit = hit.or_else(|| *heads.get(&wholly?.site)?);
         }
 

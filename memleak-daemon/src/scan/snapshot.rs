@@ -33,7 +33,7 @@ const MOST_BYTES: u64 = BYTES_PER_POINTER << 30;
 pub struct Reading<'a> {
     pub source: &'a dyn Source,
     pub target: &'a Target,
-    /// Measured once: a later pass would count the first one's graph against itself.
+    /// Measured once. What it allows for the graph covers the confirming passes too.
     room: Room,
 }
 
@@ -190,6 +190,11 @@ impl Snapshot {
         if !self.uses_glibc() {
             self.chunks = Vec::new();
         }
+    }
+
+    /// Whether there is room now for a second graph of this size.
+    pub fn fits_again(&self) -> bool {
+        Room::measure().check(self.pointers.count(), self.heap.blocks.len()).is_ok()
     }
 
     pub fn uses_glibc(&self) -> bool {

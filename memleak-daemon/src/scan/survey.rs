@@ -80,7 +80,6 @@ impl Survey {
         progress(Progress::at(Stage::Linking, 1));
         let sites = source.sites();
         let graph = Graph::new(snapshot, &modules, &sites, &options.weak);
-        roots::check_offsets(&graph.roots, &options.weak)?;
         let mut survey = Self { state, paused, ..Self::new(graph, modules, sites) };
         let unsettled = survey.graph.snapshot.threads.iter().any(Thread::may_be_allocating);
         let mut lost = suspects(&survey.graph, &survey.reach);
@@ -91,6 +90,7 @@ impl Survey {
             let cleared = suspected - lost.len() - doubtful.len();
             if state == TargetState::Running
                 && cleared > survey.graph.snapshot.heap.blocks.len() / 20
+                && survey.graph.snapshot.fits_again()
             {
                 survey.retake(suspected, &reading, options, progress)?;
             }

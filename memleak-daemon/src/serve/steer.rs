@@ -117,6 +117,9 @@ impl Steer {
             return None;
         }
         match daemon.wishes.lock().get(&seen.identity) {
+            Some(Wish::Trace(Origin::Fork, _)) if !daemon.settings.selection.may_pick(seen) => {
+                return None;
+            }
             Some(Wish::Trace(origin, options)) => return Some((*origin, options.clone())),
             Some(Wish::LeaveAlone) => return None,
             None => {}

@@ -10,7 +10,7 @@ use crate::{
     model::{Amount, Kind, Nanos, SiteIndex},
     probe::Record,
     stack::{Precedents, Sites, Space, StackCopies, resume},
-    target::Process,
+    target::{Family, Process},
     trend::History,
 };
 
@@ -25,15 +25,26 @@ pub(super) struct Accounts {
     pub slot: u16,
     pub totals: Totals,
     pub history: History,
+    family: Family,
+}
+
+impl Accounts {
+    /// `amount` is of blocks of one size.
+    fn add_footprint(&mut self, site: SiteIndex, amount: Amount) {
+        let size = (amount.bytes / amount.objects).round() as u64;
+        self.totals.site(site).footprint += amount.objects * self.family.footprint(size) as f64;
+    }
 }
 
 impl Observer for Accounts {
     fn allocated(&mut self, site: SiteIndex, at: Nanos, amount: Amount) {
+        self.add_footprint(site, amount);
         self.totals.allocated(site, at, amount);
         self.history.allocated(site, at, amount);
     }
 
     fn freed(&mut self, site: SiteIndex, born: Nanos, amount: Amount) {
+        self.add_footprint(site, -amount);
         self.totals.freed(site, born, amount);
         self.history.freed(site, born, amount);
     }
@@ -85,7 +96,13 @@ impl Books {
             sites: Sites::default(),
             blocks: Blocks::default(),
             ranges: Ranges::default(),
-            accounts: Accounts { core, slot: 0, totals: Totals::default(), history },
+            accounts: Accounts {
+                core,
+                slot: 0,
+                totals: Totals::default(),
+                history,
+                family: Family::Custom,
+            },
             windows,
             overflow: 0,
             exits: VecDeque::new(),
@@ -96,6 +113,21 @@ impl Books {
             started,
             latest: 0,
             depth: options.depth as usize,
+        }
+    }
+
+    /// The allocator whose rounding applies.
+    pub fn family(&self) -> Family {
+        self.accounts.family
+    }
+
+    pub fn set_family(&mut self, family: Family) {
+        let accounts = &mut self.accounts;
+        if std::mem::replace(&mut accounts.family, family) != family {
+            accounts.totals.0.iter_mut().for_each(|site| site.footprint = 0.0);
+            self.blocks
+                .iter()
+                .for_each(|(_, block)| accounts.add_footprint(block.site, block.amount()));
         }
     }
 

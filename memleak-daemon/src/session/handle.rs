@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use memleak_common::{Tag, Target};
+use memleak_common::{Event, Tag, Target};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::{
@@ -61,6 +61,7 @@ pub(super) struct State {
     pub meter: Meter,
     /// Chores for the keeper.
     pub forked: bool,
+    pub copied: bool,
     pub code_changed: bool,
     /// Why and when tracing is to stop.
     pub stop: Option<(Ended, Nanos)>,
@@ -223,9 +224,13 @@ impl Session {
     }
 
     /// Passes on an event of the process's life.
-    pub(super) fn alert(&self, tag: Tag) {
+    pub(super) fn alert(&self, tag: Tag, event: &Event) {
         match tag {
-            Tag::Fork => self.state().forked = true,
+            Tag::Fork => {
+                let mut state = self.state();
+                state.forked = true;
+                state.copied |= event.address == 0;
+            }
             Tag::CodeChange => self.state().code_changed = true,
             Tag::Exec => return self.stop(Ended::Exec),
             _ => return,

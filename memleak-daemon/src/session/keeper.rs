@@ -24,10 +24,9 @@ pub(super) fn run(session: &Session) {
         (start + session.options().step_after(Duration::ZERO), start + PERIOD);
     let (mut mappings, mut surveys) =
         (Pace::new(1000, Duration::from_secs(1)), Pace::new(20, WHILE_YOUNG));
-    let mut forks =
-        if follows(session) { Pace::new(2, Duration::ZERO) } else { Pace::new(50, PERIOD) };
+    let (mut forks, mut next_sweep) = (Pace::new(2, Duration::ZERO), start);
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
-    let (mut forked, mut code_changed) = (false, None);
+    let (mut forked, mut copied, mut code_changed) = (false, false, None);
     if follows(session) {
         follow(session, children.iter().copied());
     }
@@ -42,12 +41,19 @@ pub(super) fn run(session: &Session) {
         if state.stop.is_some() {
             break;
         }
-        forked |= std::mem::take(&mut state.forked);
+        forked |= std::mem::take(&mut state.forked) && follows(session);
+        copied |= std::mem::take(&mut state.copied);
         // The event comes as `dlopen` begins, so the look is repeated until it has likely ended.
         code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
         drop(state);
 
-        forked = forked && forks.run_if_due(|| tend_children(session, &mut children)).is_none();
+        forked = forked && forks.run_if_due(|| _ = meet_children(session, &mut children)).is_none();
+        // Paced by the clock, since most of its cost is in waiting for the kernel.
+        if copied && Instant::now() >= next_sweep {
+            let began = Instant::now();
+            session.clear_children();
+            (copied, next_sweep) = (false, Instant::now() + 20 * began.elapsed());
+        }
         if (young || code_changed.is_some())
             && surveys.run_if_due(|| session.look_for_allocators()).is_some()
         {
@@ -57,8 +63,7 @@ pub(super) fn run(session: &Session) {
             next_round = Instant::now() + PERIOD;
             round(session);
             // From inside a PID namespace, forks go unannounced until the first hit of a probe.
-            forked |= session.target().tgid.get() == 0
-                && session.process.children().iter().any(|child| !children.contains(child));
+            copied |= session.target().tgid.get() == 0 && meet_children(session, &mut children);
             mappings.run_if_due(|| check_mappings(session));
         }
         if Instant::now() >= next_tick {
@@ -136,14 +141,13 @@ fn check_mappings(session: &Session) {
     books.ranges.keep_within(&mapped, as_of, &mut books.accounts);
 }
 
-fn tend_children(session: &Session, known: &mut HashSet<u32>) {
-    let children: HashSet<u32> = session.process.children().into_iter().collect();
+/// Returns whether there is a new one.
+fn meet_children(session: &Session, known: &mut HashSet<u32>) -> bool {
+    let before = std::mem::replace(known, session.process.children().into_iter().collect());
     if follows(session) {
-        follow(session, children.difference(known).copied());
+        follow(session, known.difference(&before).copied());
     }
-    *known = children;
-    // Even with no new child: it may have exited, and left a child of its own.
-    session.clear_children();
+    !known.is_subset(&before)
 }
 
 /// A launched command's children are followed by ptrace instead.

@@ -30,6 +30,7 @@ const IDLE: u64 = 250_000_000;
 const ANCHOR_GRACE: u64 = 50_000_000;
 /// The longest from the OOM killer's choice to the victim's exit.
 const LONGEST_KILL: u64 = 10_000_000_000;
+const UNSEEN: &str = "some calls went unseen when a thread that the probes were tied to exited";
 
 /// Returns once the probes are live, or have failed and been cleared away.
 pub(super) fn start(session: &Arc<Session>, survey: &Survey) -> Result<()> {
@@ -176,12 +177,12 @@ impl<'a> Pilot<'a> {
                 .is_ok_and(|ready| ready > 0);
             let changes = self.measure();
             if over {
-                // In an exit the other threads follow, and then there is nothing to miss.
+                // Too short a gap, at the very end, to change a verdict.
                 if session.anchor_is_lost()
                     && has_lost_probes(session)
                     && !session.process.image_is_gone()
                 {
-                    self.note_gap();
+                    session.warn(UNSEEN.into());
                 }
                 return Ok(());
             }
@@ -283,20 +284,12 @@ impl<'a> Pilot<'a> {
             let had_gap = has_lost_probes(session);
             session.move_anchor()?;
             if had_gap {
-                self.note_gap();
+                session.warn(UNSEEN.into());
+                session.state().meter.heap_gap = Some(now - session.started);
+                session.take_fingerprints();
             }
         }
         Ok(())
-    }
-
-    fn note_gap(&self) {
-        let session = self.session;
-        session.warn(
-            "some calls went unseen when a thread that the probes were tied to exited".into(),
-        );
-        let now = session.now();
-        session.state().meter.heap_gap = Some(now);
-        session.take_fingerprints();
     }
 }
 

@@ -50,6 +50,9 @@ impl Session {
     /// Adds the modules that a survey found, to the groups that are in.
     pub(super) fn adopt(&self, survey: &Survey) -> Result<()> {
         survey.warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        if let Some(&family) = survey.allocators.first() {
+            self.books().set_family(family);
+        }
         let probes = &mut *lock(&self.probes);
         let is_new =
             |module: &&Arc<Module>| !probes.modules.iter().any(|known| Arc::ptr_eq(known, module));

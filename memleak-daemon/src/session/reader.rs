@@ -102,7 +102,7 @@ impl Reader {
                     Tag::Fork | Tag::Exec | Tag::CodeChange | Tag::ThreadExit,
                 ) => {
                     session.books().take(&record);
-                    session.alert(record.tag);
+                    session.alert(record.tag, event);
                 }
                 (Some(Some(session)), _) => session.books().take(&record),
                 (_, Tag::Alloc | Tag::Restore) => tables.release(event.slot, event.address),

@@ -1,6 +1,9 @@
 //! Reads a session's books out: as a report, or as a heap to scan.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::{
+    collections::HashMap,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use super::{
     Session,
@@ -11,7 +14,7 @@ use super::{
 };
 use crate::{
     ledger::SiteTotals,
-    model::{Amount, Module, Nanos, Process, Site, SizeBucket, Thread},
+    model::{Amount, Kind, Module, Nanos, Process, Site, SizeBucket, Thread},
     scan::{self, Heap},
     stack::{Named, Stack},
     target::Family,
@@ -26,15 +29,14 @@ impl Session {
         let meter = self.state().meter.clone();
         let is_recent =
             |gap| windowed::is_recent(gap, now, self.options().interval.as_nanos() as u64);
-        let family = self.state().allocators.first().copied().unwrap_or(Family::Custom);
 
         let books = self.books();
         let (history, overflow) = (books.accounts.history.clone(), books.overflow);
-        let born_by = (!min_age.is_zero()).then(|| now.saturating_sub(min_age.as_nanos() as u64));
-        let live = live_by_site(&books, family, born_by.unwrap_or(Nanos::MAX));
+        let aged = (!min_age.is_zero())
+            .then(|| live_since(&books, now.saturating_sub(min_age.as_nanos() as u64)));
         let windows = is_recent(meter.heap_gap).then(|| {
             let Windows { survivors, witness, .. } = &books.windows;
-            (survivors.evidence(&books.blocks, family, now), witness.clone())
+            (survivors.evidence(&books.blocks, books.family(), now), witness.clone())
         });
         if books.sites.overflowed() {
             process.warnings.push(
@@ -61,24 +63,18 @@ impl Session {
         if is_recent(meter.mapping_gap) {
             windowed::doubt_mappings(&mut process);
         }
-        // Before the filter on age, which must change no verdict.
         if let Some(findings) = &*lock(&self.findings) {
             findings.annotate(&mut process);
         }
-        for (site, (amount, footprint)) in process.sites.iter_mut().zip(live) {
-            site.live_footprint_bytes = footprint.round() as u64;
-            if born_by.is_some() {
-                set_live(site, amount);
-                site.scan.unreachable_bytes =
-                    site.scan.unreachable_bytes.min(Some(site.live_bytes));
-            }
-        }
-        process.live_bytes =
-            process.sites.iter().fold(0, |sum, site| sum.saturating_add(site.live_bytes));
-        process.live_objects =
-            process.sites.iter().fold(0, |sum, site| sum.saturating_add(site.live_objects));
-        trend::conclude(&mut process);
+        let aged: Option<HashMap<_, _>> =
+            aged.map(|live| process.sites.iter().map(|site| site.id.clone()).zip(live).collect());
+        sum_up(&mut process);
         lock(&self.watch).annotate(&mut process);
+        // Last, so that it changes no verdict.
+        if let Some(aged) = aged {
+            process.sites.iter_mut().for_each(|site| narrow(site, aged[&site.id]));
+            sum_up(&mut process);
+        }
         process
     }
 
@@ -152,20 +148,35 @@ impl Session {
     }
 }
 
-/// By site, what was born by `latest`, and its footprint.
-fn live_by_site(books: &Books, family: Family, latest: Nanos) -> Vec<(Amount, f64)> {
-    let blocks = books.blocks.iter().map(|(_, block)| {
-        let footprint = family.footprint(block.size) as f64 * f64::from(block.weight);
-        (block.site, block.born, block.amount(), footprint)
-    });
+/// Derives the process's figures from its sites, and puts those in report order.
+fn sum_up(process: &mut Process) {
+    let sum =
+        |figure: fn(&Site) -> u64| process.sites.iter().map(figure).fold(0, u64::saturating_add);
+    let unreachable = sum(|site| site.scan.unreachable_bytes.unwrap_or(0));
+    (process.live_bytes, process.live_objects) =
+        (sum(|site| site.live_bytes), sum(|site| site.live_objects));
+    process.scan.unreachable_bytes = process.scan.unreachable_bytes.and(Some(unreachable));
+    trend::conclude(process);
+}
+
+/// By site, what was born by `latest`.
+fn live_since(books: &Books, latest: Nanos) -> Vec<Amount> {
+    let blocks = books.blocks.iter().map(|(_, block)| (block.site, block.born, block.amount()));
     let pieces = books.ranges.iter().filter(|piece| piece.usable);
-    let pieces = pieces.map(|piece| (piece.site, piece.born, piece.amount(), piece.amount().bytes));
-    let mut live = vec![(Amount::default(), 0.0); books.sites.stacks().len()];
-    for (site, _, amount, footprint) in blocks.chain(pieces).filter(|each| each.1 <= latest) {
-        live[site as usize].0 += amount;
-        live[site as usize].1 += footprint;
+    let pieces = pieces.map(|piece| (piece.site, piece.born, piece.amount()));
+    let mut live = vec![Amount::default(); books.sites.stacks().len()];
+    for (site, _, amount) in blocks.chain(pieces).filter(|&(_, born, _)| born <= latest) {
+        live[site as usize] += amount;
     }
     live
+}
+
+/// Counts only this part of the site's live blocks.
+fn narrow(site: &mut Site, part: Amount) {
+    let share = part.bytes / site.live_bytes.max(1) as f64;
+    site.live_footprint_bytes = (share * site.live_footprint_bytes as f64).round() as u64;
+    set_live(site, part);
+    site.scan.unreachable_bytes = site.scan.unreachable_bytes.min(Some(site.live_bytes));
 }
 
 fn set_live(site: &mut Site, live: Amount) {
@@ -195,6 +206,11 @@ fn site(named: &Named, stack: &Stack, totals: &SiteTotals, knows_ids: bool) -> S
         kind: stack.kind,
         allocated_bytes: totals.allocated.bytes.round() as u64,
         allocated_objects: totals.allocated.objects.round() as u64,
+        live_footprint_bytes: match stack.kind {
+            Kind::Heap if totals.live.samples > 0 => totals.footprint,
+            _ => totals.live.bytes,
+        }
+        .round() as u64,
         reserved_bytes: totals.reserved_bytes.max(0) as u64,
         sizes: totals.sizes.iter().map(bucket).collect(),
         threads: totals

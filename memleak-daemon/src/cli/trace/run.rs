@@ -152,7 +152,7 @@ impl Run {
             }
             Message::Unscanned(error) => _ = self.unscanned.get_or_insert(error),
             Message::Finished(status) => {
-                let status = status?;
+                let status = status.inspect_err(|_| self.command = None)?;
                 self.command.iter_mut().for_each(|command| command.status = Some(status));
             }
         }

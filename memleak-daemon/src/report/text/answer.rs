@@ -42,12 +42,14 @@ fn headline(process: &Process) -> String {
     let trend = &process.trend;
     let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
     let time = span(process.duration_seconds);
-    let lost = process.sites.iter().map(|site| site.scan.lost_bytes()).fold(0, u64::saturating_add);
+    let weak = process.scan.summary.as_ref().map_or(0, |scan| scan.weakly_held_bytes);
+    let lost = process.scan.unreachable_bytes.unwrap_or(0).saturating_sub(weak);
     let only_lost = lost > 0 && trend.growth_bytes_per_second < 0.5;
+    let lost = format!("{}{}", if process.mode == Mode::Exact { "" } else { "about " }, size(lost));
     match verdict(process) {
-        Verdict::Leaking if only_lost => format!("leaking; {} is unreachable", size(lost)),
+        Verdict::Leaking if only_lost => format!("leaking; {lost} is unreachable"),
         Verdict::Suspect if only_lost => {
-            format!("suspect; no path was found to {}. Scan with --pause to be sure", size(lost))
+            format!("suspect; no path was found to {lost}. Scan with --pause to be sure")
         }
         Verdict::Leaking => format!("leaking, at {growth} in all"),
         Verdict::Suspect => {

@@ -3,11 +3,11 @@
 use crate::{
     memory::smaps::{Backing, Mapping},
     model::{Mode, scan::TargetState},
-    scan::survey::Survey,
+    scan::{graph::roots, survey::Survey},
     units,
 };
 
-pub fn of(survey: &Survey) -> Vec<String> {
+pub fn of(survey: &Survey, weak: &[String]) -> Vec<String> {
     let snapshot = &survey.graph.snapshot;
     let running = (survey.state == TargetState::Running).then_some(
         "The process kept running, so its registers were not seen, and a block that only a \
@@ -33,6 +33,14 @@ pub fn of(survey: &Survey) -> Vec<String> {
     };
     let hidden = "A pointer that is encoded, unaligned or kept outside the process is not seen, and a \
                   stale or accidental one keeps a block reachable.";
+    let coroutines = survey.modules.iter().any(|module| module.makes_contexts).then_some(
+        "The program makes coroutines, so its dead stack counts as a holder, and more may be lost \
+         than is shown.",
+    );
+    let unmatched = weak.iter().filter(|wanted| roots::is_offset(wanted));
+    let unmatched = unmatched
+        .filter(|wanted| survey.graph.roots.iter().all(|root| root.name != **wanted))
+        .map(|wanted| format!("No root begins at {wanted}, so --weak changed nothing there."));
     let swapped = (snapshot.swapped_bytes() > 0).then(|| {
         let size = units::bytes(snapshot.swapped_bytes() as f64);
         format!("{size} is swapped out and was not read, so no block is called lost.")
@@ -48,6 +56,7 @@ pub fn of(survey: &Survey) -> Vec<String> {
     swapped
         .into_iter()
         .chain(locked)
-        .chain([running, mode, Some(hidden)].into_iter().flatten().map(String::from))
+        .chain(unmatched)
+        .chain([running, mode, coroutines, Some(hidden)].into_iter().flatten().map(String::from))
         .collect()
 }

@@ -83,7 +83,7 @@ impl Findings {
             blocks: (heap.blocks.len() + heap.mappings.len()) as u64,
             weak: weak.to_vec(),
             weakly_held_bytes: details.map(|detail| detail.weakly_held_bytes).sum(),
-            limits: limits::of(survey),
+            limits: limits::of(survey, weak),
             classes: by_class,
             ..Summary::default()
         };

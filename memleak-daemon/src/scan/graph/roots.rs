@@ -39,9 +39,6 @@ pub const UNTRACED: usize = 0;
 pub const MAPPING: usize = 1;
 pub const UNKNOWN: usize = 2;
 
-/// What the name of an unnamed root has between its module and its offset.
-const OFFSET: &str = "+0x";
-
 pub struct Roots<'a> {
     pub list: Vec<Root>,
     modules: &'a [Module],
@@ -179,14 +176,19 @@ fn answers(name: &str, wanted: &str) -> bool {
 
 /// Fails for a name that could not be any root's, since the answer would silently be "no".
 pub fn check_weak(modules: &[Module], weak: &[String]) -> Result<()> {
-    for wanted in weak.iter().filter(|wanted| !wanted.contains(OFFSET)) {
+    for wanted in weak {
+        let by_offset = |module: &Module| {
+            let offset = wanted.strip_prefix(&module.name)?.strip_prefix("+0x")?;
+            let address = u64::from_str_radix(offset, 16).ok()?.wrapping_add(module.bias);
+            Some(module.data.iter().any(|data| data.contains(&address)))
+        };
         let by_name = |module: &Module| {
             let local = module.tls_variables.iter().filter(|_| module.is_program);
             (module.variables.iter().chain(local))
                 .any(|symbol| symbol.name == *wanted || answers(&demangle(&symbol.name), wanted))
         };
         ensure!(
-            modules.iter().any(by_name),
+            modules.iter().any(|module| by_offset(module) == Some(true) || by_name(module)),
             "--weak {wanted}: the process has no global or thread-local variable of that name\n\
              Give a root as a scan without --weak names it."
         );
@@ -194,15 +196,9 @@ pub fn check_weak(modules: &[Module], weak: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// The same for unnamed roots, which are known only once their pointers have been found.
-pub fn check_offsets(roots: &[Root], weak: &[String]) -> Result<()> {
-    for wanted in weak.iter().filter(|wanted| wanted.contains(OFFSET)) {
-        ensure!(
-            roots.iter().any(|root| root.name == *wanted),
-            "--weak {wanted}: no root begins there\nGive a root as a scan without --weak names it."
-        );
-    }
-    Ok(())
+/// Whether it names a root by its module and offset, for lack of a symbol.
+pub fn is_offset(name: &str) -> bool {
+    name.contains("+0x")
 }
 
 #[cfg(test)]
