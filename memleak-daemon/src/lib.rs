@@ -7,6 +7,7 @@
 pub mod cli;
 #[doc(hidden)]
 pub mod ledger;
+mod locks;
 #[doc(hidden)]
 pub mod memory;
 #[doc(hidden)]

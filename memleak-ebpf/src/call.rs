@@ -40,6 +40,7 @@ pub struct Declined {
     pub sp: u64,
     pub probe: u64,
     pub return_address: u64,
+    pub size: u64,
 }
 
 pub struct Hit {

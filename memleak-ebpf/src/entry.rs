@@ -62,7 +62,7 @@ fn begin(hit: &Hit, op: Op) -> bool {
     };
     let resizes = op == Op::Realloc && address != 0;
     if detail == Pending::UNSAMPLED && !resizes {
-        decline(hit);
+        decline(hit, size);
         return false;
     }
     if !remember(hit, address, size, detail) {
@@ -110,7 +110,7 @@ fn sample(hit: &Hit, size: u64) -> u64 {
 }
 
 #[inline(always)]
-fn decline(hit: &Hit) {
+fn decline(hit: &Hit, size: u64) {
     let sp = hit.regs().rsp;
     if hit.cookie.has(Cookie::BY_EXIT) {
         // An earlier call from here may have thrown, or left through another probed function.
@@ -119,7 +119,7 @@ fn decline(hit: &Hit) {
         && let Some(last) = DECLINED.get_ptr_mut(0)
     {
         let return_address = read_word(sp).unwrap_or(0);
-        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address };
+        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address, size };
         // SAFETY: the pointer is into this CPU's map value.
         unsafe { last.write(call) };
     }
@@ -145,7 +145,10 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
         // SAFETY: the pointer is into this CPU's map value.
         let last = unsafe { &mut *last };
         if (last.tid, last.sp, last.return_address) == (hit.tid.into(), key.sp, return_address) {
-            if last.probe != hit.regs().rip {
+            // The entry outlives its call, and a wrapper may reach several functions from one place.
+            let resizes = address != 0 && hit.cookie.op() == Some(Op::Realloc);
+            if last.probe != hit.regs().rip && last.size == size && !resizes {
+                last.probe = hit.regs().rip;
                 return false;
             }
             last.sp = 0;

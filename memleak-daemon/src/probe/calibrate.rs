@@ -41,7 +41,7 @@ pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)])
         let mapping = maps.iter().find(|mapping| mapping.range.contains(&address))?;
         let (file_offset, cookie) =
             (mapping.file_offset(address), Cookie::new(op, [Cookie::ABSENT; 4], 0));
-        Some(Probe { function: String::new(), entry: address, address, file_offset, op, cookie })
+        Some(Probe { function: String::new(), address, file_offset, op, cookie })
     };
     let probes = functions
         .iter()

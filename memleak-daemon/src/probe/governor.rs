@@ -4,7 +4,7 @@
 //! small the probes stay in. Past its limit they come out until it is paid, so a busy target is
 //! seen in windows, and the bound holds at any allocation rate.
 
-use memleak_common::STRIPES;
+use super::LANES;
 
 const MILLISECOND: f64 = 1e6;
 /// The debt at which a window ends, and the larger one allowed to a target that has been calm.
@@ -51,7 +51,7 @@ pub struct Governor {
     /// Nanoseconds of debt paid in each nanosecond.
     rate: f64,
     slow_links: bool,
-    debts: [f64; STRIPES],
+    debts: [f64; LANES],
     state: State,
     /// The share of its time that the busiest thread was losing when the probes last came out.
     load: f64,
@@ -66,7 +66,7 @@ impl Governor {
         Self {
             rate,
             slow_links,
-            debts: [0.0; STRIPES],
+            debts: [0.0; LANES],
             state,
             load: 0.0,
             now: now as f64,
@@ -74,8 +74,8 @@ impl Governor {
         }
     }
 
-    /// Takes what each stripe of threads has lost since the last step.
-    pub fn step(&mut self, now: u64, lost: &[u64; STRIPES]) -> Option<Change> {
+    /// Takes what each lane has lost since the last step.
+    pub fn step(&mut self, now: u64, lost: &[u64; LANES]) -> Option<Change> {
         let elapsed = (now as f64 - self.now).max(0.0);
         let (before, mut most) = (self.debt(), 0f64);
         self.now = now as f64;
@@ -83,7 +83,7 @@ impl Governor {
         for (debt, &lost) in self.debts.iter_mut().zip(lost) {
             let lost = lost as f64;
             let markup = if in_window && lost > BUSY_LOAD * elapsed { BUSY_MARKUP } else { MARKUP };
-            // No thread loses more time than passes, but a stripe may be read late.
+            // No thread loses more time than passes, but a lane may be read late.
             let lost = (markup * lost).min(elapsed.max(lost));
             *debt = (*debt + lost - self.rate * elapsed).max(0.0);
             most = most.max(lost);
@@ -116,6 +116,11 @@ impl Governor {
                 Some(Change::Open { sample })
             }
         }
+    }
+
+    /// The links can change kind, when the thread that they were tied to exits.
+    pub fn set_slow_links(&mut self, slow: bool) {
+        self.slow_links = slow;
     }
 
     /// Starts the window's clock once its probes are all in.
@@ -177,7 +182,7 @@ mod tests {
         let mut run = Run { lost: 0, closed_at: Vec::new(), calm: false };
         while now < seconds * SECOND {
             let wait = governor.patience() + extra;
-            let mut lost = [0; STRIPES];
+            let mut lost = [0; LANES];
             lost[3] = (load(now) * if open { wait } else { extra } as f64) as u64;
             (now, run.lost, extra) = (now + wait, run.lost + lost[3], 0);
             match governor.step(now, &lost) {

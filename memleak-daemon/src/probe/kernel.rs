@@ -1,6 +1,6 @@
 //! Loads the kernel programs, and holds them.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use anyhow::{Context, Result, bail, ensure};
 use aya::{
@@ -16,6 +16,7 @@ use super::{
     seccomp,
     shared::descriptor,
 };
+use crate::locks::lock;
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -112,7 +113,7 @@ impl Kernel {
     }
 
     fn bpf(&self) -> MutexGuard<'_, Ebpf> {
-        self.bpf.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.bpf)
     }
 
     /// Runs `action` on one of the programs for perf-event links, which are loaded on first use.
@@ -143,7 +144,7 @@ impl Kernel {
 
     /// Passes on what the kernel programs have logged.
     pub fn flush_log(&self) {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner).flush();
+        lock(&self.log).flush();
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicBool, AtomicU64, Ordering},
         mpsc::Sender,
     },
@@ -20,6 +20,7 @@ use super::{
     watch::{Identity, Seen},
 };
 use crate::{
+    locks::lock,
     model::Ended,
     session::{Notice, Session},
 };
@@ -34,7 +35,7 @@ impl<T> Shared<T> {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -18,6 +18,8 @@ use crate::{
 const MAX_BLOCKS: usize = 32 << 20;
 const MAX_PIECES: usize = 1 << 20;
 const MAX_EXITS: usize = 4096;
+/// However few frames are kept, a walk goes this far to see whether the allocator made the call.
+pub(super) const LEAST_WALK: usize = 32;
 
 /// Passes the ledger's changes on to the totals, the history and the kernel's filter.
 pub(super) struct Accounts {
@@ -168,17 +170,20 @@ impl Books {
                 );
             }
             Tag::StackPage => self.copies.add(tid, address, record.payload()),
-            Tag::CodeChange => {
-                self.space.invalidate();
-                self.sites.forget_addresses();
-                self.precedents = Precedents::default();
-            }
+            Tag::CodeChange => self.forget_code(),
             Tag::ThreadExit => {
                 self.exits.truncate(MAX_EXITS - 1);
                 self.exits.push_front(*record.event);
             }
             Tag::Fork | Tag::Exec | Tag::Victim => {}
         }
+    }
+
+    /// Code may have been unloaded, and other code may take its place.
+    pub fn forget_code(&mut self) {
+        self.space.invalidate();
+        self.sites.forget_addresses();
+        self.precedents = Precedents::default();
     }
 
     fn allocate(&mut self, tag: Tag, head: &Allocation, frames: &[u64]) {
@@ -240,7 +245,9 @@ impl Books {
         let rule_for = |pc| {
             self.space.rule(pc).inspect(|&rule| tables.install_rule(head.code_epoch, pc, rule))
         };
-        let end = resume(&mut whole, head.registers, self.depth, rule_for, |at| copy.read(at));
+        let end = resume(&mut whole, head.registers, self.depth.max(LEAST_WALK), rule_for, |at| {
+            copy.read(at)
+        });
         let site = self.intern(kind, end, &whole)?;
         if !copy.is_empty() {
             self.precedents.note(place, site);
@@ -249,9 +256,10 @@ impl Books {
     }
 
     fn intern(&mut self, kind: Kind, end: WalkEnd, frames: &[u64]) -> Option<SiteIndex> {
-        let locate = |pc| self.space.locate(pc);
-        (end != WalkEnd::Nested)
-            .then(|| self.sites.intern(kind, end == WalkEnd::Complete, frames, locate))
+        let complete = end == WalkEnd::Complete && frames.len() <= self.depth;
+        let (frames, locate) =
+            (&frames[..frames.len().min(self.depth)], |pc| self.space.locate(pc));
+        (end != WalkEnd::Nested).then(|| self.sites.intern(kind, complete, frames, locate))
     }
 
     /// Drops what may have been freed unseen.

@@ -16,6 +16,7 @@ use super::{
     meter::Meter,
     probes::Probes,
     tracer::{Core, Origin},
+    warnings::Warnings,
     windowed::{Opening, Windows},
 };
 use crate::{
@@ -27,8 +28,6 @@ use crate::{
     target::{Family, Process, executable},
     trend::IntervalOp,
 };
-
-const MAX_WARNINGS: usize = 32;
 
 pub struct Session {
     pub(super) core: Arc<Core>,
@@ -57,12 +56,14 @@ pub struct Session {
 pub(super) struct State {
     pub comm: String,
     pub allocators: Vec<Family>,
-    pub warnings: Vec<String>,
+    pub warnings: Warnings,
     pub meter: Meter,
     /// Chores for the keeper.
     pub forked: bool,
     pub copied: bool,
     pub code_changed: bool,
+    /// Whether the books have still to hear of that change.
+    pub code_unseen: bool,
     /// Why and when tracing is to stop.
     pub stop: Option<(Ended, Nanos)>,
     pub ended: Option<Ended>,
@@ -160,10 +161,13 @@ impl Session {
     }
 
     pub fn warn(&self, warning: String) {
-        let warnings = &mut self.state().warnings;
-        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
+        self.state().warnings.add(warning);
+    }
+
+    /// Ends a trace that can't go on, and says why.
+    pub(super) fn give_up(&self, cause: &str) {
+        self.warn(format!("tracing stopped early: {cause}"));
+        self.stop(Ended::Signal);
     }
 
     pub fn progress(&self) -> Progress {

@@ -12,6 +12,7 @@ use crate::{ledger::Block, model::Ended, pace::Pace};
 const PERIOD: Duration = Duration::from_millis(250);
 /// A followed program is looked at this often while its libraries load.
 const YOUTH: Duration = Duration::from_millis(300);
+const LONGEST_LOAD: Duration = Duration::from_secs(3);
 const WHILE_YOUNG: Duration = Duration::from_millis(5);
 /// The live blocks of all sessions together, past which sampling thins them.
 const BLOCK_CEILING: usize = 1 << 20;
@@ -27,6 +28,7 @@ pub(super) fn run(session: &Session) {
     let (mut forks, mut next_sweep) = (Pace::new(2, Duration::ZERO), start);
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
     let (mut forked, mut copied, mut code_changed) = (false, false, None);
+    let mut blind = session.origin == Origin::Followed;
     if follows(session) {
         follow(session, children.iter().copied());
     }
@@ -45,7 +47,11 @@ pub(super) fn run(session: &Session) {
         copied |= std::mem::take(&mut state.copied);
         // The event comes as `dlopen` begins, so the look is repeated until it has likely ended.
         code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
+        let code_unseen = std::mem::take(&mut state.code_unseen);
         drop(state);
+        if code_unseen {
+            session.books().forget_code();
+        }
 
         forked = forked && forks.run_if_due(|| _ = meet_children(session, &mut children)).is_none();
         // Paced by the clock, since most of its cost is in waiting for the kernel.
@@ -62,6 +68,12 @@ pub(super) fn run(session: &Session) {
         if Instant::now() >= next_round {
             next_round = Instant::now() + PERIOD;
             round(session);
+            // A followed program may be slow to load its allocator, or have none.
+            if blind && start.elapsed() > YOUTH {
+                let blindness = session.look_for_allocators().blindness();
+                blind = blindness.is_some() && start.elapsed() < LONGEST_LOAD;
+                blindness.filter(|_| !blind).into_iter().for_each(|why| session.warn(why));
+            }
             // From inside a PID namespace, forks go unannounced until the first hit of a probe.
             copied |= session.target().tgid.get() == 0 && meet_children(session, &mut children);
             mappings.run_if_due(|| check_mappings(session));
@@ -160,8 +172,6 @@ fn follow(session: &Session, children: impl Iterator<Item = u32>) {
     for child in children
         .filter(|&child| child != std::process::id() && !lock(&session.core.reader).traces(child))
     {
-        if let Err(error) = tracer.attach_as(child, session.options(), Origin::Followed) {
-            session.warn(format!("a child was not followed: {error:#}"));
-        }
+        tracer.follow(child, session);
     }
 }

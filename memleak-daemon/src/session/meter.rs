@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use memleak_common::{Loss, STRIPES, Target};
+use memleak_common::{Loss, Target};
 
 use crate::{
     model::{Mode, Nanos, Overhead, VisibleLeak},
+    probe::LANES,
     window::LEAST_MOMENTS,
 };
 
@@ -16,8 +17,8 @@ const SMALLEST_BLOCK: f64 = 16.0;
 #[derive(Clone)]
 pub(super) struct Meter {
     elapsed: Nanos,
-    /// Nanoseconds lost by each stripe of threads: in all, and with old losses fading.
-    spent: [(f64, f64); STRIPES],
+    /// Nanoseconds lost by each lane: in all, and with old losses fading.
+    spent: [(f64, f64); LANES],
     recent_time: f64,
     /// The time for which heap blocks weren't recorded.
     unobserved: Nanos,
@@ -34,7 +35,7 @@ impl Default for Meter {
     fn default() -> Self {
         Self {
             elapsed: 0,
-            spent: [(0.0, 0.0); STRIPES],
+            spent: [(0.0, 0.0); LANES],
             recent_time: 0.0,
             unobserved: 0,
             heap_gap: None,
@@ -48,8 +49,8 @@ impl Default for Meter {
 }
 
 impl Meter {
-    /// Takes what each stripe has lost since the last call, and whether the heap was `observed`.
-    pub fn advance(&mut self, now: Nanos, lost: &[u64; STRIPES], observed: bool) {
+    /// Takes what each lane has lost since the last call, and whether the heap was `observed`.
+    pub fn advance(&mut self, now: Nanos, lost: &[u64; LANES], observed: bool) {
         let step = now.saturating_sub(self.elapsed);
         let fade = (-(step as f64) / RECENT).exp();
         for ((total, recent), &lost) in self.spent.iter_mut().zip(lost) {

@@ -16,21 +16,16 @@ mod reader;
 mod source;
 mod summary;
 mod tracer;
+mod warnings;
 mod windowed;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use handle::{Progress, Session};
 pub use launch::{Command, Watcher};
 pub use options::{Options, Sampling};
 pub use tracer::{Notice, Tracer};
 
+use crate::locks::lock;
 pub use crate::probe::Size;
-
-/// A panic in one thread must not keep another from taking the probes out.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Lets the calling thread run ahead of a busy target, where that is permitted.
 fn hasten() {

@@ -12,11 +12,16 @@ use anyhow::{Context, Result, anyhow, ensure};
 use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
-use super::{Notice, Session, Tracer, hasten, keeper, lock, tracer::Origin};
+use super::{
+    Notice, Session, Tracer,
+    books::LEAST_WALK,
+    hasten, keeper, lock,
+    tracer::{Execed, Origin},
+};
 use crate::{
     model::Ended,
     own_heap,
-    probe::{self, Change, Governor, Links},
+    probe::{self, Change, Governor, LANES, Links, Parallelism},
     target::{Survey, survey},
 };
 
@@ -60,8 +65,7 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
     if let Err(error) = flown
         .or_else(|error| if session.process.live_thread().is_some() { Err(error) } else { Ok(()) })
     {
-        session.warn(format!("tracing stopped early: {error:#}"));
-        session.stop(Ended::Signal);
+        session.give_up(&format!("{error:#}"));
     }
     session.stop(Ended::Exit);
     land(session, keeper);
@@ -69,15 +73,12 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
 
 fn take_off(session: &Arc<Session>) -> Result<thread::JoinHandle<()>> {
     let target = session.target();
-    target.depth.set(session.options().depth.into());
+    target.depth.set(u64::from(session.options().depth).max(LEAST_WALK as u64));
     target.sample_interval.set(session.state().meter.sample_interval());
     target.record_until.set(u64::MAX);
     session.open(Group::Mappings)?;
     session.open(Group::Heap)?;
-    ensure!(
-        !session.process.image_is_gone(),
-        "it called exec while memleak was attaching; try again"
-    );
+    ensure!(!session.process.image_is_gone(), Execed);
     target.active.set(1);
     let own = session.clone();
     let keeper = thread::Builder::new().name("keeper".into()).spawn(move || keeper::run(&own))?;
@@ -103,8 +104,7 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
     }
     release(session);
     if why == Ended::Exec && session.origin == Origin::Followed {
-        let tracer = Tracer(session.core.clone());
-        let _ = tracer.attach_as(session.pid(), session.options(), Origin::Followed);
+        Tracer(session.core.clone()).follow(session.pid(), session);
     }
     session.set_ended(why);
     (session.core.notify)(Notice::Ended);
@@ -137,6 +137,7 @@ struct Pilot<'a> {
     /// By [`Group`]. The heap's answers for both groups' cost; mappings may take half of it.
     governors: Option<[Governor; 2]>,
     spent: [[u64; STRIPES]; 2],
+    parallelism: Parallelism,
     /// When each group last came out, while it is out.
     closed_at: [Option<u64>; 2],
     /// What closing each group cost, beyond the counters.
@@ -157,6 +158,7 @@ impl<'a> Pilot<'a> {
             session,
             governors,
             spent: [[0; STRIPES]; 2],
+            parallelism: Parallelism::default(),
             closed_at: [None; 2],
             uncounted: [0; 2],
             anchor_checked: now,
@@ -202,19 +204,21 @@ impl<'a> Pilot<'a> {
         let (session, now) = (self.session, probe::now());
         let others = session.core.sessions.load(Relaxed).saturating_sub(1) as u64;
         let crowd = CROWD[usize::from(session.target().sample_interval.get() != 0)];
+        self.parallelism.update(now, || session.process.processor_time());
         let [heap, mappings] = [Group::Heap, Group::Mappings].map(|group| {
-            let mut lost = [std::mem::take(&mut self.uncounted[group as usize]); STRIPES];
+            let mut lost = [0; STRIPES];
             for (stripe, total) in
                 session.core.kernel.tables.spent(session.slot(), group).enumerate()
             {
                 let before = &mut self.spent[group as usize][stripe];
                 // Threads that share a stripe can set it back.
-                lost[stripe] += total.saturating_sub(*before) * (crowd + others) / crowd;
+                lost[stripe] = total.saturating_sub(*before) * (crowd + others) / crowd;
                 *before = total;
             }
-            lost
+            let uncounted = std::mem::take(&mut self.uncounted[group as usize]);
+            self.parallelism.lanes(lost).map(|lost| lost + uncounted)
         });
-        let both = std::array::from_fn(|stripe| heap[stripe] + mappings[stripe]);
+        let both = std::array::from_fn(|lane| heap[lane] + mappings[lane]);
         let (meter, elapsed) = (&mut session.state().meter, now - session.started);
         meter.advance(elapsed, &both, self.closed_at[Group::Heap as usize].is_none());
         if self.closed_at[Group::Mappings as usize].is_some() {
@@ -255,7 +259,7 @@ impl<'a> Pilot<'a> {
         let now = probe::now();
         session.state().meter.advance(
             now - session.started,
-            &[0; STRIPES],
+            &[0; LANES],
             self.closed_at[Group::Heap as usize].is_none(),
         );
         let closed_at = self.closed_at[group as usize].take().unwrap_or(now);
@@ -265,8 +269,14 @@ impl<'a> Pilot<'a> {
                 .begin(now + sample, 1.0 + (now - closed_at) as f64 / sample.max(1) as f64);
             session.target().all_frees.set(1);
             session.target().record_until.set(u64::MAX);
+        } else {
+            // Libraries may have come and gone in the gap.
+            session.target().code_epoch.atomic().fetch_add(1, Relaxed);
+            session.state().code_changed = true;
+            session.state().code_unseen = true;
         }
         if let Some(governors) = &mut self.governors {
+            governors[group as usize].set_slow_links(session.has_slow_links());
             governors[group as usize].opened(now);
         }
         Ok(())
@@ -283,6 +293,10 @@ impl<'a> Pilot<'a> {
         if std::mem::replace(&mut self.anchor_was_lost, lost) && lost {
             let had_gap = has_lost_probes(session);
             session.move_anchor()?;
+            self.governors
+                .iter_mut()
+                .flatten()
+                .for_each(|it| it.set_slow_links(session.has_slow_links()));
             if had_gap {
                 session.warn(UNSEEN.into());
                 session.state().meter.heap_gap = Some(now - session.started);

@@ -8,7 +8,7 @@ use memleak_common::Group;
 use super::{Session, lock};
 use crate::{
     probe::{LinkKind, Links, OWN_SLOT, Scope},
-    target::{Module, Survey, survey_after},
+    target::{Family, Module, SHADOW_STACK, Survey, survey_after},
 };
 
 /// The most modules probed in one process.
@@ -58,8 +58,15 @@ impl Session {
             |module: &&Arc<Module>| !probes.modules.iter().any(|known| Arc::ptr_eq(known, module));
         let found =
             survey.modules.iter().filter(|module| !module.plan.probes.is_empty()).filter(is_new);
-        let found: Vec<_> =
-            found.take(MAX_PROBED_MODULES - probes.modules.len()).cloned().collect();
+        let mut found: Vec<_> = found.cloned().collect();
+        // The C library comes before any module that merely defines `malloc`.
+        found.sort_by_key(|module| module.plan.families == [Family::Custom]);
+        for module in found.split_off(found.len().min(MAX_PROBED_MODULES - probes.modules.len())) {
+            self.warn(format!(
+                "too many modules have allocators, so {} is not traced",
+                module.name
+            ));
+        }
         for (&group, links) in Group::ALL.iter().zip(&mut probes.links) {
             if let Some(links) = links {
                 self.link(links, self.scope(probes.anchor), &found, group)?;
@@ -78,7 +85,9 @@ impl Session {
         let earlier = lock(&self.probes).latest_survey.clone();
         let survey = Arc::new(survey_after(&self.process, &earlier));
         lock(&self.probes).latest_survey = survey.clone();
-        if let Some(hazard) = survey.hazards.first() {
+        if survey.shadow_stack {
+            self.give_up(SHADOW_STACK);
+        } else if let Some(hazard) = survey.hazards.first() {
             self.warn(format!("newly loaded code is not traced: {hazard}"));
         } else if let Err(error) = self.adopt(&survey) {
             self.warn(format!("newly loaded code is not traced: {error:#}"));

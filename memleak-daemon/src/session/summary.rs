@@ -17,7 +17,6 @@ use crate::{
     model::{Amount, Kind, Module, Nanos, Process, Site, SizeBucket, Thread},
     scan::{self, Heap},
     stack::{Named, Stack},
-    target::Family,
     trend,
 };
 
@@ -35,8 +34,10 @@ impl Session {
         let aged = (!min_age.is_zero())
             .then(|| live_since(&books, now.saturating_sub(min_age.as_nanos() as u64)));
         let windows = is_recent(meter.heap_gap).then(|| {
+            let recorded: Vec<_> =
+                books.accounts.totals.0.iter().map(|site| site.allocated.samples).collect();
             let Windows { survivors, witness, .. } = &books.windows;
-            (survivors.evidence(&books.blocks, books.family(), now), witness.clone())
+            (survivors.evidence(&books.blocks, books.family(), now), recorded, witness.clone())
         });
         if books.sites.overflowed() {
             process.warnings.push(
@@ -57,8 +58,8 @@ impl Session {
         (process.mode, process.overhead) = (meter.mode(), meter.overhead(self.options().budget));
         process.duration_seconds = now as f64 / 1e9;
         history.annotate(&mut process, now);
-        if let Some((evidence, witness)) = windows {
-            windowed::judge_heap(&mut process, &evidence, &witness, &meter);
+        if let Some((evidence, recorded, witness)) = windows {
+            windowed::judge_heap(&mut process, (&evidence, &recorded), &witness, &meter);
         }
         if is_recent(meter.mapping_gap) {
             windowed::doubt_mappings(&mut process);
@@ -125,7 +126,7 @@ impl Session {
                 .unwrap_or_default()
                 .as_secs_f64(),
             from_start: self.origin == Origin::Launched,
-            warnings: state.warnings.clone(),
+            warnings: state.warnings.list(),
             ..Process::default()
         }
     }

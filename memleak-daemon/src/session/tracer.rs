@@ -1,12 +1,13 @@
 //! Starts sessions, all over one set of kernel programs.
 
 use std::{
+    fmt,
     os::unix::fs::MetadataExt,
     sync::{Arc, Mutex, OnceLock, atomic::AtomicUsize},
     thread,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 
 use super::{
     Options, Session, Size, lock, pilot,
@@ -35,6 +36,15 @@ pub(super) enum Origin {
     Launched,
     /// Held as its launched parent forked it.
     Forked,
+}
+
+#[derive(Debug)]
+pub(super) struct Execed;
+
+impl fmt::Display for Execed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it called exec while memleak was attaching; try again")
+    }
 }
 
 pub(super) struct Core {
@@ -80,6 +90,15 @@ impl Tracer {
 
     pub fn traces(&self, pid: u32) -> bool {
         lock(&self.0.reader).traces(pid)
+    }
+
+    /// Attaches to a child, or to a followed process's next program. A failure is `from`'s warning.
+    pub(super) fn follow(&self, pid: u32, from: &Session) {
+        let mut tries = (0..4).map(|_| self.attach_as(pid, from.options(), Origin::Followed));
+        let outcome = tries.find(|tried| !tried.as_ref().is_err_and(Error::is::<Execed>));
+        if let Err(error) = outcome.unwrap_or_else(|| Err(Error::msg(Execed))) {
+            from.warn(format!("a child was not followed: {error:#}"));
+        }
     }
 
     pub(super) fn attach_as(

@@ -9,6 +9,7 @@ use std::{
 };
 
 use nix::{
+    errno::Errno,
     sys::uio::{RemoteIoVec, process_vm_readv},
     unistd::Pid,
 };
@@ -18,9 +19,9 @@ use super::{Session, meter::Meter};
 use crate::{
     ledger::Block,
     memory::read_resident,
-    model::{Kind, Nanos, Process, Verdict},
+    model::{Kind, Nanos, Process, Site, Verdict},
     units,
-    window::{self, Evidence, LEAST_SECONDS, PRINT_BYTES, Survivors, Witness},
+    window::{self, Horizon, LEAST_MOMENTS, LEAST_SECONDS, PRINT_BYTES, Survivors, Witness},
 };
 
 /// The most blocks that one system call reads.
@@ -110,7 +111,13 @@ impl Session {
         let Some(thread) = (!due.is_empty()).then(|| self.process.live_thread()).flatten() else {
             return;
         };
-        let prints = fingerprints(Pid::from_raw(thread as i32), &due);
+        let prints = match fingerprints(Pid::from_raw(thread as i32), &due) {
+            Ok(prints) => prints,
+            Err(Errno::ESRCH) => return,
+            Err(error) => {
+                return self.warn(format!("blocks freed between windows may look live: the process's memory can't be read ({error})"));
+            }
+        };
         let books = &mut *self.books();
         // Memory that went with the whole process says nothing about its blocks.
         if !books.closed && !self.process.image_is_gone() && self.process.thread_runs(thread) {
@@ -124,7 +131,7 @@ impl Session {
     }
 }
 
-fn fingerprints(thread: Pid, blocks: &[(u64, Block)]) -> Vec<Option<u64>> {
+fn fingerprints(thread: Pid, blocks: &[(u64, Block)]) -> nix::Result<Vec<Option<u64>>> {
     let mut prints = Vec::with_capacity(blocks.len());
     let mut buffer = vec![0; BATCH * PRINT_BYTES as usize];
     while prints.len() < blocks.len() {
@@ -133,8 +140,10 @@ fn fingerprints(thread: Pid, blocks: &[(u64, Block)]) -> Vec<Option<u64>> {
             len: block.size.clamp(1, PRINT_BYTES) as usize,
         };
         let heads: Vec<_> = blocks[prints.len()..].iter().take(BATCH).map(head).collect();
-        let length =
-            process_vm_readv(thread, &mut [IoSliceMut::new(&mut buffer)], &heads).unwrap_or(0);
+        let length = match process_vm_readv(thread, &mut [IoSliceMut::new(&mut buffer)], &heads) {
+            Err(Errno::EFAULT) => 0,
+            other => other?,
+        };
         // The read stops at the first block that is no longer mapped.
         let mut read = &buffer[..length];
         for head in heads {
@@ -145,7 +154,7 @@ fn fingerprints(thread: Pid, blocks: &[(u64, Block)]) -> Vec<Option<u64>> {
             }
         }
     }
-    prints
+    Ok(prints)
 }
 
 /// Whether a gap is recent enough to mislead the trend.
@@ -153,16 +162,19 @@ pub(super) fn is_recent(gap: Option<Nanos>, now: Nanos, interval: Nanos) -> bool
     gap.is_some_and(|gap| now.saturating_sub(gap) < (now * 3 / 4).min(20 * interval))
 }
 
-/// Replaces the heap sites' verdicts and rates with what the windows can support.
+/// Replaces the heap sites' verdicts and rates with what the windows can support. `recorded` is
+/// how many of each site's allocations were seen.
 pub(super) fn judge_heap(
     process: &mut Process,
-    evidence: &[Evidence],
+    (evidence, recorded): (&[Horizon], &[i64]),
     witness: &Witness,
     meter: &Meter,
 ) {
     let seen_long = process.duration_seconds >= LEAST_SECONDS;
     let mut mapping_growth = 0.0;
-    for site in &mut process.sites {
+    for (site, &recorded) in
+        process.sites.iter_mut().zip(recorded.iter().chain(std::iter::repeat(&0)))
+    {
         if site.kind == Kind::Mmap {
             mapping_growth += site.growth_bytes_per_second;
             continue;
@@ -170,7 +182,8 @@ pub(super) fn judge_heap(
         (site.growth_bytes_per_second, site.trend.growth_uncertainty_bytes_per_second) =
             (0.0, None);
         let is_known = seen_long
-            && site.live_samples * 10 < site.sizes.iter().map(|size| size.allocated_objects).sum();
+            && recorded >= LEAST_MOMENTS as i64
+            && (site.live_samples as i64) * 10 < recorded;
         (site.verdict, site.trend.reason) = match is_known {
             true => (Verdict::Stable, "none of the blocks seen in windows has lasted".into()),
             false => (Verdict::Unknown, "too little of it was seen in windows".into()),
@@ -181,8 +194,7 @@ pub(super) fn judge_heap(
     // The estimate of the stall is rough, and a descheduled target lowers it, so past a
     // quarter it sets no useful bound.
     let slowdown = if stalled < 0.25 { 1.0 / (1.0 - stalled) } else { GREATEST_SLOWDOWN };
-    let findings =
-        window::judge(evidence, witness, slowdown, mapping_growth, process.duration_seconds);
+    let findings = window::judge(evidence, witness, slowdown, mapping_growth);
     process.warnings.extend(findings.unexplained.map(|rate| {
         format!(
             "the process grows by {}/s, and the windows can't prove where. It runs slower in them, so a \
@@ -197,13 +209,20 @@ pub(super) fn judge_heap(
             site.trend.growth_uncertainty_bytes_per_second = Some(judgement.uncertainty);
         }
     }
+    let doubtful = |site: &&mut Site| {
+        findings.unexplained.is_some() && site.kind == Kind::Heap && site.verdict == Verdict::Stable
+    };
+    for site in process.sites.iter_mut().filter(doubtful) {
+        site.verdict = Verdict::Unknown;
+        site.trend.reason += "; but the process grows, and a block that is written to looks freed";
+    }
 }
 
 /// A mapping that was unmapped in a gap, and whose place was taken, can't be told from a leak.
 pub(super) fn doubt_mappings(process: &mut Process) {
-    process
-        .warnings
-        .push("mappings were seen only in windows, so their figures are lower bounds".into());
+    process.warnings.push(
+        "mappings were seen only in windows, so their figures may be too high or too low".into(),
+    );
     for site in process
         .sites
         .iter_mut()

@@ -10,6 +10,7 @@ pub mod symbols;
 mod unwind;
 
 pub use naming::{Named, Namer};
+pub use perf_map::PerfMap;
 pub use precedents::Precedents;
 pub use sites::{Sites, Stack};
 pub use space::{Location, Space};

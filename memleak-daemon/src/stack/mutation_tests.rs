@@ -14,11 +14,19 @@ const SOURCE: &str = "
     void free(void *p) { if (p) next = p; }
     void *calloc(unsigned long n, unsigned long m) { char b[n]; b[0] = 0; next = b; return malloc(n * m) + 1; }";
 
-fn library() -> Vec<u8> {
+fn library(compression: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("a.c"), SOURCE).unwrap();
     let flags = ["-O2", "-g", "-w", "-shared", "-fPIC", "-fno-builtin", "a.c", "-o", "a.so"];
-    assert!(Command::new("cc").args(flags).current_dir(&folder).status().unwrap().success());
+    assert!(
+        Command::new("cc")
+            .args(flags)
+            .arg(compression)
+            .current_dir(&folder)
+            .status()
+            .unwrap()
+            .success()
+    );
     std::fs::read(folder.path().join("a.so")).unwrap()
 }
 
@@ -49,7 +57,22 @@ fn damage(bytes: &[u8], within: Range<usize>, random: &mut fastrand::Rng) -> Vec
 
 #[test]
 fn damaged_elf_files_cost_only_frames() {
-    let whole = library();
+    ["-gz=none", "-gz=zlib"].into_iter().for_each(check_damage);
+}
+
+#[test]
+fn a_section_that_claims_to_unpack_to_terabytes_costs_only_lines() {
+    let mut bytes = library("-gz=zlib");
+    let parsed = object::File::parse(&*bytes).unwrap();
+    let text = parsed.section_by_name(".text").unwrap();
+    let text = text.address()..text.address() + text.size();
+    let (header, _) = parsed.section_by_name(".debug_info").unwrap().file_range().unwrap();
+    bytes[header as usize + 8..][..8].copy_from_slice(&(1u64 << 46).to_le_bytes());
+    assert!(harvest(&bytes, text)[2] > 0);
+}
+
+fn check_damage(compression: &str) {
+    let whole = library(compression);
     let parsed = object::File::parse(&*whole).unwrap();
     let text = parsed.section_by_name(".text").unwrap();
     let text = text.address()..text.address() + text.size();

@@ -4,9 +4,10 @@ use std::{
     collections::BTreeMap,
     fs::File,
     io::{BufRead, BufReader, Read},
-    os::fd::OwnedFd,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use super::symbols::bounded;
@@ -19,16 +20,25 @@ pub struct PerfMap {
     /// The target's `/tmp`, held so that the file can be read after the target has gone.
     folder: OwnedFd,
     name: PathBuf,
+    owner: u32,
+    started_at: SystemTime,
 }
 
 impl PerfMap {
     pub fn new(process: &Process) -> Option<Self> {
         let folder = find_under(File::open(process.task().join("root")).ok()?, Path::new("tmp"))?;
-        Some(Self { folder, name: format!("perf-{}.map", process.inner_pid()).into() })
+        let name = format!("perf-{}.map", process.inner_pid()).into();
+        let owner = process.status("Uid")?.split_whitespace().nth(1)?.parse().ok()?;
+        Some(Self { folder, name, owner, started_at: process.started_at()? })
     }
 
+    /// Not one that another user planted, or that an earlier process with this PID left.
     pub fn open(&self) -> Option<File> {
-        open_regular(find_under(&self.folder, &self.name)?)
+        let file = open_regular(find_under(&self.folder, &self.name)?)?;
+        let about = file.metadata().ok()?;
+        let is_its =
+            [0, self.owner].contains(&about.uid()) && about.modified().ok()? >= self.started_at;
+        is_its.then_some(file)
     }
 }
 

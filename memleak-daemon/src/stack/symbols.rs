@@ -37,6 +37,7 @@ impl Symbols {
     /// `elf` must outlive `self`, as it is known by its descriptor.
     pub fn frames(&self, elf: &Elf, use_dwarf: bool, address: u64) -> Vec<Frame> {
         let look_up = |debug_syms| {
+            elf.unpacks_safely(debug_syms).then_some(())?;
             let source = Source::Elf(source::Elf { debug_syms, ..source::Elf::new(elf.handle()) });
             let symbol =
                 self.0.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()?;

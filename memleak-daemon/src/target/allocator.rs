@@ -149,6 +149,8 @@ pub fn signature(name: &str) -> Option<Signature> {
             "new" | "new_aligned" | "new_nothrow" | "new_aligned_nothrow" => {
                 throwing(Op::Alloc, &[0])
             }
+            "new_realloc" => throwing(Op::Realloc, &[0, 1]),
+            "new_reallocn" => throwing(Op::Realloc, &[0, 1, 2]),
             "new_n" => throwing(Op::Alloc, &[0, 1]),
             _ => None,
         },

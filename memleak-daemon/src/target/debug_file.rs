@@ -16,6 +16,8 @@ use object::Object;
 use super::Elf;
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
+/// The largest debug file that can be matched without a build id.
+const MAX_CHECKSUMMED: usize = 1 << 30;
 
 /// Finds a path without opening what is there. No symbolic link can lead outside `root`.
 pub fn find_under(root: impl AsFd, path: &Path) -> Option<OwnedFd> {
@@ -43,7 +45,9 @@ pub fn find(elf: &Elf, path: &Path, task: &Path) -> Option<Elf> {
     }
     let belongs = |candidate: &Elf| match (elf.build_id(), link) {
         (Some(id), _) => candidate.build_id() == Some(id),
-        (None, Some((_, checksum))) => crc(candidate.bytes()) == checksum,
+        (None, Some((_, checksum))) => {
+            candidate.bytes().len() <= MAX_CHECKSUMMED && crc(candidate.bytes()) == checksum
+        }
         (None, None) => false,
     };
     let roots: Vec<_> =
@@ -58,6 +62,6 @@ pub fn find(elf: &Elf, path: &Path, task: &Path) -> Option<Elf> {
 
 fn crc(bytes: &[u8]) -> u32 {
     let mut crc = flate2::Crc::new();
-    crc.update(&bytes[..bytes.len().min(1 << 32)]);
+    crc.update(bytes);
     crc.sum()
 }

@@ -17,10 +17,11 @@ use object::{
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
 
-use super::{cfi::FrameIndex, truncation};
+use super::{cfi::FrameIndex, packed, truncation};
 
 const MAX_SEGMENTS: usize = 256;
 const MAX_IMPORTS: usize = 1 << 16;
+const MAX_NAME_BYTES: usize = 1 << 30;
 
 struct Segment {
     address: u64,
@@ -34,6 +35,8 @@ pub struct Elf {
     segments: Vec<Segment>,
     build_id: Option<String>,
     own_imports: OnceLock<BTreeMap<u64, u64>>,
+    /// Without its DWARF, and with it.
+    unpacks_safely: [OnceLock<bool>; 2],
     pub(super) frames: FrameIndex,
 }
 
@@ -71,6 +74,7 @@ impl Elf {
             segments,
             build_id: None,
             own_imports: OnceLock::new(),
+            unpacks_safely: Default::default(),
             frames: FrameIndex::default(),
         };
         let parsed = elf.parsed();
@@ -115,14 +119,26 @@ impl Elf {
         self.has_section(".debug_info") || self.has_section(".zdebug_info")
     }
 
+    /// Whether a reader that trusts compressed sections may read its symbols, or its DWARF too.
+    pub fn unpacks_safely(&self, dwarf: bool) -> bool {
+        *self.unpacks_safely[usize::from(dwarf)].get_or_init(|| {
+            (!dwarf || self.unpacks_safely(false))
+                && self.parsed().is_some_and(|file| packed::unpacks_safely(&file, dwarf))
+        })
+    }
+
     /// Calls `visit` with the name and address of each function that the file defines.
     pub fn for_each_function(&self, mut visit: impl FnMut(&[u8], u64)) {
         let Some(file) = self.parsed() else { return };
+        // Symbols can share one long name, so the file's size doesn't bound this.
+        let mut room = MAX_NAME_BYTES;
         for symbol in file.dynamic_symbols().chain(file.symbols()) {
             if symbol.elf_symbol().st_type() == STT_FUNC
                 && symbol.is_definition()
                 && let Ok(name) = symbol.name_bytes()
             {
+                let Some(left) = room.checked_sub(name.len() + 1) else { break };
+                room = left;
                 visit(name, symbol.address());
             }
         }

@@ -7,6 +7,7 @@ mod debug_file;
 mod elf;
 mod maps;
 mod module;
+mod packed;
 mod placement;
 mod plan;
 mod process;
@@ -19,7 +20,7 @@ pub use maps::{Mapping, read_maps};
 pub use module::Module;
 pub use plan::{Plan, Probe};
 pub use process::{Process, executable, owner_of, threads};
-pub use survey::{MAX_MODULES, Survey, survey, survey_after};
+pub use survey::{MAX_MODULES, SHADOW_STACK, Survey, survey, survey_after};
 
 pub(crate) use code::Code;
 #[cfg(test)]

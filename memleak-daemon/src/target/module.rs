@@ -5,12 +5,13 @@ use std::{
     fs::{File, OpenOptions},
     os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, Weak},
 };
 
 use anyhow::{Context, Result};
 
 use super::{Elf, Mapping, Plan, debug_file};
+use crate::locks::lock;
 
 pub struct Module {
     /// As the process saw it.
@@ -41,7 +42,7 @@ impl Module {
             [about.dev(), about.ino(), about.size()],
             [about.mtime(), about.mtime_nsec()],
         );
-        let open = || OPEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let open = || lock(&OPEN);
         if let Some(module) = open().get(&identity).and_then(Weak::upgrade) {
             return Ok(module);
         }

@@ -22,8 +22,7 @@ const MAX_EXITS: usize = 32;
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub function: String,
-    /// The function's address, and the probe's, as the file counts them.
-    pub entry: u64,
+    /// As the file counts addresses.
     pub address: u64,
     pub file_offset: u64,
     pub op: Op,
@@ -56,8 +55,12 @@ impl Plan {
     pub fn new(elf: &Elf, name: &str) -> Self {
         let (families, entries) = discover(elf, name);
         let mut plan = Self { families, ..Self::default() };
-        let addresses: BTreeSet<u64> = entries.keys().copied().collect();
-        for (&entry, (function, signature)) in &entries {
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        let surplus = entries.split_off(entries.len().min(MAX_FUNCTIONS));
+        plan.skipped
+            .extend((!surplus.is_empty()).then(|| format!("{} more functions", surplus.len())));
+        let addresses: BTreeSet<u64> = entries.iter().map(|&(entry, _)| entry).collect();
+        for &(entry, (ref function, ref signature)) in &entries {
             let body = code::follow(elf, entry, &addresses);
             if plan.add(elf, function, entry, signature, &body).is_none() {
                 plan.skipped.push(function.clone());
@@ -120,7 +123,6 @@ impl Plan {
             if self.probes.iter().all(|probe| probe.address != address) {
                 self.probes.push(Probe {
                     function: function.to_owned(),
-                    entry,
                     address,
                     file_offset,
                     op,
@@ -182,5 +184,5 @@ fn discover(elf: &Elf, module: &str) -> (Vec<Family>, BTreeMap<u64, (String, Sig
     if !entries.values().any(|(_, signature)| signature.op == Op::Alloc) {
         families.clear();
     }
-    (families.into_iter().collect(), entries.into_iter().take(MAX_FUNCTIONS).collect())
+    (families.into_iter().collect(), entries)
 }

@@ -8,10 +8,16 @@ use std::{
         unix::fs::FileExt,
     },
     path::{Path, PathBuf},
+    str::FromStr,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, anyhow, bail};
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::{
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    time::ClockId,
+    unistd::Pid,
+};
 
 use super::{Mapping, read_maps};
 
@@ -36,9 +42,14 @@ fn status_field(task: &Path, name: &str) -> Option<String> {
 }
 
 fn task_flags(id: u32) -> Option<u32> {
+    stat_field(id, 6)
+}
+
+/// Fields count from the one after the name.
+fn stat_field<T: FromStr>(id: u32, field: usize) -> Option<T> {
     let stat = fs::read(folder(id).join("stat")).ok()?;
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(6)?.parse().ok()
+    str::from_utf8(after_name).ok()?.split_whitespace().nth(field)?.parse().ok()
 }
 
 /// The process that a thread belongs to.
@@ -127,6 +138,20 @@ impl Process {
     /// The main thread or, if that has exited, another.
     pub fn live_thread(&self) -> Option<u32> {
         live_thread(self.pid).filter(|_| !self.has_exited())
+    }
+
+    /// Nanoseconds for which its threads have run, in all.
+    pub fn processor_time(&self) -> Option<u64> {
+        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.pid as i32)).ok()?;
+        Some(Duration::from(clock.now().ok()?).as_nanos() as u64)
+    }
+
+    /// Up to two seconds before the process began, which allows for coarse clocks.
+    pub fn started_at(&self) -> Option<SystemTime> {
+        let ticks: u64 = stat_field(self.pid, 19)?;
+        let up = Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?);
+        let began = Duration::from_secs(ticks / procfs::ticks_per_second());
+        SystemTime::now().checked_sub(up.saturating_sub(began) + Duration::from_secs(1))
     }
 
     pub fn thread_runs(&self, tid: u32) -> bool {

@@ -7,6 +7,9 @@ use super::{Family, Mapping, Module, Process};
 /// The most modules opened for one process.
 pub const MAX_MODULES: usize = 2048;
 
+pub const SHADOW_STACK: &str = "it runs with a shadow stack, which return probes break on some \
+    kernels; start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK to trace it";
+
 #[derive(Default)]
 pub struct Survey {
     /// Every ELF file with code in the process, in address order.
@@ -16,6 +19,8 @@ pub struct Survey {
     pub go: bool,
     /// Some thread runs under seccomp.
     pub seccomp: bool,
+    /// Return probes break one on some kernels.
+    pub shadow_stack: bool,
     /// Some probe's place has no breakpoint.
     pub unprobed: bool,
     /// Why probing would not be safe.
@@ -36,12 +41,19 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
         ..Survey::default()
     };
     if process.status("x86_Thread_features").is_some_and(|list| list.contains("shstk")) {
-        let hazard = "it runs with a shadow stack, which return probes break on some kernels; start it \
-                      with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK to trace it";
-        survey.hazards.push(hazard.to_owned());
+        survey.shadow_stack = true;
+        survey.hazards.push(SHADOW_STACK.to_owned());
     }
     let (task, maps) = (process.task(), process.maps().unwrap_or_default());
-    for mapping in maps.iter().filter(|m| m.executable && m.is_file()).take(MAX_MODULES) {
+    let mut code: Vec<_> = maps.iter().filter(|m| m.executable && m.is_file()).collect();
+    if code.len() > MAX_MODULES {
+        // The program lies lowest, and the libraries that it started with highest.
+        let left_out = code.drain(16..code.len() - MAX_MODULES + 16).count();
+        survey
+            .warnings
+            .push(format!("{left_out} mappings of code were not searched for allocators"));
+    }
+    for mapping in code {
         match earlier.opened.get(mapping).cloned().map_or_else(|| Module::open(&task, mapping), Ok)
         {
             Ok(module) => survey.add(process, mapping, module),

@@ -1,5 +1,7 @@
 //! Sums up each site's survivors.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{SECOND, SETTLED, Survivors};
@@ -17,6 +19,15 @@ const MOMENT: Nanos = SECOND / 20;
 const STRETCH_BITS: u32 = 21;
 /// The most blocks looked at for one site; more are skipped evenly.
 const MAX_LOOKED_AT: usize = 16_384;
+
+/// The shortest stretch of a longer trace that is judged on its own.
+const SHORTEST_HORIZON: Nanos = 60 * SECOND;
+
+/// The evidence of the last so many seconds.
+pub struct Horizon {
+    pub seconds: f64,
+    pub sites: Vec<Evidence>,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -38,6 +49,7 @@ pub struct Evidence {
     pub replacements: f64,
     /// Bytes that survived for a while and then died, and their mean age in seconds.
     pub dead_bytes: f64,
+    pub deaths: usize,
     pub lifetime: f64,
     /// Bytes that likely died too, with no change that a fingerprint could show.
     pub hidden_dead_bytes: f64,
@@ -48,35 +60,46 @@ fn seconds(time: Nanos) -> f64 {
 }
 
 impl Survivors {
-    pub fn evidence(&self, blocks: &Blocks, family: Family, now: Nanos) -> Vec<Evidence> {
+    /// The whole trace, then its last half, quarter and so on, where a late leak stands out.
+    pub fn evidence(&self, blocks: &Blocks, family: Family, now: Nanos) -> Vec<Horizon> {
         let mut sites: FxHashMap<SiteIndex, Vec<(u64, Block)>> =
             self.deaths.keys().map(|&site| (site, Vec::new())).collect();
         let end = now.saturating_sub(GRACE);
         for (address, block) in blocks.iter().filter(|(_, block)| block.born < end) {
             sites.entry(block.site).or_default().push((address, *block));
         }
-        sites.into_iter().map(|(site, blocks)| self.sum_up(site, blocks, family, end)).collect()
+        let halve = |length: &Nanos| Some(length / 2).filter(|&half| half >= SHORTEST_HORIZON);
+        let horizon = |length| {
+            let since = now - length;
+            let sum_up = |(&site, blocks): (_, &mut Vec<(u64, Block)>)| {
+                blocks.retain(|(_, block)| block.born >= since);
+                self.sum_up(site, blocks, family, since..end)
+            };
+            Horizon { seconds: seconds(length), sites: sites.iter_mut().map(sum_up).collect() }
+        };
+        std::iter::successors(Some(now), halve).map(horizon).collect()
     }
 
     fn sum_up(
         &self,
         site: SiteIndex,
-        mut blocks: Vec<(u64, Block)>,
+        blocks: &[(u64, Block)],
         family: Family,
-        end: Nanos,
+        Range { start: since, end }: Range<Nanos>,
     ) -> Evidence {
-        let deaths = self.deaths.get(&site);
+        let deaths = self.deaths.get(&site).and_then(|register| register.since(since));
         let births = blocks.iter().map(|(_, block)| block.born);
-        let start =
-            births.chain(deaths.map(|deaths| deaths.first_born)).min().unwrap_or(end).min(end);
+        let first = births.chain(deaths.map(|deaths| deaths.first_born)).min();
+        let start = first.unwrap_or(end).clamp(since, end);
         let stride = blocks.len().div_ceil(MAX_LOOKED_AT).max(1);
-        blocks = blocks.into_iter().step_by(stride).collect();
+        let mut blocks: Vec<_> = blocks.iter().copied().step_by(stride).collect();
         blocks.sort_unstable_by_key(|(_, block)| block.born);
         let mut evidence = Evidence {
             site,
             seconds: seconds(end - start),
             quiet_seconds: seconds(end - blocks.last().map_or(start, |(_, block)| block.born)),
             dead_bytes: deaths.map_or(0.0, |deaths| deaths.bytes),
+            deaths: deaths.map_or(0, |deaths| deaths.count),
             lifetime: deaths
                 .map_or(0.0, |deaths| deaths.byte_ages / deaths.bytes.max(1.0) / SECOND as f64),
             hidden_dead_bytes: deaths.map_or(0.0, |deaths| deaths.implied_bytes - deaths.bytes),

@@ -1,6 +1,6 @@
 //! Verdicts and growth rates from survivors and the process's growth.
 
-use super::{Evidence, Witness};
+use super::{Evidence, Horizon, Witness};
 use crate::{
     model::{SiteIndex, Verdict},
     units,
@@ -44,21 +44,34 @@ impl Growth {
     }
 }
 
+#[derive(Default)]
 pub struct Findings {
     pub judgements: Vec<Judgement>,
     /// Steady growth, in bytes per second, that no site is `leaking` to account for.
     pub unexplained: Option<f64>,
 }
 
+/// The first horizon gives the verdicts, and a later one can only show a leak that it missed.
+///
 /// `slowdown` is how many times slower the target runs in a window. `by_mappings` is the bytes per
-/// second that traced mappings account for. `seconds` is the length of the trace.
-pub fn judge(
-    evidence: &[Evidence],
-    witness: &Witness,
-    slowdown: f64,
-    by_mappings: f64,
-    seconds: f64,
-) -> Findings {
+/// second that traced mappings account for.
+pub fn judge(horizons: &[Horizon], witness: &Witness, slowdown: f64, by_mappings: f64) -> Findings {
+    let judged =
+        horizons.iter().map(|horizon| judge_within(horizon, witness, slowdown, by_mappings));
+    let add_late_leaks = |mut whole: Findings, recent: Findings| {
+        for late in recent.judgements.into_iter().filter(|it| it.verdict == Verdict::Leaking) {
+            let known = whole.judgements.iter_mut().find(|it| it.site == late.site);
+            if let Some(known) = known.filter(|known| known.verdict != Verdict::Leaking) {
+                (*known, whole.unexplained) = (late, None);
+            }
+        }
+        whole
+    };
+    judged.reduce(add_late_leaks).unwrap_or_default()
+}
+
+fn judge_within(horizon: &Horizon, witness: &Witness, slowdown: f64, by_mappings: f64) -> Findings {
+    let &Horizon { seconds, sites: ref evidence } = horizon;
     let mut sites: Vec<_> = evidence.iter().map(|site| (by_survivors(site), site)).collect();
     let mut claims: Vec<_> =
         sites.iter_mut().filter(|(judgement, _)| judgement.verdict == Verdict::Leaking).collect();
@@ -166,7 +179,7 @@ fn by_survivors(site: &Evidence) -> Judgement {
             Verdict::Unknown,
             format!("seen in windows for {:.0} s; a verdict takes {LEAST_SECONDS} s", site.seconds),
         )
-    } else if dies_out {
+    } else if dies_out && site.deaths + moments >= LEAST_MOMENTS / 2 {
         (
             Verdict::Stable,
             format!("its blocks outlive windows, but die after about {:.0} s", site.lifetime),

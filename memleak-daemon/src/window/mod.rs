@@ -4,12 +4,13 @@
 //! Such a survivor is watched through its contents, and a site is `leaking` only if its survivors
 //! pile up, take fresh memory, and are matched by growth in the process.
 
+mod deaths;
 mod evidence;
 mod judge;
 mod survivors;
 mod witness;
 
-pub use evidence::Evidence;
+pub use evidence::{Evidence, Horizon};
 pub use judge::{Judgement, LEAST_MOMENTS, LEAST_SECONDS, judge};
 pub use survivors::{PRINT_BYTES, Survivors, thin};
 pub use witness::Witness;

@@ -2,7 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{SECOND, SETTLED};
+use super::{
+    SECOND, SETTLED,
+    deaths::{Deaths, Register},
+};
 use crate::{
     ledger::{Block, Blocks, Observer},
     model::{Nanos, SiteIndex},
@@ -23,21 +26,10 @@ pub(super) struct Survivor {
     pub replacement: bool,
 }
 
-/// A site's survivors that lasted a while, and then died.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Deaths {
-    pub first_born: Nanos,
-    pub bytes: f64,
-    /// The sum of bytes times age.
-    pub byte_ages: f64,
-    /// What the deaths seen in windows stand for, gaps included.
-    pub implied_bytes: f64,
-}
-
 #[derive(Default)]
 pub struct Survivors {
     pub(super) followed: FxHashMap<u64, Survivor>,
-    pub(super) deaths: FxHashMap<SiteIndex, Deaths>,
+    pub(super) deaths: FxHashMap<SiteIndex, Register>,
     /// In this window: addresses freed by older blocks, and those of them that were taken again.
     vacated: FxHashSet<u64>,
     replacements: FxHashSet<u64>,
@@ -71,22 +63,19 @@ impl Survivors {
         };
         self.saw_unknown_free(address);
         if survivor.checked >= survivor.born + SETTLED {
-            self.count_death(block, now).implied_bytes += weight * block.amount().bytes;
+            self.count_death(block, now, weight);
             // For each death in a window there are as many in the gaps as its weight says, and
             // where the next block looks the same, no fingerprint shows them.
             *self.presumed.entry((block.site, survivor.print)).or_default() += weight - 1.0;
         }
     }
 
-    fn count_death(&mut self, block: &Block, now: Nanos) -> &mut Deaths {
-        let deaths = self
-            .deaths
-            .entry(block.site)
-            .or_insert(Deaths { first_born: block.born, ..Deaths::default() });
-        deaths.first_born = deaths.first_born.min(block.born);
-        deaths.bytes += block.amount().bytes;
-        deaths.byte_ages += block.amount().bytes * now.saturating_sub(block.born) as f64;
-        deaths
+    /// `weight` is zero for a death that only a fingerprint showed.
+    fn count_death(&mut self, block: &Block, now: Nanos, weight: f64) {
+        let (bytes, age) = (block.amount().bytes, now.saturating_sub(block.born) as f64);
+        let (byte_ages, implied_bytes) = (bytes * age, bytes * weight);
+        let death = Deaths { first_born: block.born, count: 1, bytes, byte_ages, implied_bytes };
+        self.deaths.entry(block.site).or_default().add(now, death);
     }
 
     /// The blocks to read: when a window has just closed, those that have no print yet, and
@@ -153,7 +142,7 @@ impl Survivors {
     ) {
         let settled = self.followed.remove(&address).is_some_and(|s| s.checked >= s.born + SETTLED);
         if let Some(block) = blocks.free(address, observer).filter(|_| settled) {
-            self.count_death(&block, now);
+            self.count_death(&block, now, 0.0);
         }
     }
 

@@ -6,6 +6,7 @@ use super::*;
 use crate::{
     ledger::{Block, Blocks, Totals},
     model::Verdict,
+    target::Family,
 };
 
 const MILLISECOND: u64 = 1_000_000;
@@ -28,14 +29,14 @@ const BATCH: Habit =
 const SECONDS_OLD: Habit = Habit { period: 2, dies: |born| born + 4000, distinct: true };
 
 /// Like jemalloc, the allocator reuses the last block freed, and doesn't write to freed blocks.
-fn simulate(habits: &[Habit], seed: u64) -> Vec<Judgement> {
+fn simulate(habits: &[Habit], seconds: u64, seed: u64) -> Vec<Judgement> {
     let mut random = fastrand::Rng::with_seed(seed);
     let (mut blocks, mut totals) = (Blocks::default(), Totals::default());
     let (mut survivors, mut witness) = (Survivors::default(), Witness::default());
     let (mut contents, mut free, mut top) = (HashMap::new(), Vec::new(), 1 << 30);
     let mut deaths = BTreeMap::<u64, Vec<u64>>::new();
     let (mut window, mut weight) = (0..8, 1.0);
-    for tick in 0..45_000 {
+    for tick in 0..seconds * 1000 {
         let (now, seen) = (tick * MILLISECOND, window.contains(&tick));
         for address in deaths.remove(&tick).unwrap_or_default() {
             free.push(address);
@@ -80,18 +81,12 @@ fn simulate(habits: &[Habit], seed: u64) -> Vec<Judgement> {
             (window, weight) = (window.end + gap..window.end + gap + 8, 1.0 + gap as f64 / 8.0);
         }
     }
-    judge(
-        &survivors.evidence(&blocks, crate::target::Family::Jemalloc, 45 * SECOND),
-        &witness,
-        100.0,
-        0.0,
-        45.0,
-    )
-    .judgements
+    let evidence = survivors.evidence(&blocks, Family::Jemalloc, seconds * SECOND);
+    judge(&evidence, &witness, 100.0, 0.0).judgements
 }
 
-fn leaking(habits: &[Habit], seed: u64) -> Vec<(u32, f64)> {
-    let leaking = simulate(habits, seed)
+fn leaking(habits: &[Habit], seconds: u64, seed: u64) -> Vec<(u32, f64)> {
+    let leaking = simulate(habits, seconds, seed)
         .into_iter()
         .filter(|judgement| judgement.verdict == Verdict::Leaking);
     leaking.map(|judgement| (judgement.site, judgement.bytes_per_second)).collect()
@@ -101,7 +96,7 @@ fn leaking(habits: &[Habit], seed: u64) -> Vec<(u32, f64)> {
 fn the_leak_is_found_among_decoys_at_its_rate() {
     for seed in 0..6 {
         for leak in [LEAK, ZEROED_LEAK] {
-            let found = leaking(&[leak, ZEROED_CACHE, BATCH, SECONDS_OLD], seed);
+            let found = leaking(&[leak, ZEROED_CACHE, BATCH, SECONDS_OLD], 45, seed);
             assert!(
                 matches!(found[..], [(0, rate)] if (rate / 64_000.0 - 1.0).abs() < 0.3),
                 "{found:?}, seed {seed}"
@@ -113,6 +108,19 @@ fn the_leak_is_found_among_decoys_at_its_rate() {
 #[test]
 fn decoys_alone_are_never_leaking() {
     for seed in 0..6 {
-        assert_eq!(leaking(&[ZEROED_CACHE, BATCH, SECONDS_OLD], seed), []);
+        assert_eq!(leaking(&[ZEROED_CACHE, BATCH, SECONDS_OLD], 45, seed), []);
     }
+}
+
+#[test]
+fn a_site_that_begins_to_leak_late_in_a_long_trace_is_found() {
+    let late = Habit { dies: |born| if born < 520_000 { born + 3000 } else { u64::MAX }, ..LEAK };
+    let found = leaking(&[late, ZEROED_CACHE, BATCH, SECONDS_OLD], 600, 0);
+    assert!(matches!(found[..], [(0, rate)] if (rate / 64_000.0 - 1.0).abs() < 0.3), "{found:?}");
+}
+
+#[test]
+fn a_full_cache_of_long_lived_blocks_is_no_late_leak() {
+    let cache = Habit { dies: |born| born + 100_000, ..SECONDS_OLD };
+    assert_eq!(leaking(&[cache, ZEROED_CACHE], 600, 0), []);
 }

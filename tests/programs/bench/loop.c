@@ -7,7 +7,7 @@
 #include "clock.h"
 #include "steer.h"
 
-enum { MAX_THREADS = 8, MAX_TICKS = 1 << 20, PAIRS_PER_UNIT = 16384 };
+enum { MAX_THREADS = 16, MAX_TICKS = 1 << 20, PAIRS_PER_UNIT = 16384 };
 
 static struct worker {
     pthread_t thread;
@@ -21,7 +21,7 @@ static void *work(void *own) {
     // A core for each thread, where there are enough, so that twins share them evenly.
     cpu_set_t core;
     CPU_ZERO(&core);
-    CPU_SET(worker - workers, &core);
+    CPU_SET((worker - workers) % sysconf(_SC_NPROCESSORS_ONLN), &core);
     sched_setaffinity(0, sizeof core, &core);
     worker->ticks[0] = now();
     worker->count = 1;

@@ -108,3 +108,12 @@ fn a_known_stack_is_walked_by_the_kernel_alone() {
 fn stacks_that_could_not_be_copied_are_inferred_and_said_to_be() {
     assert!(burst_unattended(false).warnings.concat().contains("inferred"));
 }
+
+#[test]
+fn a_small_depth_does_not_show_the_allocators_mappings() {
+    let mut target = Program::new("example/leak.c").start();
+    let trace = Trace::attach(target.pid(), &["--exact", "--depth", "1"]);
+    target.ask("leak 3 1000000");
+    let report = trace.stop();
+    assert_eq!(report.process().live_bytes, 3_000_000, "{}", report.process().summary());
+}

@@ -1,7 +1,5 @@
 //! What one process offers a tracer.
 
-use std::{fs::File, path::Path};
-
 use super::finding::{Finding, Level};
 use crate::{
     probe::Features,
@@ -109,8 +107,7 @@ fn names(survey: &Survey, test: impl Fn(&Module) -> bool) -> Option<String> {
 fn generated_code(process: &Process) -> Option<Finding> {
     process.maps()?.iter().find(|each| each.executable && each.path.as_os_str().is_empty())?;
     let map = format!("/tmp/perf-{}.map", process.inner_pid());
-    let root = File::open(process.task().join("root")).ok();
-    Some(match root.and_then(|root| target::find_under(root, Path::new(&map))) {
+    Some(match crate::stack::PerfMap::new(process).and_then(|map| map.open()) {
         Some(_) => Finding::new(Level::Ok, "JIT code", format!("named from {map}")),
         None => Finding::new(Level::Warn, "JIT code", format!("its frames have no names without {map}"))
             .remedy("for Java, -XX:+PreserveFramePointer and `jcmd PID Compiler.perfmap`; for Node.js, --perf-basic-prof"),

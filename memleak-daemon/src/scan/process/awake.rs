@@ -1,8 +1,10 @@
 //! Keeps a terminal from stopping memleak, which would leave a paused target frozen.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use nix::sys::signal::{SigHandler, Signal, signal};
+
+use crate::locks::lock;
 
 const STOPS: [Signal; 3] = [Signal::SIGTSTP, Signal::SIGTTIN, Signal::SIGTTOU];
 
@@ -14,7 +16,7 @@ pub struct StayAwake(());
 
 impl StayAwake {
     pub fn begin() -> Self {
-        let (guards, before) = &mut *HELD.lock().unwrap_or_else(PoisonError::into_inner);
+        let (guards, before) = &mut *lock(&HELD);
         if *guards == 0 {
             // SAFETY: ignoring a signal installs no code.
             let ignore = |stop| Some((stop, unsafe { signal(stop, SigHandler::SigIgn) }.ok()?));
@@ -27,7 +29,7 @@ impl StayAwake {
 
 impl Drop for StayAwake {
     fn drop(&mut self) {
-        let (guards, before) = &mut *HELD.lock().unwrap_or_else(PoisonError::into_inner);
+        let (guards, before) = &mut *lock(&HELD);
         *guards -= 1;
         for &(stop, handler) in before.iter().filter(|_| *guards == 0) {
             // SAFETY: it was the signal's handler before.

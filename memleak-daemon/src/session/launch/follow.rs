@@ -14,7 +14,7 @@ use super::Watcher;
 use crate::{
     model::Ended,
     session::{Options, Session, Tracer, tracer::Origin},
-    target::{owner_of, threads},
+    target::{SHADOW_STACK, owner_of, threads},
 };
 
 /// What a dynamic loader calls before it has mapped every library.
@@ -28,6 +28,7 @@ const LOADER_CALLS: &[i64] = {
         SYS_set_tid_address, SYS_madvise, SYS_faccessat, SYS_lseek, SYS_writev,
     ]
 };
+const ENABLE_SHADOW_STACK: u64 = 0x5001;
 const MAX_LOADER_STOPS: u32 = 20_000;
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 
@@ -153,7 +154,11 @@ impl<'a, W: Watcher> Follower<'a, W> {
         let Ok(registers) = ptrace::getregs(Pid::from_raw(pid as i32)) else { return };
         let call = registers.orig_rax as i64;
         *stops += 1;
-        if !LOADER_CALLS.contains(&call) || *stops > MAX_LOADER_STOPS {
+        if call == libc::SYS_arch_prctl && registers.rdi == ENABLE_SHADOW_STACK {
+            session.give_up(SHADOW_STACK);
+            session.detach(Ended::Signal);
+            self.loading.remove(&pid);
+        } else if !LOADER_CALLS.contains(&call) || *stops > MAX_LOADER_STOPS {
             session
                 .look_for_allocators()
                 .blindness()

@@ -22,6 +22,7 @@ fn main() {
             ("redis", || compare("redis-server", Workload::Redis)),
             ("python", || compare("python3", Workload::Python)),
             ("sqlite", || compare("sqlite3", Workload::Sqlite)),
+            ("pool", pool),
             ("links", links),
         ],
         &[],
@@ -82,6 +83,13 @@ fn compare(name: &str, workload: Workload) {
         let lost = format!("{} ({slowdown:.1} times as slow)", self::lost(&pairs));
         row(name, &lost, pairs.iter().map(|pair| &pair.traced).collect(), "", ["", ""]);
     }
+}
+
+/// More busy threads than cores.
+fn pool() {
+    let lost = shared_core::lost(Workload::Loop(16), &[], 8, 6000);
+    Table::start("malloc loop, sixteen threads.", &["Throughput lost, %", "Goal ≤ 2%"])
+        .row(&[&lost.to_string(), lost.against(BUDGET_PERCENT)]);
 }
 
 /// What older kernels get. Perf-event links make rare windows, so their slices are long.
