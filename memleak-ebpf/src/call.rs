@@ -41,6 +41,8 @@ pub struct Declined {
     pub probe: u64,
     pub return_address: u64,
     pub size: u64,
+    /// The probe that it went on to. A second hit there is another call.
+    pub continued_at: u64,
 }
 
 pub struct Hit {

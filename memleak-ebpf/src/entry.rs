@@ -119,7 +119,7 @@ fn decline(hit: &Hit, size: u64) {
         && let Some(last) = DECLINED.get_ptr_mut(0)
     {
         let return_address = read_word(sp).unwrap_or(0);
-        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address, size };
+        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address, size, continued_at: 0 };
         // SAFETY: the pointer is into this CPU's map value.
         unsafe { last.write(call) };
     }
@@ -147,8 +147,9 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
         if (last.tid, last.sp, last.return_address) == (hit.tid.into(), key.sp, return_address) {
             // The entry outlives its call, and a wrapper may reach several functions from one place.
             let resizes = address != 0 && hit.cookie.op() == Some(Op::Realloc);
-            if last.probe != hit.regs().rip && last.size == size && !resizes {
-                last.probe = hit.regs().rip;
+            let rip = hit.regs().rip;
+            if rip != last.probe && rip != last.continued_at && last.size == size && !resizes {
+                last.continued_at = rip;
                 return false;
             }
             last.sp = 0;

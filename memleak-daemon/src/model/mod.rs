@@ -72,7 +72,7 @@ pub struct Process {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Overhead {
-    /// The estimated share of its time that the busiest thread lost, over the whole trace.
+    /// The estimated share of its time that the process, or its worst-off thread, lost in all.
     pub ratio: f64,
     /// The same over the last ten seconds or so.
     pub recent_ratio: f64,

@@ -62,8 +62,8 @@ pub(super) struct State {
     pub forked: bool,
     pub copied: bool,
     pub code_changed: bool,
-    /// Whether the books have still to hear of that change.
-    pub code_unseen: bool,
+    /// Libraries may have come and gone while the probes on the loader were out.
+    pub code_unwatched: bool,
     /// Why and when tracing is to stop.
     pub stop: Option<(Ended, Nanos)>,
     pub ended: Option<Ended>,

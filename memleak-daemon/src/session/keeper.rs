@@ -28,6 +28,7 @@ pub(super) fn run(session: &Session) {
     let (mut forks, mut next_sweep) = (Pace::new(2, Duration::ZERO), start);
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
     let (mut forked, mut copied, mut code_changed) = (false, false, None);
+    let mut unwatched = false;
     let mut blind = session.origin == Origin::Followed;
     if follows(session) {
         follow(session, children.iter().copied());
@@ -47,11 +48,8 @@ pub(super) fn run(session: &Session) {
         copied |= std::mem::take(&mut state.copied);
         // The event comes as `dlopen` begins, so the look is repeated until it has likely ended.
         code_changed = std::mem::take(&mut state.code_changed).then(Instant::now).or(code_changed);
-        let code_unseen = std::mem::take(&mut state.code_unseen);
+        unwatched |= std::mem::take(&mut state.code_unwatched);
         drop(state);
-        if code_unseen {
-            session.books().forget_code();
-        }
 
         forked = forked && forks.run_if_due(|| _ = meet_children(session, &mut children)).is_none();
         // Paced by the clock, since most of its cost is in waiting for the kernel.
@@ -76,7 +74,12 @@ pub(super) fn run(session: &Session) {
             }
             // From inside a PID namespace, forks go unannounced until the first hit of a probe.
             copied |= session.target().tgid.get() == 0 && meet_children(session, &mut children);
-            mappings.run_if_due(|| check_mappings(session));
+            mappings.run_if_due(|| {
+                check_mappings(session);
+                if std::mem::take(&mut unwatched) {
+                    check_code(session);
+                }
+            });
         }
         if Instant::now() >= next_tick {
             next_tick =
@@ -151,6 +154,18 @@ fn check_mappings(session: &Session) {
     session.settle();
     let books = &mut *session.books();
     books.ranges.keep_within(&mapped, as_of, &mut books.accounts);
+}
+
+fn check_code(session: &Session) {
+    let Some(maps) = session.process.maps() else { return };
+    let mut books = session.books();
+    if !books.space.has_the_files_of(&maps) {
+        // In this order, so that no old rule is installed under the new epoch.
+        books.forget_code();
+        session.target().code_epoch.atomic().fetch_add(1, Relaxed);
+        drop(books);
+        session.look_for_allocators();
+    }
 }
 
 /// Returns whether there is a new one.

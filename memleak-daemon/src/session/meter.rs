@@ -25,6 +25,8 @@ pub(super) struct Meter {
     /// When the heap's probes, and those of mappings, were last out.
     pub heap_gap: Option<Nanos>,
     pub mapping_gap: Option<Nanos>,
+    /// The probes went out just before the end: too late to mislead the trend.
+    pub ended_blind: bool,
     pub in_windows: bool,
     sample_interval: u64,
     was_sampled: bool,
@@ -40,6 +42,7 @@ impl Default for Meter {
             unobserved: 0,
             heap_gap: None,
             mapping_gap: None,
+            ended_blind: false,
             in_windows: false,
             sample_interval: 0,
             was_sampled: false,
@@ -98,7 +101,7 @@ impl Meter {
 
     /// The coarsest so far.
     pub fn mode(&self) -> Mode {
-        mode(self.heap_gap.or(self.mapping_gap).is_some(), self.was_sampled)
+        mode(self.heap_gap.or(self.mapping_gap).is_some() || self.ended_blind, self.was_sampled)
     }
 
     pub fn saw_all(&self) -> bool {

@@ -179,12 +179,12 @@ impl<'a> Pilot<'a> {
                 .is_ok_and(|ready| ready > 0);
             let changes = self.measure();
             if over {
-                // Too short a gap, at the very end, to change a verdict.
                 if session.anchor_is_lost()
                     && has_lost_probes(session)
                     && !session.process.image_is_gone()
                 {
                     session.warn(UNSEEN.into());
+                    session.state().meter.ended_blind = true;
                 }
                 return Ok(());
             }
@@ -270,10 +270,7 @@ impl<'a> Pilot<'a> {
             session.target().all_frees.set(1);
             session.target().record_until.set(u64::MAX);
         } else {
-            // Libraries may have come and gone in the gap.
-            session.target().code_epoch.atomic().fetch_add(1, Relaxed);
-            session.state().code_changed = true;
-            session.state().code_unseen = true;
+            session.state().code_unwatched = true;
         }
         if let Some(governors) = &mut self.governors {
             governors[group as usize].set_slow_links(session.has_slow_links());

@@ -67,13 +67,15 @@ impl Session {
         if let Some(findings) = &*lock(&self.findings) {
             findings.annotate(&mut process);
         }
+        // Sites are about to be sorted, and two copies of a library give equal ids.
+        let key = |site: &Site| site.frames.as_ptr();
         let aged: Option<HashMap<_, _>> =
-            aged.map(|live| process.sites.iter().map(|site| site.id.clone()).zip(live).collect());
+            aged.map(|live| process.sites.iter().map(key).zip(live).collect());
         sum_up(&mut process);
         lock(&self.watch).annotate(&mut process);
         // Last, so that it changes no verdict.
         if let Some(aged) = aged {
-            process.sites.iter_mut().for_each(|site| narrow(site, aged[&site.id]));
+            process.sites.iter_mut().for_each(|site| narrow(site, aged[&key(site)]));
             sum_up(&mut process);
         }
         process

@@ -115,7 +115,10 @@ impl Session {
             Ok(prints) => prints,
             Err(Errno::ESRCH) => return,
             Err(error) => {
-                return self.warn(format!("blocks freed between windows may look live: the process's memory can't be read ({error})"));
+                self.warn(format!(
+                    "no leak can be seen in windows: the process's memory can't be read ({error})"
+                ));
+                vec![None; due.len()]
             }
         };
         let books = &mut *self.books();
@@ -209,9 +212,8 @@ pub(super) fn judge_heap(
             site.trend.growth_uncertainty_bytes_per_second = Some(judgement.uncertainty);
         }
     }
-    let doubtful = |site: &&mut Site| {
-        findings.unexplained.is_some() && site.kind == Kind::Heap && site.verdict == Verdict::Stable
-    };
+    let doubtful =
+        |site: &&mut Site| findings.unexplained.is_some() && site.verdict == Verdict::Stable;
     for site in process.sites.iter_mut().filter(doubtful) {
         site.verdict = Verdict::Unknown;
         site.trend.reason += "; but the process grows, and a block that is written to looks freed";

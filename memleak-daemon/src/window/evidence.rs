@@ -26,6 +26,7 @@ const SHORTEST_HORIZON: Nanos = 60 * SECOND;
 /// The evidence of the last so many seconds.
 pub struct Horizon {
     pub seconds: f64,
+    /// In the same order in every horizon.
     pub sites: Vec<Evidence>,
 }
 

@@ -56,18 +56,19 @@ pub struct Findings {
 /// `slowdown` is how many times slower the target runs in a window. `by_mappings` is the bytes per
 /// second that traced mappings account for.
 pub fn judge(horizons: &[Horizon], witness: &Witness, slowdown: f64, by_mappings: f64) -> Findings {
-    let judged =
-        horizons.iter().map(|horizon| judge_within(horizon, witness, slowdown, by_mappings));
-    let add_late_leaks = |mut whole: Findings, recent: Findings| {
-        for late in recent.judgements.into_iter().filter(|it| it.verdict == Verdict::Leaking) {
-            let known = whole.judgements.iter_mut().find(|it| it.site == late.site);
-            if let Some(known) = known.filter(|known| known.verdict != Verdict::Leaking) {
+    let Some((first, recent)) = horizons.split_first() else { return Findings::default() };
+    let mut whole = judge_within(first, witness, slowdown, by_mappings);
+    for horizon in recent {
+        let later = judge_within(horizon, witness, slowdown, by_mappings).judgements;
+        for ((known, late), site) in whole.judgements.iter_mut().zip(later).zip(&first.sites) {
+            // One cycle of a slow batch looks like a leak, from close up.
+            let outlasts = horizon.seconds >= 3.0 * site.lifetime;
+            if late.verdict == Verdict::Leaking && known.verdict != Verdict::Leaking && outlasts {
                 (*known, whole.unexplained) = (late, None);
             }
         }
-        whole
-    };
-    judged.reduce(add_late_leaks).unwrap_or_default()
+    }
+    whole
 }
 
 fn judge_within(horizon: &Horizon, witness: &Witness, slowdown: f64, by_mappings: f64) -> Findings {

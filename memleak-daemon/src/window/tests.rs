@@ -120,7 +120,9 @@ fn a_site_that_begins_to_leak_late_in_a_long_trace_is_found() {
 }
 
 #[test]
-fn a_full_cache_of_long_lived_blocks_is_no_late_leak() {
+fn long_lived_blocks_are_no_late_leak_even_while_the_process_grows() {
     let cache = Habit { dies: |born| born + 100_000, ..SECONDS_OLD };
-    assert_eq!(leaking(&[cache, ZEROED_CACHE], 600, 0), []);
+    let batch = Habit { dies: |born| (born + 1).next_multiple_of(240_000), ..SECONDS_OLD };
+    let found = leaking(&[LEAK, cache, batch], 700, 0);
+    assert!(matches!(found[..], [(0, _)]), "{found:?}");
 }

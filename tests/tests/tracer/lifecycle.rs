@@ -125,7 +125,7 @@ fn probes_that_go_with_the_main_thread_are_owned_up_to() {
     trace.child.signal(libc::SIGCONT);
     let report = trace.stop();
     let process = report.process();
-    let owned_up = process.warnings.concat().contains("went unseen");
+    let owned_up = process.mode != "exact" && process.warnings.concat().contains("went unseen");
     assert_ne!(process.live_bytes_in("leak_block") == 100, owned_up, "{}", process.summary());
 }
 

@@ -1,12 +1,12 @@
 //! Sampled totals are unbiased.
 
-use memleak_tests::Trace;
+use memleak_tests::{Child, Trace};
 
 use crate::support::program;
 
 /// Each case takes over 10,000 live samples, which puts 5% at five standard deviations or more.
-fn check(interval: &str, blocks: &str) {
-    let mut target = program("sizes.c").start();
+fn check(interval: &str, blocks: &str, arguments: &[&str]) {
+    let mut target = Child::ready(program("sizes.c").command().args(arguments));
     let options = ["--sample-interval", interval, "--overhead-budget", "off"];
     let trace = Trace::attach(target.pid(), &options);
     let truth = target.ask(blocks);
@@ -26,15 +26,20 @@ fn check(interval: &str, blocks: &str) {
 
 #[test]
 fn small_blocks() {
-    check("512", "200000 32 64");
+    check("512", "200000 32 64", &[]);
 }
 
 #[test]
 fn blocks_as_large_as_the_interval() {
-    check("32KiB", "40000 16384 32768");
+    check("32KiB", "40000 16384 32768", &[]);
 }
 
 #[test]
 fn mixed_sizes() {
-    check("8KiB", "80000 16 65536");
+    check("8KiB", "80000 16 65536", &[]);
+}
+
+#[test]
+fn equal_calls_that_pass_two_probes() {
+    check("128", "60000 64 64", &["realloc"]);
 }

@@ -42,8 +42,9 @@ fn headline(process: &Process) -> String {
     let trend = &process.trend;
     let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
     let time = span(process.duration_seconds);
-    let weak = process.scan.summary.as_ref().map_or(0, |scan| scan.weakly_held_bytes);
-    let lost = process.scan.unreachable_bytes.unwrap_or(0).saturating_sub(weak);
+    let omitted = trend.filter.as_ref().map_or(0, |filter| filter.omitted_unreachable_bytes);
+    let lost =
+        process.sites.iter().map(|site| site.scan.lost_bytes()).fold(omitted, u64::saturating_add);
     let only_lost = lost > 0 && trend.growth_bytes_per_second < 0.5;
     let lost = format!("{}{}", if process.mode == Mode::Exact { "" } else { "about " }, size(lost));
     match verdict(process) {
@@ -123,7 +124,7 @@ fn basis(out: &mut String, process: &Process) {
     }
     let budget = overhead.budget.map(|budget| format!(" (budget {:.1}%)", budget * 100.0));
     let (cost, budget) = (overhead.ratio * 100.0, budget.unwrap_or_default());
-    say!(out, "Overhead:  about {cost:.2}% of the busiest thread's time{budget}");
+    say!(out, "Overhead:  about {cost:.2}% of its time{budget}");
     if let Some(leak) = overhead.smallest_visible_leak {
         let blocks = match leak.objects_per_second {
             0.0 => String::new(),

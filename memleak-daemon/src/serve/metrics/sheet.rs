@@ -45,7 +45,7 @@ metrics! {
     OBJECTS = "outstanding_objects" [pid, comm, kind] "Blocks allocated since attaching, and still live.";
     ALLOCATED = "allocated_bytes_total" [pid, comm, kind] "Bytes allocated since attaching.";
     GROWTH = "growth_bytes_per_second" [pid, comm] "Trend of the outstanding bytes.";
-    OVERHEAD = "overhead_ratio" [pid, comm] "Share of its time that the busiest thread lately lost to probes.";
+    OVERHEAD = "overhead_ratio" [pid, comm] "Share of its time that the process, or its worst-off thread, lately lost.";
     LOST = "lost_events_total" [pid, comm, reason] "Events that were not recorded.";
 
     SITE_BYTES = "site_outstanding_bytes" [pid, comm, site, function] "Live bytes from one call stack.";
