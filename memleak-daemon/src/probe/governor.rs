@@ -79,7 +79,8 @@ impl Governor {
         let elapsed = (now as f64 - self.now).max(0.0);
         let (before, mut most) = (self.debt(), 0f64);
         self.now = now as f64;
-        let in_window = matches!(self.state, State::In { .. }) && !self.is_calm();
+        // Hits go on while the links close, and on a crowded machine for longer than the window.
+        let in_window = !self.is_calm();
         for (debt, &lost) in self.debts.iter_mut().zip(lost) {
             let lost = lost as f64;
             let markup = if in_window && lost > BUSY_LOAD * elapsed { BUSY_MARKUP } else { MARKUP };
