@@ -11,6 +11,7 @@ mod launch;
 mod meter;
 mod options;
 mod pilot;
+mod priority;
 mod probes;
 mod reader;
 mod source;
@@ -26,9 +27,3 @@ pub use tracer::{Notice, Tracer};
 
 use crate::locks::lock;
 pub use crate::probe::Size;
-
-/// Lets the calling thread run ahead of a busy target, where that is permitted.
-fn hasten() {
-    // SAFETY: the call takes no pointers. On Linux it applies to one thread.
-    unsafe { libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, -15) };
-}

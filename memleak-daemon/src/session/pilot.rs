@@ -15,7 +15,7 @@ use nix::poll::{PollFd, PollFlags, ppoll};
 use super::{
     Notice, Session, Tracer,
     books::LEAST_WALK,
-    hasten, keeper, lock,
+    keeper, lock, priority,
     tracer::{Execed, Origin},
 };
 use crate::{
@@ -59,6 +59,9 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
     };
     (session.core.notify)(Notice::Attached(session.clone()));
     let _ = ready.send(Ok(()));
+    if session.options().budget.is_some() {
+        priority::go_first();
+    }
     // The probes must come out whatever happens.
     let flown = catch_unwind(AssertUnwindSafe(|| Pilot::new(session).fly()));
     let flown = flown.unwrap_or_else(|_| Err(anyhow!("an internal error")));
@@ -82,7 +85,7 @@ fn take_off(session: &Arc<Session>) -> Result<thread::JoinHandle<()>> {
     target.active.set(1);
     let own = session.clone();
     let keeper = thread::Builder::new().name("keeper".into()).spawn(move || keeper::run(&own))?;
-    hasten();
+    priority::hasten();
     Ok(keeper)
 }
 
@@ -93,6 +96,7 @@ fn land(session: &Arc<Session>, keeper: thread::JoinHandle<()>) {
         links
             .into_iter()
             .for_each(|links| drop(thread::Builder::new().spawn_scoped(scope, || drop(links))));
+        priority::take_turns();
         if keeper.join().is_err() {
             session.warn("an internal error stopped the trend; verdicts may be out of date".into());
         }
@@ -243,7 +247,10 @@ impl<'a> Pilot<'a> {
         let closing = thread::scope(|scope| {
             // A block must be read before it can be freed unseen, so this can't wait for the close.
             if group == Group::Heap {
-                let _ = thread::Builder::new().spawn_scoped(scope, || session.take_fingerprints());
+                let _ = thread::Builder::new().spawn_scoped(scope, || {
+                    priority::take_turns();
+                    session.take_fingerprints();
+                });
             }
             links.map(Links::close).unwrap_or_default()
         });

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use memleak_common::Tag;
 
-use super::{Session, hasten, lock, tracer::Core};
+use super::{Session, lock, priority, tracer::Core};
 use crate::{
     own_heap,
     probe::{OWN_SLOT, Ring, Tables, Waiter},
@@ -28,7 +28,7 @@ pub(super) struct Reader {
 }
 
 pub(super) fn run(core: &Weak<Core>, waiter: &Waiter) {
-    hasten();
+    priority::hasten();
     while let Some(core) = core.upgrade() {
         Waiter::arm(core.kernel.tables.global());
         lock(&core.reader).drain(&core.kernel.tables);
