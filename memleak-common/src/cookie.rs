@@ -48,6 +48,8 @@ pub struct Cookie(pub u64);
 impl Cookie {
     /// The register number for an argument that the call doesn't have. It is `rsp`'s.
     pub const ABSENT: u8 = 4;
+    /// Its return probe fires only after its entry has.
+    pub const PAIRED: u64 = 1 << 31;
     /// The kernel single-steps the probed instruction.
     pub const STEPPED: u64 = 1 << 32;
     /// The result is read at [`Op::Exit`] probes, since the call may throw.

@@ -12,8 +12,8 @@ pub use cookie::{Cookie, Op};
 pub use event::{Allocation, Event, MAX_DEPTH, PAGE_SIZE, StackPage, Tag, WalkEnd};
 pub use rule::{Registers, Rule, RuleKind, RuleSet};
 pub use tables::{
-    Cost, FILTER_CELLS, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS, STRIPES,
-    Target, Word, filter_cell, missed_bit,
+    Cost, FILTER_CELLS, FILTER_STEP, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS,
+    STRIPES, Stripe, Target, Word, filter_cell, missed_bit,
 };
 
 /// Declares a `repr(u8)` enum that crosses the kernel boundary as a number.
@@ -39,6 +39,6 @@ use numbered;
 
 /// Spreads a key over the high bits of the result.
 #[inline(always)]
-const fn mix(key: u64) -> u64 {
+pub const fn mix(key: u64) -> u64 {
     key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

@@ -11,6 +11,10 @@ pub const MAX_TARGETS: u32 = 256;
 /// A free whose cell is zero can't concern the ledger, and never leaves the kernel.
 pub const FILTER_CELLS: u32 = 1 << 19;
 
+/// What a recorded block adds to its cell. The low half is the count. The high half only rises,
+/// which shows that an address has not been recorded again since it was last freed.
+pub const FILTER_STEP: u64 = 1 << 32 | 1;
+
 /// Words in the bitmap of frees that found the ring full.
 pub const MISSED_WORDS: u32 = 1 << 18;
 
@@ -126,10 +130,24 @@ pub struct Target {
     pub code_epoch: Word,
     /// By [`Loss`].
     pub lost: [Word; 9],
-    /// Nanoseconds spent in probes, by thread and [`Group`], a cache line to each stripe.
-    pub spent: [[Word; 8]; STRIPES],
+    pub stripes: [Stripe; STRIPES],
     /// By [`crate::Cookie::counter`]. The daemon halves them now and then.
     pub hits: [Word; HIT_COUNTERS],
+}
+
+/// What the threads whose ids are alike modulo [`STRIPES`] share, in cache lines of its own.
+#[repr(C)]
+pub struct Stripe {
+    /// Nanoseconds spent in probes, by [`Group`].
+    pub spent: [Word; 2],
+    /// A hash of the last free that was sent, and of its filter cell's generation.
+    pub last_free: Word,
+    /// Zero only if none of its calls in flight is kept elsewhere.
+    pub spilled: Word,
+    /// The thread that has a call in flight here, or zero; its stack pointer; and the call.
+    pub caller: Word,
+    pub sp: Word,
+    pub call: [Word; 10],
 }
 
 const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 9);

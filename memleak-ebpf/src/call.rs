@@ -1,37 +1,15 @@
-//! One hit of a probe, and what is remembered of a call until it returns.
+//! One hit of a probe.
 
 use aya_ebpf::{
     bindings::pt_regs,
     helpers::{bpf_get_attach_cookie, bpf_get_current_pid_tgid, bpf_probe_read_user},
 };
 use aya_log_ebpf::warn;
-use memleak_common::{Cookie, Cost, Event, Global, Group, Loss, STRIPES, Tag, Target, filter_cell};
+use memleak_common::{
+    Cookie, Cost, Event, Global, Group, Loss, STRIPES, Stripe, Tag, Target, filter_cell,
+};
 
 use crate::maps::{self, FILTER, GLOBAL, SLOTS, TARGETS};
-
-/// A call is named by its stack pointer, so that a thread has no state that could go stale.
-#[repr(C)]
-pub struct CallKey {
-    pub tid: u32,
-    pub slot: u32,
-    pub sp: u64,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Pending {
-    pub cookie: Cookie,
-    pub return_address: u64,
-    pub address: u64,
-    pub size: u64,
-    /// The sample interval, or [`Self::UNSAMPLED`]; for mappings, the protection.
-    pub detail: u64,
-}
-
-impl Pending {
-    /// A `realloc` that is followed only to learn whether it fails.
-    pub const UNSAMPLED: u64 = u64::MAX;
-}
 
 /// The last call on this CPU that wasn't sampled, and may jump to another probed function.
 #[repr(C)]
@@ -111,8 +89,8 @@ impl Hit {
     }
 
     #[inline(always)]
-    pub fn key(&self, sp: u64) -> CallKey {
-        CallKey { tid: self.tid, slot: self.cookie.slot().into(), sp }
+    pub fn stripe(&self) -> &Stripe {
+        &self.target.stripes[self.tid as usize % STRIPES]
     }
 
     #[inline(always)]
@@ -131,7 +109,7 @@ impl Hit {
     /// can only happen when it holds more than any one of them has lost.
     #[inline(always)]
     pub fn charge(&self, cost: Cost, times: u64) {
-        let stripe = &self.target.spent[self.tid as usize % STRIPES];
+        let stripe = &self.stripe().spent;
         let amount = self.global.cost[cost as usize].get().wrapping_mul(times);
         let word = match self.cookie.op().map(|op| op.group()) {
             Some(Group::Heap) => &stripe[Group::Heap as usize],
@@ -145,12 +123,14 @@ impl Hit {
         maps::add(&self.target.lost[loss as usize], 1);
     }
 
+    /// The filter cell's generation, if the block may be recorded.
     #[inline(always)]
-    pub fn may_be_recorded(&self, address: u64) -> bool {
-        FILTER.get(filter_cell(self.cookie.slot(), address)).is_some_and(|cell| cell.get() != 0)
+    pub fn generation(&self, address: u64) -> Option<u64> {
+        let cell = FILTER.get(filter_cell(self.cookie.slot(), address))?.get();
+        (cell as u32 != 0).then_some(cell >> 32)
     }
 
-    /// Counts a block into the filter, or back out with `u64::MAX`.
+    /// Counts a block into the filter with `FILTER_STEP`, or back out with `u64::MAX`.
     #[inline(always)]
     pub fn count_in_filter(&self, address: u64, change: u64) {
         if let Some(cell) = FILTER.get(filter_cell(self.cookie.slot(), address)) {

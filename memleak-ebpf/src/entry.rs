@@ -1,11 +1,12 @@
 //! The entry of a probed call.
 
 use aya_ebpf::helpers::bpf_get_prandom_u32;
-use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag};
+use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag, mix};
 
 use crate::{
-    call::{Declined, Hit, Pending, read_word},
-    maps::{self, DECLINED, PENDING},
+    call::{Declined, Hit, read_word},
+    maps::{self, DECLINED},
+    pending::{self, Pending},
     result, ring,
 };
 
@@ -80,7 +81,7 @@ fn begin(hit: &Hit, op: Op) -> bool {
 #[inline(always)]
 fn act_at_once(hit: &Hit, op: Op, address: u64, size: u64) {
     match op {
-        Op::Free if is_wanted(hit, address) => ring::release(hit, Tag::Free, address, 0),
+        Op::Free if is_news(hit, address) => ring::release(hit, Tag::Free, address, 0),
         Op::Unmap if address.is_multiple_of(PAGE_SIZE as u64) => {
             ring::release(hit, Tag::Unmap, address, size);
         }
@@ -94,7 +95,21 @@ fn act_at_once(hit: &Hit, op: Op, address: u64, size: u64) {
 
 #[inline(always)]
 fn is_wanted(hit: &Hit, block: u64) -> bool {
-    block != 0 && (hit.may_be_recorded(block) || hit.target.all_frees.get() != 0)
+    block != 0 && (hit.generation(block).is_some() || hit.target.all_frees.get() != 0)
+}
+
+/// A freed block stays in the filter until the daemon has read of it, and meanwhile its address
+/// may be handed out and freed thousands of times, unsampled.
+#[inline(always)]
+fn is_news(hit: &Hit, block: u64) -> bool {
+    if block == 0 || hit.target.all_frees.get() != 0 {
+        return block != 0;
+    }
+    let Some(generation) = hit.generation(block) else { return false };
+    let (free, last) = (block ^ mix(generation), &hit.stripe().last_free);
+    let is_news = last.get() != free;
+    last.set(free);
+    is_news
 }
 
 /// Takes a block with probability `size / interval`. Returns the interval if it is taken.
@@ -112,51 +127,70 @@ fn sample(hit: &Hit, size: u64) -> u64 {
 #[inline(always)]
 fn decline(hit: &Hit, size: u64) {
     let sp = hit.regs().rsp;
-    if hit.cookie.has(Cookie::BY_EXIT) {
-        // An earlier call from here may have thrown, or left through another probed function.
-        let _ = PENDING.remove(hit.key(sp));
-    } else if hit.cookie.has(Cookie::MAY_FORWARD)
+    // An earlier call from here may have thrown, or left through another probed function.
+    if hit.cookie.has(Cookie::BY_EXIT) || hit.cookie.has(Cookie::PAIRED) && is_abandoned(hit, sp) {
+        pending::remove(hit, sp);
+    }
+    if !hit.cookie.has(Cookie::BY_EXIT)
+        && hit.cookie.has(Cookie::MAY_FORWARD)
         && let Some(last) = DECLINED.get_ptr_mut(0)
     {
         let return_address = read_word(sp).unwrap_or(0);
-        let call = Declined { tid: hit.tid.into(), sp, probe: hit.regs().rip, return_address, size, continued_at: 0 };
+        let call = Declined {
+            tid: hit.tid.into(),
+            sp,
+            probe: hit.regs().rip,
+            return_address,
+            size,
+            continued_at: 0,
+        };
         // SAFETY: the pointer is into this CPU's map value.
         unsafe { last.write(call) };
     }
+}
+
+/// Whether a call is pending here that can't be in flight, as it has no return probe on the stack.
+#[inline(always)]
+fn is_abandoned(hit: &Hit, sp: u64) -> bool {
+    pending::get(hit, sp).is_some() && !read_word(sp).is_some_and(is_trampoline)
+}
+
+/// A return probe swaps the return address for the start of the kernel's trampoline page.
+#[inline(always)]
+fn is_trampoline(return_address: u64) -> bool {
+    return_address.is_multiple_of(PAGE_SIZE as u64)
 }
 
 /// Stores the call for its return, unless it only continues one that was already judged, as when
 /// `realloc(NULL, n)` jumps to `malloc`.
 #[inline(never)]
 fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
-    let key = hit.key(hit.regs().rsp);
-    let Some(return_address) = read_word(key.sp) else {
+    let sp = hit.regs().rsp;
+    let outer = pending::get(hit, sp).map(|outer| outer.return_address);
+    // SAFETY: the pointer is into this CPU's map value.
+    let declined = DECLINED.get_ptr_mut(0).map(|last| unsafe { &mut *last });
+    let declined = declined.filter(|last| (last.tid, last.sp) == (hit.tid.into(), sp));
+    // The read is dear, and only tells calls apart.
+    let is_alone = hit.cookie.has(Cookie::PAIRED) && outer.is_none() && declined.is_none();
+    let Some(return_address) = (if is_alone { Some(0) } else { read_word(sp) }) else {
         hit.lose(Loss::Call);
         return false;
     };
-    // A return probe swaps the return address for the start of the kernel's trampoline page.
-    if return_address.is_multiple_of(PAGE_SIZE as u64)
-        // SAFETY: only this thread changes the entries under its id.
-        && unsafe { PENDING.get(&key) }.is_some_and(|outer| outer.return_address != return_address)
-    {
+    if is_trampoline(return_address) && outer.is_some_and(|outer| outer != return_address) {
         return false;
     }
-    if let Some(last) = DECLINED.get_ptr_mut(0) {
-        // SAFETY: the pointer is into this CPU's map value.
-        let last = unsafe { &mut *last };
-        if (last.tid, last.sp, last.return_address) == (hit.tid.into(), key.sp, return_address) {
-            // The entry outlives its call, and a wrapper may reach several functions from one place.
-            let resizes = address != 0 && hit.cookie.op() == Some(Op::Realloc);
-            let rip = hit.regs().rip;
-            if rip != last.probe && rip != last.continued_at && last.size == size && !resizes {
-                last.continued_at = rip;
-                return false;
-            }
-            last.sp = 0;
+    if let Some(last) = declined.filter(|last| last.return_address == return_address) {
+        // The entry outlives its call, and a wrapper may reach several functions from one place.
+        let resizes = address != 0 && hit.cookie.op() == Some(Op::Realloc);
+        let rip = hit.regs().rip;
+        if rip != last.probe && rip != last.continued_at && last.size == size && !resizes {
+            last.continued_at = rip;
+            return false;
         }
+        last.sp = 0;
     }
     let call = Pending { cookie: hit.cookie, return_address, address, size, detail };
-    let stored = PENDING.insert(key, call, 0).is_ok();
+    let stored = pending::insert(hit, sp, &call);
     if !stored {
         hit.lose(Loss::Call);
     }

@@ -18,6 +18,7 @@ mod call;
 mod entry;
 mod lifecycle;
 mod maps;
+mod pending;
 mod result;
 mod ring;
 mod stack_cache;

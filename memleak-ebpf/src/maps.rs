@@ -1,6 +1,6 @@
 //! The maps, and the atomic operations on their words.
 
-use core::intrinsics::{AtomicOrdering::SeqCst, atomic_or, atomic_xadd, atomic_xchg};
+use core::intrinsics::{AtomicOrdering::SeqCst, atomic_cxchg, atomic_or, atomic_xadd, atomic_xchg};
 
 use aya_ebpf::{
     bindings::BPF_F_MMAPABLE,
@@ -10,7 +10,8 @@ use aya_ebpf::{
 use memleak_common::{FILTER_CELLS, Global, MAX_TARGETS, MISSED_WORDS, RuleSet, Target, Word};
 
 use crate::{
-    call::{CallKey, Declined, Pending},
+    call::Declined,
+    pending::{CallKey, Pending},
     walk::{SCRATCH_SLOTS, Scratch},
 };
 
@@ -30,9 +31,9 @@ pub static MISSED: Array<Word> = Array::with_max_entries(MISSED_WORDS, BPF_F_MMA
 /// Slots by process id, for the tracepoints.
 #[map]
 pub static SLOTS: HashMap<u32, u32> = HashMap::with_max_entries(2 * MAX_TARGETS, 0);
-/// Calls in flight. Those that never return (longjmp, a throw, a window's edge) age out.
+/// Calls in flight whose stripes were taken. Those that never return, as after `longjmp`, age out.
 #[map]
-pub static PENDING: LruHashMap<CallKey, Pending> = LruHashMap::with_max_entries(1 << 15, 0);
+pub static SPILLED: LruHashMap<CallKey, Pending> = LruHashMap::with_max_entries(1 << 15, 0);
 #[map]
 pub static DECLINED: PerCpuArray<Declined> = PerCpuArray::with_max_entries(1, 0);
 #[map]
@@ -54,4 +55,11 @@ pub fn set_bits(word: &Word, mask: u64) {
 pub fn swap(word: &Word, value: u64) -> u64 {
     // SAFETY: as in `add`.
     unsafe { atomic_xchg::<u64, { SeqCst }>(word.as_ptr(), value) }
+}
+
+/// Sets a word that is zero. Returns whether it was.
+#[inline(always)]
+pub fn claim(word: &Word, value: u64) -> bool {
+    // SAFETY: as in `add`.
+    unsafe { atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), 0, value) }.0 == 0
 }

@@ -4,8 +4,8 @@ use aya_ebpf::helpers::bpf_ktime_get_ns;
 use memleak_common::{Cookie, Cost, Event, Op, Registers, Tag};
 
 use crate::{
-    call::{Hit, Pending, read_word},
-    maps::PENDING,
+    call::{Hit, read_word},
+    pending::{self, Pending},
     ring, walk,
 };
 
@@ -37,14 +37,13 @@ pub struct Outcome {
 
 #[inline(never)]
 fn finish(hit: &Hit, sp: u64, return_address: u64, by_exit: bool) {
-    let key = hit.key(sp);
-    // SAFETY: only this thread changes the entries under its id.
-    let Some(&call) = (unsafe { PENDING.get(&key) }) else { return };
+    let Some(&call) = pending::get(hit, sp) else { return };
     if call.cookie.has(Cookie::BY_EXIT) != by_exit {
         return;
     }
-    let _ = PENDING.remove(&key);
-    if call.return_address != return_address || hit.target.active.get() == 0 {
+    pending::remove(hit, sp);
+    let is_stale = call.return_address != 0 && call.return_address != return_address;
+    if is_stale || hit.target.active.get() == 0 {
         return;
     }
     let Some((tag, address)) = interpret(hit, &call, hit.regs().rax) else { return };

@@ -1,7 +1,7 @@
 //! Sending events, and accounting for those that can't be sent.
 
 use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
-use memleak_common::{Event, Global, Loss, Tag, missed_bit};
+use memleak_common::{Event, FILTER_STEP, Global, Loss, Tag, missed_bit};
 
 use crate::{
     call::Hit,
@@ -50,7 +50,7 @@ pub fn release(hit: &Hit, tag: Tag, address: u64, size: u64) {
 /// Gives back the block of a `realloc` that failed.
 #[inline(never)]
 pub fn restore(hit: &Hit, address: u64) {
-    hit.count_in_filter(address, 1);
+    hit.count_in_filter(address, FILTER_STEP);
     let event = hit.event(Tag::Restore, address, 0);
     if EVENTS.output::<Event>(event, BPF_RB_NO_WAKEUP.into()).is_err() {
         hit.count_in_filter(address, u64::MAX);

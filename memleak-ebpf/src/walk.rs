@@ -9,7 +9,8 @@ use aya_ebpf::{
     helpers::{bpf_find_vma, bpf_get_current_task_btf, bpf_loop, generated},
 };
 use memleak_common::{
-    Allocation, Cost, Loss, MAX_DEPTH, PAGE_SIZE, RuleKind, RuleSet, StackPage, Tag, WalkEnd, Word,
+    Allocation, Cost, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, RuleKind, RuleSet, StackPage, Tag,
+    WalkEnd, Word,
 };
 
 use crate::{
@@ -89,7 +90,7 @@ fn send(hit: &Hit, scratch: &mut Scratch, urgent: bool) {
     unsafe { generated::bpf_get_current_comm(name.cast(), 16) };
     let length = size_of::<Allocation>() as u64 + 8 * scratch.count.min(MAX_DEPTH as u64);
     if is_block {
-        hit.count_in_filter(event.address, 1);
+        hit.count_in_filter(event.address, FILTER_STEP);
     }
     let (ring, flags) = ((&raw const EVENTS).cast_mut(), ring::wakeup(hit.global, urgent));
     // SAFETY: `frames` follows `head`, and `length` covers no more than the two.

@@ -58,20 +58,27 @@ impl Links {
         };
         let (all, returning) = (points(|_| true), points(Probe::needs_return_probe));
         // A multi link can name only the main thread.
-        let wanted =
-            match if scope.thread == scope.pid { &kernel.programs } else { &Programs::Perf } {
-                // A session link asks for the return probe in every other process that traps on its
-                // instruction, whatever its program says. It may hold only probes where that is safe.
-                Programs::Session { both, entry } => [
-                    (entry, points(|probe| !probe.needs_return_probe()), false),
-                    (both, returning, false),
-                ],
-                Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
-                Programs::Perf => {
-                    self.add_perf_events(kernel, scope, file, "call_return", &returning)?;
-                    return self.add_perf_events(kernel, scope, file, "call_entry", &all);
-                }
-            };
+        let wanted = match if scope.thread == scope.pid {
+            &kernel.programs
+        } else {
+            &Programs::Perf
+        } {
+            // A session link asks for the return probe in every other process that traps on its
+            // instruction, whatever its program says. It may hold only probes where that is safe.
+            Programs::Session { both, entry } => [
+                (entry, points(|probe| !probe.needs_return_probe()), false),
+                (
+                    both,
+                    returning.iter().map(|&(at, cookie)| (at, cookie | Cookie::PAIRED)).collect(),
+                    false,
+                ),
+            ],
+            Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
+            Programs::Perf => {
+                self.add_perf_events(kernel, scope, file, "call_return", &returning)?;
+                return self.add_perf_events(kernel, scope, file, "call_entry", &all);
+            }
+        };
         for (program, points, at_return) in
             wanted.into_iter().filter(|(_, points, _)| !points.is_empty())
         {

@@ -88,7 +88,11 @@ impl Tables {
             .into_iter()
             .chain(&t.lost)
             .chain(&t.hits)
-            .chain(t.spent.iter().flatten())
+            .chain(
+                t.stripes
+                    .iter()
+                    .flat_map(|it| it.spent.iter().chain([&it.last_free, &it.spilled, &it.caller])),
+            )
             .for_each(|word| word.set(0));
         t.code_epoch.set(u64::from(slot) << 48 | (t.code_epoch.get() + 1) & ((1 << 48) - 1));
         t
@@ -100,7 +104,7 @@ impl Tables {
 
     /// The nanoseconds that each stripe of threads has spent in a group's probes.
     pub fn spent(&self, slot: u16, group: Group) -> impl Iterator<Item = u64> {
-        self.target(slot).spent.iter().map(move |stripe| stripe[group as usize].get())
+        self.target(slot).stripes.iter().map(move |stripe| stripe.spent[group as usize].get())
     }
 
     pub fn install_rule(&self, code_epoch: u64, pc: u64, rule: Rule) {

@@ -1,0 +1,90 @@
+//! What is remembered of a call until it returns.
+//!
+//! A call is named by its stack pointer, so that a thread has no state that could go stale. It
+//! lies in its thread's stripe or, if that is taken, in a hash map, which costs ten times as much.
+
+use memleak_common::{Cookie, Stripe};
+
+use crate::{
+    call::Hit,
+    maps::{self, SPILLED},
+};
+
+#[repr(C)]
+pub struct CallKey {
+    tid: u32,
+    slot: u32,
+    sp: u64,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Pending {
+    pub cookie: Cookie,
+    /// Zero if it wasn't read.
+    pub return_address: u64,
+    pub address: u64,
+    pub size: u64,
+    /// The sample interval, or [`Self::UNSAMPLED`]; for mappings, the protection.
+    pub detail: u64,
+}
+
+impl Pending {
+    /// A `realloc` that is followed only to learn whether it fails.
+    pub const UNSAMPLED: u64 = u64::MAX;
+}
+
+#[inline(always)]
+fn key(hit: &Hit, sp: u64) -> CallKey {
+    CallKey { tid: hit.tid, slot: hit.cookie.slot().into(), sp }
+}
+
+#[inline(always)]
+fn is_in_stripe(hit: &Hit, sp: u64) -> bool {
+    hit.stripe().caller.get() == u64::from(hit.tid) && hit.stripe().sp.get() == sp
+}
+
+#[inline(always)]
+fn place(stripe: &Stripe) -> *mut Pending {
+    const { assert!(size_of::<Pending>() == 5 * 8) };
+    stripe.call.as_ptr().cast_mut().cast()
+}
+
+/// The reference lasts until the thread's next [`insert`] or [`remove`].
+#[inline(always)]
+pub fn get(hit: &Hit, sp: u64) -> Option<&Pending> {
+    if is_in_stripe(hit, sp) {
+        // SAFETY: the words are cells, and only the stripe's caller uses them.
+        return Some(unsafe { &*place(hit.stripe()) });
+    }
+    if hit.stripe().spilled.get() == 0 {
+        return None;
+    }
+    // SAFETY: only this thread changes the entries under its id.
+    unsafe { SPILLED.get(key(hit, sp)) }
+}
+
+#[inline(always)]
+pub fn remove(hit: &Hit, sp: u64) {
+    let stripe = hit.stripe();
+    if is_in_stripe(hit, sp) {
+        stripe.caller.set(0);
+    } else if stripe.spilled.get() != 0 && SPILLED.remove(key(hit, sp)).is_ok() {
+        maps::add(&stripe.spilled, u64::MAX);
+    }
+}
+
+/// Returns whether there was room.
+#[inline(always)]
+pub fn insert(hit: &Hit, sp: u64, call: &Pending) -> bool {
+    let stripe = hit.stripe();
+    remove(hit, sp);
+    if maps::claim(&stripe.caller, hit.tid.into()) {
+        stripe.sp.set(sp);
+        // SAFETY: as in `get`.
+        unsafe { place(stripe).write_volatile(*call) };
+        return true;
+    }
+    maps::add(&stripe.spilled, 1);
+    SPILLED.insert(key(hit, sp), call, 0).is_ok()
+}
