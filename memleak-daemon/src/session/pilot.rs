@@ -26,10 +26,10 @@ use crate::{
 };
 
 /// The share of the budget that is spent on hits. The rest covers the patching of code.
-const SPENT_ON_HITS: f64 = 0.75;
+const SPENT_ON_HITS: f64 = 0.7;
 /// The kernel asks every traced process's link about each hit in a shared library. By the
 /// benchmark, this many of them double the cost of a call: one that is recorded, and one that isn't.
-const CROWD: [u64; 2] = [32, 14];
+const CROWD: [u64; 2] = [17, 9];
 const IDLE: u64 = 250_000_000;
 /// How long the thread that the links name must have been gone: in an exit, the rest soon follow.
 const ANCHOR_GRACE: u64 = 50_000_000;
