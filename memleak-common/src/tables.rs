@@ -142,7 +142,8 @@ pub struct Stripe {
     pub spent: [Word; 2],
     /// A hash of the last free that was sent, and of its filter cell's generation.
     pub last_free: Word,
-    /// Zero only if none of its calls in flight is kept elsewhere.
+    /// Zero only if none of its calls in flight is kept elsewhere. Those outlast a target, so
+    /// this is never reset.
     pub spilled: Word,
     /// The thread that has a call in flight here, or zero; its stack pointer; and the call.
     pub caller: Word,

@@ -166,14 +166,19 @@ fn is_trampoline(return_address: u64) -> bool {
 #[inline(never)]
 fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
     let sp = hit.regs().rsp;
-    let outer = pending::get(hit, sp).map(|outer| outer.return_address);
+    // No function jumps to itself, so its own entry is that of an abandoned call.
+    let outer = pending::get(hit, sp).filter(|outer| outer.cookie != hit.cookie);
+    let outer = outer.map(|outer| outer.return_address);
     // SAFETY: the pointer is into this CPU's map value.
     let declined = DECLINED.get_ptr_mut(0).map(|last| unsafe { &mut *last });
     let declined = declined.filter(|last| (last.tid, last.sp) == (hit.tid.into(), sp));
     // The read is dear, and only tells calls apart.
-    let is_alone = hit.cookie.has(Cookie::PAIRED) && outer.is_none() && declined.is_none();
+    let is_alone = hit.cookie.has(Cookie::PAIRED)
+        && pending::stripe_is_free(hit)
+        && outer.is_none()
+        && declined.is_none();
     let Some(return_address) = (if is_alone { Some(0) } else { read_word(sp) }) else {
-        hit.lose(Loss::Call);
+        give_up(hit, address);
         return false;
     };
     if is_trampoline(return_address) && outer.is_some_and(|outer| outer != return_address) {
@@ -192,7 +197,16 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
     let call = Pending { cookie: hit.cookie, return_address, address, size, detail };
     let stored = pending::insert(hit, sp, &call);
     if !stored {
-        hit.lose(Loss::Call);
+        give_up(hit, address);
     }
     stored
+}
+
+/// A `realloc` whose end won't be seen has most likely freed its block.
+#[inline(always)]
+fn give_up(hit: &Hit, address: u64) {
+    hit.lose(Loss::Call);
+    if address != 0 && hit.cookie.op() == Some(Op::Realloc) {
+        ring::release(hit, Tag::Free, address, 0);
+    }
 }

@@ -1,9 +1,9 @@
 //! What is remembered of a call until it returns.
 //!
-//! A call is named by its stack pointer, so that a thread has no state that could go stale. It
-//! lies in its thread's stripe or, if that is taken, in a hash map, which costs ten times as much.
+//! A call is named by its stack pointer, so that a thread has no state that could go stale. A heap
+//! call lies in its thread's stripe, unless that is taken. Others go in a hash map, which is dearer.
 
-use memleak_common::{Cookie, Stripe};
+use memleak_common::{Cookie, Group, Stripe};
 
 use crate::{
     call::Hit,
@@ -74,12 +74,24 @@ pub fn remove(hit: &Hit, sp: u64) {
     }
 }
 
+/// The daemon clears the stripes between the heap's windows, when other calls may be in flight.
+#[inline(always)]
+fn is_heap(hit: &Hit) -> bool {
+    hit.cookie.op().is_some_and(|op| op.group() == Group::Heap)
+}
+
+/// Whether [`insert`] would likely use the stripe.
+#[inline(always)]
+pub fn stripe_is_free(hit: &Hit) -> bool {
+    is_heap(hit) && hit.stripe().caller.get() == 0
+}
+
 /// Returns whether there was room.
 #[inline(always)]
 pub fn insert(hit: &Hit, sp: u64, call: &Pending) -> bool {
     let stripe = hit.stripe();
     remove(hit, sp);
-    if maps::claim(&stripe.caller, hit.tid.into()) {
+    if is_heap(hit) && maps::claim(&stripe.caller, hit.tid.into()) {
         stripe.sp.set(sp);
         // SAFETY: as in `get`.
         unsafe { place(stripe).write_volatile(*call) };

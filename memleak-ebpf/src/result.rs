@@ -42,7 +42,10 @@ fn finish(hit: &Hit, sp: u64, return_address: u64, by_exit: bool) {
         return;
     }
     pending::remove(hit, sp);
-    let is_stale = call.return_address != 0 && call.return_address != return_address;
+    let is_stale = match call.return_address {
+        0 => !hit.cookie.has(Cookie::PAIRED),
+        stored => stored != return_address,
+    };
     if is_stale || hit.target.active.get() == 0 {
         return;
     }

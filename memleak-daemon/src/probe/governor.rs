@@ -44,6 +44,7 @@ enum State {
     Out {
         rest: f64,
         sample: f64,
+        closing: bool,
     },
 }
 
@@ -80,7 +81,10 @@ impl Governor {
         let (before, mut most) = (self.debt(), 0f64);
         self.now = now as f64;
         // Hits go on while the links close, and on a crowded machine for longer than the window.
-        let in_window = !self.is_calm();
+        let in_window = match &mut self.state {
+            State::Out { closing, .. } => std::mem::take(closing),
+            State::In { .. } => !self.is_calm(),
+        };
         for (debt, &lost) in self.debts.iter_mut().zip(lost) {
             let lost = lost as f64;
             let markup = if in_window && lost > BUSY_LOAD * elapsed { BUSY_MARKUP } else { MARKUP };
@@ -103,11 +107,14 @@ impl Governor {
                 self.load = load;
                 let sample = (0.9 * window / load).min(LONGEST_SAMPLE);
                 // Jitter keeps the windows from falling in step with the target's own periods.
-                self.state =
-                    State::Out { rest: self.random.f64() * 0.3 * window / self.rate, sample };
+                self.state = State::Out {
+                    rest: self.random.f64() * 0.3 * window / self.rate,
+                    sample,
+                    closing: true,
+                };
                 Some(Change::Close)
             }
-            State::Out { rest, sample } => {
+            State::Out { rest, sample, .. } => {
                 *rest -= (elapsed - before / self.rate).max(0.0);
                 if debt > 0.1 * WINDOW_DEBT || *rest > 0.0 {
                     return None;

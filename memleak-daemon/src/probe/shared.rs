@@ -5,7 +5,7 @@ use std::{marker::PhantomData, ops::Deref, os::fd::AsFd, sync::atomic::Ordering:
 use anyhow::{Context, Result, bail};
 use aya::{Ebpf, maps::Map};
 use memleak_common::{
-    FILTER_CELLS, Global, Group, Loss, MAX_TARGETS, MISSED_WORDS, Rule, RuleSet, Target, Word,
+    FILTER_CELLS, Global, Group, MAX_TARGETS, MISSED_WORDS, Rule, RuleSet, Target, Word,
     filter_cell, missed_bit,
 };
 use memmap2::{MmapOptions, MmapRaw};
@@ -89,17 +89,16 @@ impl Tables {
             .chain(&t.lost)
             .chain(&t.hits)
             .chain(
-                t.stripes
-                    .iter()
-                    .flat_map(|it| it.spent.iter().chain([&it.last_free, &it.spilled, &it.caller])),
+                t.stripes.iter().flat_map(|it| it.spent.iter().chain([&it.last_free, &it.caller])),
             )
             .for_each(|word| word.set(0));
         t.code_epoch.set(u64::from(slot) << 48 | (t.code_epoch.get() + 1) & ((1 << 48) - 1));
         t
     }
 
-    pub fn lost(&self, slot: u16, loss: Loss) -> u64 {
-        self.target(slot).lost[loss as usize].get()
+    /// Frees the places of the calls that a window's end cut off. The heap's probes must be out.
+    pub fn forget_calls(&self, slot: u16) {
+        self.target(slot).stripes.iter().for_each(|stripe| stripe.caller.set(0));
     }
 
     /// The nanoseconds that each stripe of threads has spent in a group's probes.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Sampling, Session, Tracer, lock, tracer::Origin};
-use crate::{ledger::Block, model::Ended, pace::Pace};
+use crate::{ledger::Block, model::Ended, pace::Pace, target::Mapping};
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// A followed program is looked at this often while its libraries load.
@@ -28,7 +28,7 @@ pub(super) fn run(session: &Session) {
     let (mut forks, mut next_sweep) = (Pace::new(2, Duration::ZERO), start);
     let mut children: HashSet<u32> = session.process.children().into_iter().collect();
     let (mut forked, mut copied, mut code_changed) = (false, false, None);
-    let mut unwatched = false;
+    let (mut unwatched, mut code) = (false, Vec::new());
     let mut blind = session.origin == Origin::Followed;
     if follows(session) {
         follow(session, children.iter().copied());
@@ -77,7 +77,7 @@ pub(super) fn run(session: &Session) {
             mappings.run_if_due(|| {
                 check_mappings(session);
                 if std::mem::take(&mut unwatched) {
-                    check_code(session);
+                    check_code(session, &mut code);
                 }
             });
         }
@@ -156,11 +156,13 @@ fn check_mappings(session: &Session) {
     books.ranges.keep_within(&mapped, as_of, &mut books.accounts);
 }
 
-fn check_code(session: &Session) {
-    let Some(maps) = session.process.maps() else { return };
-    let mut books = session.books();
-    if !books.space.has_the_files_of(&maps) {
-        // In this order, so that no old rule is installed under the new epoch.
+/// Notices libraries that came or went unannounced. `known` is the code as of the last check.
+fn check_code(session: &Session, known: &mut Vec<Mapping>) {
+    let Some(mut code) = session.process.maps() else { return };
+    code.retain(|mapping| mapping.executable && mapping.is_file());
+    if std::mem::replace(known, code) != *known {
+        // In this order, and under the lock, so that no old rule is installed under the new epoch.
+        let mut books = session.books();
         books.forget_code();
         session.target().code_epoch.atomic().fetch_add(1, Relaxed);
         drop(books);

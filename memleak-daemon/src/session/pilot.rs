@@ -59,9 +59,6 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
     };
     (session.core.notify)(Notice::Attached(session.clone()));
     let _ = ready.send(Ok(()));
-    if session.options().budget.is_some() {
-        priority::go_first();
-    }
     // The probes must come out whatever happens.
     let flown = catch_unwind(AssertUnwindSafe(|| Pilot::new(session).fly()));
     let flown = flown.unwrap_or_else(|_| Err(anyhow!("an internal error")));
@@ -173,6 +170,7 @@ impl<'a> Pilot<'a> {
     /// Returns when the process exits or the session is told to stop.
     fn fly(&mut self) -> Result<()> {
         let session = self.session;
+        self.go_first();
         loop {
             let patience =
                 self.governors.iter().flatten().map(Governor::patience).min().unwrap_or(IDLE);
@@ -262,6 +260,9 @@ impl<'a> Pilot<'a> {
 
     fn open(&mut self, group: Group, sample: u64) -> Result<()> {
         let session = self.session;
+        if group == Group::Heap {
+            session.core.kernel.tables.forget_calls(session.slot());
+        }
         session.open(group)?;
         let now = probe::now();
         session.state().meter.advance(
@@ -295,6 +296,7 @@ impl<'a> Pilot<'a> {
         let lost = session.anchor_is_lost();
         self.anchor_checked = now;
         if std::mem::replace(&mut self.anchor_was_lost, lost) && lost {
+            priority::take_turns();
             let had_gap = has_lost_probes(session);
             session.move_anchor()?;
             self.governors
@@ -306,8 +308,15 @@ impl<'a> Pilot<'a> {
                 session.state().meter.heap_gap = Some(now - session.started);
                 session.take_fingerprints();
             }
+            self.go_first();
         }
         Ok(())
+    }
+
+    fn go_first(&self) {
+        if self.governors.is_some() {
+            priority::go_first();
+        }
     }
 }
 

@@ -70,12 +70,6 @@ impl Space {
         self.expect_new_code();
     }
 
-    /// Whether these mappings have code from the same files, in the same places.
-    pub fn has_the_files_of(&self, maps: &[Mapping]) -> bool {
-        let known = self.regions.iter().map(|(mapping, _)| mapping).filter(|m| m.is_file());
-        known.eq(maps.iter().filter(|m| m.executable && m.is_file()))
-    }
-
     /// Reads the mappings again, if the process still has any.
     pub fn refresh(&mut self) {
         self.stale = false;
