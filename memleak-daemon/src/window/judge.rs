@@ -82,7 +82,6 @@ fn judge_within(horizon: &Horizon, witness: &Witness, slowdown: f64, by_mappings
     if let Some(&&mut (_, largest)) = largest {
         let growth = Growth::over(largest.seconds, witness, by_mappings);
         confirm(&mut claims, growth);
-        claims.retain(|(judgement, _)| judgement.verdict == Verdict::Leaking);
         calibrate(&mut claims, growth, slowdown, largest.noise);
     } else if seconds >= LEAST_SECONDS {
         let growth = Growth::over(seconds, witness, by_mappings);
@@ -102,21 +101,32 @@ fn claimed(claims: &[Claim]) -> f64 {
     claims.iter().map(|(judgement, site)| judgement.bytes_per_second * site.footprint).sum()
 }
 
-fn confirm(claims: &mut [Claim], growth: Growth) {
-    let (total, is_shared) = (claimed(claims), claims.len() > 1);
-    for (judgement, site) in claims {
-        // A leak that takes over a freed block, and doesn't write to it, makes it look alive.
-        let doubt = if growth.seen < 0.4 * total {
-            "the process doesn't grow to match"
-        } else if is_shared && growth.seen < 0.8 * total && site.dead_bytes > 0.0 {
-            "other sites account for the process's growth"
-        } else {
-            judgement.reason +=
-                &format!(", and the process grows by {}/s", units::bytes(growth.seen));
-            continue;
-        };
+fn confirm(claims: &mut Vec<Claim>, growth: Growth) {
+    let total = claimed(claims);
+    // A leak that takes over a freed block, and doesn't write to it, makes it look alive.
+    if growth.seen < 0.4 * total {
+        doubt(claims, "the process doesn't grow to match", |_| true);
+    } else if claims.len() > 1 && growth.seen < 0.8 * total {
+        doubt(claims, "other sites account for the process's growth", |claim| {
+            claim.1.dead_bytes > 0.0
+        });
+    }
+    let total = claimed(claims);
+    if growth.seen < 0.65 * total {
+        let is_needless =
+            |claim: &Claim| total - claimed(std::slice::from_ref(claim)) >= 0.8 * growth.seen;
+        doubt(claims, "another site could account for the process's growth", is_needless);
+    }
+    for (judgement, _) in claims {
+        judgement.reason += &format!(", and the process grows by {}/s", units::bytes(growth.seen));
+    }
+}
+
+/// Withdraws the claims that pass `test`.
+fn doubt(claims: &mut Vec<Claim>, why: &str, test: impl Fn(&Claim) -> bool) {
+    for (judgement, _) in claims.extract_if(.., |claim| test(claim)) {
         judgement.verdict = Verdict::Suspect;
-        judgement.reason += &format!(", but {doubt}");
+        judgement.reason += &format!(", but {why}");
     }
 }
 

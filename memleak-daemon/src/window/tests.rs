@@ -126,3 +126,23 @@ fn long_lived_blocks_are_no_late_leak_even_while_the_process_grows() {
     let found = leaking(&[LEAK, cache, batch], 700, 0);
     assert!(matches!(found[..], [(0, _)]), "{found:?}");
 }
+
+#[test]
+fn of_two_sites_that_each_explain_all_the_growth_neither_is_leaking() {
+    let site = |site| Evidence {
+        site,
+        seconds: 30.0,
+        bytes: [1e6; 3],
+        moments: [12; 3],
+        footprint: 1.0,
+        fresh: 1.0,
+        ..Evidence::default()
+    };
+    for (rate, verdict) in [(100_000, Verdict::Suspect), (200_000, Verdict::Leaking)] {
+        let mut witness = Witness::default();
+        (0..30).for_each(|second| witness.observe(second * SECOND, rate * second, 0));
+        let horizon = Horizon { seconds: 30.0, sites: vec![site(0), site(1)] };
+        let judgements = judge(&[horizon], &witness, 1.0, 0.0).judgements;
+        assert_eq!([judgements[0].verdict, judgements[1].verdict], [verdict; 2]);
+    }
+}

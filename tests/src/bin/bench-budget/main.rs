@@ -7,7 +7,10 @@ mod slice;
 mod sqlite;
 mod workload;
 
-use memleak_tests::bench::{EXACT, Mean, Table, Tool, median, run_sections};
+use memleak_tests::{
+    Trace,
+    bench::{EXACT, Mean, Table, Tool, median, run_sections},
+};
 use pairs::{Pair, Peer};
 use slice::Slice;
 use workload::Workload;
@@ -24,6 +27,7 @@ fn main() {
             ("sqlite", || compare("sqlite3", Workload::Sqlite)),
             ("pool", pool),
             ("links", links),
+            ("stalls", stalls),
         ],
         &[],
     );
@@ -92,29 +96,31 @@ fn pool() {
         .row(&[&lost.to_string(), lost.against(BUDGET_PERCENT)]);
 }
 
-/// What older kernels get. Perf-event links make rare windows, so their slices are long.
+/// What older kernels get. Perf-event links make rare windows, so their traces are long.
 fn links() {
-    let table = Table::start(
-        "The malloc loop with defaults, by kind of link.",
-        &[
-            "Links",
-            "Throughput lost, %",
-            "Longest stall, ms",
-            "memleak reports, % (probes in, %)",
-            "Goal ≤ 2%",
-        ],
-    );
+    let columns = ["Links", "Throughput lost, %", "Goal ≤ 2%"];
+    let table = Table::start("The malloc loop with defaults, by kind of link.", &columns);
     for (links, count, milliseconds) in [("multi", 6, 6000), ("perf", 4, 60_000)] {
         let env = [("MEMLEAK_LINKS", links)];
-        let alone = pairs::alternate(Workload::Loop(1), &env, 2, milliseconds / 2);
         let lost = shared_core::lost(Workload::Loop(1), &env, count, milliseconds);
-        table.row(&[
-            links,
-            &lost.to_string(),
-            &longest_stall(alone.iter().map(|pair| &pair.traced).collect()),
-            &reported(&alone),
-            lost.against(BUDGET_PERCENT),
-        ]);
+        table.row(&[links, &lost.to_string(), lost.against(BUDGET_PERCENT)]);
+    }
+}
+
+/// The loop is idle as memleak attaches, so this is the longest that a sudden burst is slowed.
+fn stalls() {
+    let columns = ["Links", "Median, ms", "Longest of five"];
+    let table = Table::start("The malloc loop's stall in its first window.", &columns);
+    let mut target = Workload::Loop(1).start(false);
+    for links in ["session", "multi", "perf"] {
+        let stalls = [(); 5].map(|()| {
+            let trace = Trace::attach_with(target.pid(), &[], &[("MEMLEAK_LINKS", links)]);
+            let stall = target.run(1500).longest_stall;
+            trace.stop();
+            stall
+        });
+        let [usual, longest] = [median(stalls), stalls.into_iter().fold(0.0, f64::max)];
+        table.row(&[links, &format!("{usual:.0}"), &format!("{longest:.0}")]);
     }
 }
 
