@@ -55,7 +55,12 @@ pub(super) fn explain(error: Error) -> Error {
     let code =
         error.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error());
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let by_perf_event = format!("{error:#}").contains("perf_event_open");
     error.context(match code {
+        // The verifier refuses with the same code.
+        Some(libc::EACCES) if by_perf_event => "missing privileges: this kernel has only perf-event \
+            links, which need CAP_SYS_ADMIN as well"
+            .to_owned(),
         Some(libc::EPERM) => "the kernel refused BPF: memleak needs CAP_BPF and CAP_PERFMON (and for \
             perf-event links CAP_SYS_ADMIN) outside any user namespace, and no seccomp or lockdown \
             policy against them"
@@ -68,4 +73,17 @@ pub(super) fn explain(error: Error) -> Error {
             release.trim()
         ),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_perf_event_is_put_down_to_privileges() {
+        let refused =
+            |call| Error::new(std::io::Error::from_raw_os_error(libc::EACCES)).context(call);
+        assert!(explain(refused("`perf_event_open` failed")).to_string().contains("CAP_SYS_ADMIN"));
+        assert!(explain(refused("the verifier")).to_string().starts_with("unsupported kernel"));
+    }
 }
