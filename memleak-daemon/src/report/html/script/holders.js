@@ -82,9 +82,7 @@ export function drawScan(entry, report) {
       "div",
       { class: "bar" },
       h("h2", {}, "Largest holders"),
-      note(
-        `Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(lostBytes(report))} unreachable`,
-      ),
+      note(`Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(lostBytes(report))} unreachable`),
     ),
     h("ul", { class: "holders" }, largest),
     scan.limits.map((limit) => note(limit)),
