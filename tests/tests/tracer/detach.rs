@@ -107,6 +107,7 @@ fn a_child_forked_while_tracing_keeps_no_probe() {
     let (mut target, _libc) = start_apart("life.c");
     let before = code(target.pid());
     let _trace = exact(&target);
+    assert!(code(target.pid()) != before, "no probe was placed");
     let child = target.ask_number("fork") as u32;
     assert_eq!(target.ask("leak 10"), "0");
     wait_until("the child's code to be restored", || code(child) == before);

@@ -1,4 +1,4 @@
-// Time for the benchmarks' targets, in nanoseconds.
+// Time for the targets, in nanoseconds.
 #pragma once
 
 #include <stdint.h>
