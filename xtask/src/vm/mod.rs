@@ -81,11 +81,15 @@ pub fn run(args: &Args) -> Result<()> {
 /// QEMU's status is 0 even after a kernel panic, so only the success line counts.
 fn boot(kernel: &Path, initramfs: &Path) -> Result<bool> {
     let mut qemu = Command::new("timeout");
-    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max"]);
+    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-cpu", "max"]);
+    // With a thread for each CPU, QEMU before 8.1 can run a stale copy of code that the guest has
+    // just patched. The guest then panics on a breakpoint that is no longer there.
+    qemu.args(["-accel", "tcg,thread=single"]);
     qemu.args(["-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none", "-no-reboot"]);
     qemu.args(["-display", "none", "-serial", "stdio"]);
     qemu.arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
-    qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]);
+    // The timer check panics if a busy host delivers the first ticks late.
+    qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]);
     let mut qemu = qemu.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let mut passed = false;
     for line in BufReader::new(qemu.stdout.take().context("QEMU has no output")?).split(b'\n') {
