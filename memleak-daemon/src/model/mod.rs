@@ -131,6 +131,16 @@ pub struct Site {
     pub frames: Arc<[Frame]>,
 }
 
+impl Site {
+    /// Counts only this much of its live bytes, and cuts the figures that are part of them to fit.
+    pub fn narrow_to(&mut self, bytes: u64) {
+        let share = bytes as f64 / self.live_bytes.max(1) as f64;
+        self.live_bytes = bytes;
+        self.live_footprint_bytes = (share * self.live_footprint_bytes as f64).round() as u64;
+        self.scan.unreachable_bytes = self.scan.unreachable_bytes.min(Some(bytes));
+    }
+}
+
 /// Blocks of more than half of `up_to_bytes`, and at most that.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SizeBucket {

@@ -99,15 +99,23 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
             }
         }
         // Blocks in no interval are from erased ones, which were older than all the rest.
-        let keep = |live: &mut u64, total: &mut u64, all: u64, old: u64| {
-            let kept = old.saturating_add(live.saturating_sub(all)).min(*live);
-            *total = total.saturating_sub(*live - kept);
-            *live = kept;
+        let keep = |live: u64, total: &mut u64, all: u64, old: u64| {
+            let kept = old.saturating_add(live.saturating_sub(all)).min(live);
+            *total = total.saturating_sub(live - kept);
+            kept
         };
-        let per_byte = site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64;
-        keep(&mut site.live_bytes, &mut process.live_bytes, all.live_bytes, old.live_bytes);
-        keep(&mut site.live_objects, &mut process.live_objects, all.live_objects, old.live_objects);
-        site.live_footprint_bytes = (per_byte * site.live_bytes as f64).round() as u64;
+        let unreachable = site.scan.unreachable_bytes.unwrap_or(0);
+        site.narrow_to(keep(
+            site.live_bytes,
+            &mut process.live_bytes,
+            all.live_bytes,
+            old.live_bytes,
+        ));
+        if let Some(total) = &mut process.scan.unreachable_bytes {
+            *total = total.saturating_sub(unreachable - site.scan.unreachable_bytes.unwrap_or(0));
+        }
+        site.live_objects =
+            keep(site.live_objects, &mut process.live_objects, all.live_objects, old.live_objects);
         site.live_samples = site.live_samples.min(site.live_objects);
     }
     if earliest_dropped < latest {
@@ -157,9 +165,15 @@ mod tests {
             ..AgeInterval::default()
         };
         process.sites[0].trend.intervals = [0.0, 1.0, 2.0].map(interval).into();
+        (process.sites[0].scan.unreachable_bytes, process.sites[0].live_footprint_bytes) =
+            (Some(30), 60);
+        // Five of them are of a suppressed site.
+        process.scan.unreachable_bytes = Some(35);
         for (millis, bytes, warnings) in [(1000, 20, 0), (1500, 10, 1), (500, 10, 1)] {
             drop_younger(&mut process, Duration::from_millis(millis)).unwrap();
             assert_eq!((process.live_bytes, process.sites[0].live_bytes), (bytes, bytes));
+            assert_eq!(process.scan.unreachable_bytes, Some(bytes + 5));
+            assert_eq!(process.sites[0].live_footprint_bytes, 2 * bytes);
             assert_eq!(process.warnings.len(), warnings);
         }
     }

@@ -155,10 +155,9 @@ impl Session {
 fn sum_up(process: &mut Process) {
     let sum =
         |figure: fn(&Site) -> u64| process.sites.iter().map(figure).fold(0, u64::saturating_add);
-    let unreachable = sum(|site| site.scan.unreachable_bytes.unwrap_or(0));
     (process.live_bytes, process.live_objects) =
         (sum(|site| site.live_bytes), sum(|site| site.live_objects));
-    process.scan.unreachable_bytes = process.scan.unreachable_bytes.and(Some(unreachable));
+    process.sum_unreachable();
     trend::conclude(process);
 }
 
@@ -176,10 +175,8 @@ fn live_since(books: &Books, latest: Nanos) -> Vec<Amount> {
 
 /// Counts only this part of the site's live blocks.
 fn narrow(site: &mut Site, part: Amount) {
-    let share = part.bytes / site.live_bytes.max(1) as f64;
-    site.live_footprint_bytes = (share * site.live_footprint_bytes as f64).round() as u64;
+    site.narrow_to(part.bytes.round() as u64);
     set_live(site, part);
-    site.scan.unreachable_bytes = site.scan.unreachable_bytes.min(Some(site.live_bytes));
 }
 
 fn set_live(site: &mut Site, live: Amount) {

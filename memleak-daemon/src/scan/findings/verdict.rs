@@ -23,9 +23,8 @@ impl Findings {
                 );
             }
         }
-        let unreachable = process.sites.iter().filter_map(|site| site.scan.unreachable_bytes);
-        process.scan.unreachable_bytes = Some(unreachable.sum());
         process.scan.summary = Some(summary.clone());
+        process.sum_unreachable();
     }
 }
 
