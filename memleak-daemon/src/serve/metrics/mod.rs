@@ -82,7 +82,8 @@ impl Exporter {
 fn finding_stands(daemon: &Daemon, target: &Target, process: &Listed) -> bool {
     let finished = target.state.lock().finished;
     let cooling = finished.is_some_and(|at| at.elapsed() < daemon.settings.auto.cooldown);
-    process.running && target.gist().leaking_sites > 0 && (cooling || process.growing)
+    let leaks = process.trace.as_ref().is_some_and(|trace| trace.leaking_sites > 0);
+    process.running && leaks && (cooling || process.growing)
 }
 
 fn entry(seen: &Seen) -> Entry<&Identity> {
