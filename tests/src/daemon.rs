@@ -1,6 +1,11 @@
 //! Running `memleak daemon`, and reading what it serves.
 
-use std::{net::SocketAddr, path::PathBuf, process::Command, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
 
 use tempfile::TempDir;
 
@@ -18,10 +23,8 @@ impl Daemon {
     #[track_caller]
     pub fn start(options: &[&str]) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let mut command = memleak(&["daemon", "--web.listen-address", "127.0.0.1:0"]);
-        command.arg("--socket").arg(folder.path().join("control.sock"));
-        command.arg("--state-dir").arg(folder.path().join("state"));
-        let mut child = Child::spawn(command.args(options));
+        let [socket, state] = ["control.sock", "state"].map(|name| folder.path().join(name));
+        let mut child = Child::spawn(daemon_command(&socket, &state).args(options));
         let address = SocketAddr::from(([127, 0, 0, 1], port_of(&mut child)));
         Self { child, address, folder }
     }
@@ -55,6 +58,13 @@ impl Daemon {
     pub fn report(&self, pid: u32) -> Report {
         Report::parse(&self.get(&format!("/api/v1/report?pid={pid}")))
     }
+}
+
+/// `memleak daemon` on a free loopback port.
+pub fn daemon_command(socket: &Path, state: &Path) -> Command {
+    let mut command = memleak(&["daemon", "--web.listen-address", "127.0.0.1:0"]);
+    command.arg("--socket").arg(socket).arg("--state-dir").arg(state);
+    command
 }
 
 /// Waits for a daemon to listen, and returns its port.

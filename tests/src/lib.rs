@@ -22,7 +22,7 @@ mod trace;
 mod wait;
 
 pub use child::{Child, Finished, run};
-pub use daemon::{Daemon, Response, http_get, port_in, port_of};
+pub use daemon::{Daemon, Response, daemon_command, http_get, port_in, port_of};
 pub use namespace::in_pid_namespace;
 pub use program::{Program, programs_dir, system_library};
 pub use report::{Frame, Process, Report, Site};

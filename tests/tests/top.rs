@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use memleak_tests::{
-    Child, Daemon, Program, in_pid_namespace, memleak, memleak_path, run, wait_until,
+    Child, Daemon, Program, daemon_command, in_pid_namespace, memleak, memleak_path, run,
+    wait_until,
 };
 use tempfile::TempDir;
 
@@ -93,10 +94,8 @@ fn steers_the_daemon_and_survives_resizing_and_its_restart() {
         daemon.child.signal(libc::SIGKILL);
         daemon.child.finish();
         assert!(terminal.see("out of date").contains(RED));
-        let mut again = memleak(&["daemon", "--web.listen-address", "127.0.0.1:0", "--socket"]);
-        let _daemon = Child::spawn(
-            again.arg(daemon.socket()).arg("--state-dir").arg(terminal.0.path().join("state")),
-        );
+        let _daemon =
+            Child::spawn(&mut daemon_command(&daemon.socket(), &terminal.0.path().join("state")));
         terminal.see("no longer has this site");
         terminal.press(&["q"]);
         terminal.see("first ended");

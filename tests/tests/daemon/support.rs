@@ -7,7 +7,9 @@ use std::{
 };
 
 pub use memleak_tests::port_of;
-use memleak_tests::{Child, Daemon, Program, Report, http_get, memleak, memleak_path, run};
+use memleak_tests::{
+    Child, Daemon, Program, Report, daemon_command, http_get, memleak, memleak_path, run,
+};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -92,8 +94,8 @@ impl Home {
     }
 
     pub fn daemon(&self, options: &[&str]) -> Command {
-        let mut command = self.client(&["daemon", "--web.listen-address", "127.0.0.1:0"]);
-        command.arg("--state-dir").arg(self.path("state")).args(options);
+        let mut command = daemon_command(&self.path("socket"), &self.path("state"));
+        command.args(options);
         command
     }
 
