@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "clock.h"
 #include "steer.h"
 
 char *volatile held_text;
@@ -20,12 +21,15 @@ SITE void leak_blocks(size_t count, size_t size) {
     while (count--) memset(keep(malloc(size)), 1, size);
 }
 
+// By the clock, so that a busy machine doesn't bend the growth.
 SITE void *drip_blocks(void *size) {
-    for (;; usleep(5000)) memset(keep(malloc((size_t)size)), 1, (size_t)size);
+    for (uint64_t due = now();; sleep_until(due += 5 * MILLISECOND))
+        memset(keep(malloc((size_t)size)), 1, (size_t)size);
 }
 
 SITE void *seep_blocks(void *size) {
-    for (;; usleep(5000)) memset(keep(malloc((size_t)size)), 2, (size_t)size);
+    for (uint64_t due = now();; sleep_until(due += 5 * MILLISECOND))
+        memset(keep(malloc((size_t)size)), 2, (size_t)size);
 }
 
 // Each bit of `path` chooses between two calls, so each path is a stack of its own.

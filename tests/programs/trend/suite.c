@@ -1,4 +1,4 @@
-// Stands for a test suite that runs for four seconds. With "tidy", it frees everything as it ends.
+// Stands for a test suite that runs for eight seconds. With "tidy", it frees everything as it ends.
 
 #include "clock.h"
 #include "steer.h"
@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     for (size_t n = 0; n < opaque(200); n++) {
         fixtures[n] = open_fixture();
         // By the clock, so that a busy machine doesn't bend the growth.
-        sleep_until(start + (n + 1) * 20 * MILLISECOND);
+        sleep_until(start + (n + 1) * 40 * MILLISECOND);
     }
     for (size_t n = 0; argc > 1 && !strcmp(argv[1], "tidy") && n < 200; n++) free(fixtures[n]);
     return 0;

@@ -32,7 +32,7 @@ fn a_list_that_grows_during_the_scan() {
     target.ask("grow");
     let trace = Trace::attach(target.pid(), &["--exact", "--scan"]);
     let mut seen = std::collections::HashSet::new();
-    wait_until("more subscribers", || seen.insert(target.ask("address")) && seen.len() > 30);
+    wait_until("more subscribers", || seen.insert(target.ask("address")) && seen.len() > 60);
     let process = trace.stop().process().clone();
     assert_eq!(process["unreachable_bytes"], 0);
     assert_eq!(holder(&process, "make_body")["root"], "subscribers");

@@ -1,6 +1,6 @@
 use memleak_tests::{Child, Program, Trace};
 
-const INTERVAL_MS: f64 = 250.0;
+const INTERVAL_MS: f64 = 500.0;
 
 /// Each program, its verdict and, for steady leaks, the bytes that it leaks in an interval.
 const CORPUS: [(&str, &str, Option<f64>); 13] = [

@@ -19,7 +19,8 @@ fn churn_stays_within_the_limit_and_spares_evidence_and_other_files() {
     let victim = store.save(&Process { ended: Some(Ended::Oom), ..process(1, 1) }, None).unwrap();
     for pid in 2..60 {
         if pid % 20 == 0 {
-            drop(store);
+            // A child that another test has just forked would keep the lock past the drop.
+            store.folder.unlock().unwrap();
             store = Store::open(dir.path(), 20_000).unwrap();
         }
         let name = store.save(&process(pid, 2), None).unwrap();
