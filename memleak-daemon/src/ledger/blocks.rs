@@ -56,8 +56,13 @@ impl Default for Blocks {
     }
 }
 
+/// Neighbours share a shard, for the cache's sake. The last shard gets twice the share of the
+/// first, because equal ones would all grow at once.
 fn shard_of(address: u64) -> usize {
-    (address >> 16) as usize % SHARDS
+    const ONE: u64 = 1 << 16;
+    // Multiples of the golden ratio spread evenly from 0 to 1, and x(4 - x)/3 bends them.
+    let x = (address >> 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48;
+    (SHARDS as u64 * x * (4 * ONE - x) / (3 * ONE * ONE)) as usize
 }
 
 impl Blocks {
@@ -213,4 +218,25 @@ impl Blocks {
 fn end(address: u64, block: &Block, observer: &mut impl Observer) {
     observer.freed(block.site, block.born, block.amount());
     observer.released(address);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_growing_heap_fills_the_shards_at_different_times() {
+        for start in [0, 0x5555_5555_0000, u64::MAX - (1 << 32)] {
+            let mut shares = [0; SHARDS];
+            (0..1 << 16).for_each(|stretch| shares[shard_of(start + (stretch << 16))] += 1);
+            // A table grows as it passes a power of two, which these do within 4% of each other.
+            let together = |&share: &u32| {
+                let is_close = |&&other: &&u32| {
+                    (f64::from(other) / f64::from(share)).log2().rem_euclid(1.0) < 1.04f64.log2()
+                };
+                shares.iter().filter(is_close).count()
+            };
+            assert!(shares.iter().map(together).max() <= Some(SHARDS / 8), "{shares:?}");
+        }
+    }
 }
