@@ -1,6 +1,7 @@
 //! The tracing of one program image, as the rest of the product sees it.
 
 use std::{
+    fmt::Display,
     sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError},
     time::{Duration, SystemTime},
 };
@@ -165,7 +166,7 @@ impl Session {
     }
 
     /// Ends a trace that can't go on, and says why.
-    pub(super) fn give_up(&self, cause: &str) {
+    pub(super) fn give_up(&self, cause: impl Display) {
         self.warn(format!("tracing stopped early: {cause}"));
         self.stop(Ended::Signal);
     }

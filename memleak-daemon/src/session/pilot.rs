@@ -65,7 +65,7 @@ fn run(session: &Arc<Session>, ready: &mpsc::Sender<Result<()>>) {
     if let Err(error) = flown
         .or_else(|error| if session.process.live_thread().is_some() { Err(error) } else { Ok(()) })
     {
-        session.give_up(&format!("{error:#}"));
+        session.give_up(format_args!("{error:#}"));
     }
     session.stop(Ended::Exit);
     land(session, keeper);

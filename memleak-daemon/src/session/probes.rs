@@ -8,7 +8,7 @@ use memleak_common::Group;
 use super::{Session, lock};
 use crate::{
     probe::{LinkKind, Links, OWN_SLOT, Scope},
-    target::{Family, Module, SHADOW_STACK, Survey, survey_after},
+    target::{Family, Hazard, Module, Survey, survey_after},
 };
 
 /// The most modules probed in one process.
@@ -85,8 +85,8 @@ impl Session {
         let earlier = lock(&self.probes).latest_survey.clone();
         let survey = Arc::new(survey_after(&self.process, &earlier));
         lock(&self.probes).latest_survey = survey.clone();
-        if survey.shadow_stack {
-            self.give_up(SHADOW_STACK);
+        if let Some(hazard @ Hazard::ShadowStack) = survey.hazards.first() {
+            self.give_up(hazard);
         } else if let Some(hazard) = survey.hazards.first() {
             self.warn(format!("newly loaded code is not traced: {hazard}"));
         } else if let Err(error) = self.adopt(&survey) {

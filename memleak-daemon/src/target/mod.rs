@@ -11,6 +11,7 @@ mod packed;
 mod placement;
 mod plan;
 mod process;
+mod stat;
 mod survey;
 mod truncation;
 
@@ -20,7 +21,8 @@ pub use maps::{Mapping, read_maps};
 pub use module::Module;
 pub use plan::{Plan, Probe};
 pub use process::{Process, executable, owner_of, threads};
-pub use survey::{MAX_MODULES, SHADOW_STACK, Survey, survey, survey_after};
+pub use stat::{Stat, read_line};
+pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};
 
 pub(crate) use code::Code;
 #[cfg(test)]

@@ -8,7 +8,6 @@ use std::{
         unix::fs::FileExt,
     },
     path::{Path, PathBuf},
-    str::FromStr,
     time::{Duration, SystemTime},
 };
 
@@ -19,10 +18,7 @@ use nix::{
     unistd::Pid,
 };
 
-use super::{Mapping, read_maps};
-
-const KERNEL_THREAD: u32 = 0x0020_0000;
-const EXITING: u32 = 0x4;
+use super::{Mapping, Stat, read_maps};
 
 pub struct Process {
     pid: u32,
@@ -39,17 +35,6 @@ fn status_field(task: &Path, name: &str) -> Option<String> {
     let status = fs::read(task.join("status")).ok()?;
     let value = |line: &str| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned());
     String::from_utf8_lossy(&status).lines().find_map(value)
-}
-
-fn task_flags(id: u32) -> Option<u32> {
-    stat_field(id, 6)
-}
-
-/// Fields count from the one after the name.
-fn stat_field<T: FromStr>(id: u32, field: usize) -> Option<T> {
-    let stat = fs::read(folder(id).join("stat")).ok()?;
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(field)?.parse().ok()
 }
 
 /// The process that a thread belongs to.
@@ -69,7 +54,7 @@ pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
 }
 
 fn runs(id: u32) -> bool {
-    task_flags(id).is_some_and(|flags| flags & EXITING == 0)
+    Stat::of_thread(id).is_some_and(|stat| !stat.exiting)
 }
 
 fn live_thread(pid: u32) -> Option<u32> {
@@ -87,7 +72,7 @@ impl Process {
                 "/proc belongs to another PID namespace; mount this one's (`unshare --mount-proc`)"
             );
         }
-        if task_flags(pid).ok_or_else(missing)? & KERNEL_THREAD != 0 {
+        if Stat::of_thread(pid).ok_or_else(missing)?.kernel {
             bail!("PID {pid} is a kernel thread, which has no heap; for the kernel, use kmemleak");
         }
         match owner_of(pid).ok_or_else(missing)? {
@@ -148,7 +133,7 @@ impl Process {
 
     /// Up to two seconds before the process began, which allows for coarse clocks.
     pub fn started_at(&self) -> Option<SystemTime> {
-        let ticks: u64 = stat_field(self.pid, 19)?;
+        let ticks = Stat::of_thread(self.pid)?.started;
         let up = Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?);
         let began = Duration::from_secs(ticks / procfs::ticks_per_second());
         SystemTime::now().checked_sub(up.saturating_sub(began) + Duration::from_secs(1))

@@ -1,14 +1,33 @@
 //! What a process offers a tracer, and what stands in the way.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{Family, Mapping, Module, Process};
 
 /// The most modules opened for one process.
 pub const MAX_MODULES: usize = 2048;
 
-pub const SHADOW_STACK: &str = "it runs with a shadow stack, which return probes break on some \
-    kernels; start it with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK to trace it";
+/// Why probing would not be safe.
+pub enum Hazard {
+    ShadowStack,
+    Patched { function: String, module: Arc<str> },
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ShadowStack => f.write_str(
+                "it runs with a shadow stack, which return probes break on some kernels; start it \
+                 with GLIBC_TUNABLES=glibc.cpu.hwcaps=-SHSTK to trace it",
+            ),
+            Self::Patched { function, module } => write!(
+                f,
+                "{function} in {module} has been changed in memory, by a debugger or a hot patch, \
+                 and a probe could corrupt it; remove the breakpoint or the patch"
+            ),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Survey {
@@ -19,12 +38,10 @@ pub struct Survey {
     pub go: bool,
     /// Some thread runs under seccomp.
     pub seccomp: bool,
-    /// Return probes break one on some kernels.
-    pub shadow_stack: bool,
     /// Some probe's place has no breakpoint.
     pub unprobed: bool,
-    /// Why probing would not be safe.
-    pub hazards: Vec<String>,
+    /// One for the whole process comes first.
+    pub hazards: Vec<Hazard>,
     /// What will be missing from a report.
     pub warnings: Vec<String>,
     opened: HashMap<Mapping, Arc<Module>>,
@@ -41,8 +58,7 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
         ..Survey::default()
     };
     if process.status("x86_Thread_features").is_some_and(|list| list.contains("shstk")) {
-        survey.shadow_stack = true;
-        survey.hazards.push(SHADOW_STACK.to_owned());
+        survey.hazards.push(Hazard::ShadowStack);
     }
     let (task, maps) = (process.task(), process.maps().unwrap_or_default());
     let mut code: Vec<_> = maps.iter().filter(|m| m.executable && m.is_file()).collect();
@@ -129,11 +145,8 @@ impl Survey {
             let same =
                 |(&running, &stored)| running == stored || running == BREAKPOINT && !debugged;
             if !running.iter().zip(stored).all(same) {
-                self.hazards.push(format!(
-                    "{} in {} has been changed in memory, by a debugger or a hot patch, and a probe \
-                     could corrupt it; remove the breakpoint or the patch",
-                    probe.function, module.name
-                ));
+                let (function, module) = (probe.function.to_string(), module.name.clone());
+                self.hazards.push(Hazard::Patched { function, module });
             }
         }
     }

@@ -116,7 +116,7 @@ fn generated_code(process: &Process) -> Option<Finding> {
 
 fn hazards(survey: &Survey, features: Option<Features>) -> Vec<Finding> {
     let hazard = |text: &str| Finding::new(Level::Fail, "hazards", text);
-    let mut found: Vec<_> = survey.hazards.iter().map(|text| hazard(text)).collect();
+    let mut found: Vec<_> = survey.hazards.iter().map(|it| hazard(&it.to_string())).collect();
     match features.filter(|_| survey.seccomp) {
         Some(features) if !features.spares_seccomp => found.push(
             hazard("it runs under seccomp, and this kernel's return probes would kill it")

@@ -4,7 +4,7 @@ use std::fs;
 
 use nix::{sys::ptrace, unistd::Pid};
 
-use crate::target::threads;
+use crate::target::{Stat, threads};
 
 #[derive(Clone, Debug, Default)]
 pub struct Thread {
@@ -75,9 +75,7 @@ impl Thread {
 
 /// Whether the thread exists, and is no zombie.
 pub fn lives(tid: u32) -> bool {
-    let stat = fs::read(format!("/proc/{tid}/task/{tid}/stat")).unwrap_or_default();
-    let after_name = stat.rsplit(|&byte| byte == b')').next().unwrap_or_default();
-    after_name.get(1).is_some_and(|state| !b"ZX".contains(state))
+    Stat::of_thread(tid).is_some_and(|stat| !stat.exited)
 }
 
 fn name(tid: u32) -> String {

@@ -5,9 +5,14 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 use super::{
     container,
     growth::Growth,
-    procfs::{self, Identity, Sizes, Stat},
+    procfs::{self, Identity, Sizes},
 };
-use crate::{memory::cgroup, model::memory::Limit, serve::listing::Listed, target::executable};
+use crate::{
+    memory::cgroup,
+    model::memory::Limit,
+    serve::listing::Listed,
+    target::{Stat, executable},
+};
 
 /// What a pass saw of a process.
 #[derive(Clone, Default)]
@@ -44,7 +49,7 @@ impl Watched {
     /// Reads everything, and carries on the history of `before` if that is the same program.
     /// None for a kernel thread, or for a process that is gone.
     pub fn read(pid: u32, before: Option<Self>) -> Option<Self> {
-        let stat = Stat::read(pid).filter(|stat| !stat.kernel && !stat.dead)?;
+        let stat = Stat::of_process(pid).filter(|stat| !stat.kernel && !stat.is_dead())?;
         let (identity, task) = (Identity { pid, started: stat.started }, procfs::task(pid, &stat));
         let (sizes, cgroups) = (Sizes::read(&task)?, procfs::cgroups(&task));
         let cgroup = cgroup::of_memory(&cgroups).map(|(_, path)| path);

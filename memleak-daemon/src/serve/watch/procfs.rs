@@ -2,15 +2,14 @@
 //! system calls, and none takes the target's memory map lock.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read},
+    fs, io,
     os::unix::fs::DirEntryExt,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-const PF_KTHREAD: u64 = 0x0020_0000;
+use crate::target::{Stat, read_line};
 
 /// A process, told apart from any that has its PID later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,7 +21,7 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(pid: u32) -> Option<Self> {
-        Some(Self { pid, started: Stat::read(pid)?.started })
+        Some(Self { pid, started: Stat::of_process(pid)?.started })
     }
 
     pub fn is_running(self) -> bool {
@@ -31,42 +30,9 @@ impl Identity {
 
     /// Its procfs folder, while it runs.
     pub fn task(self) -> Option<PathBuf> {
-        let stat =
-            Stat::read(self.pid).filter(|stat| stat.started == self.started && !stat.dead)?;
+        let stat = Stat::of_process(self.pid)
+            .filter(|stat| stat.started == self.started && !stat.is_dead())?;
         Some(task(self.pid, &stat))
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Stat {
-    pub comm: String,
-    pub threads: u32,
-    pub started: u64,
-    pub kernel: bool,
-    /// Whether the main thread has exited. Others may live on.
-    pub leaderless: bool,
-    pub dead: bool,
-}
-
-impl Stat {
-    pub fn read(pid: u32) -> Option<Self> {
-        Self::parse(&read_line(format!("/proc/{pid}/stat"))?)
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        // The name may hold anything, brackets included.
-        let (comm, rest) = text.split_once('(')?.1.rsplit_once(')')?;
-        let fields: Vec<_> = rest.split_ascii_whitespace().take(20).collect();
-        let threads = fields.get(17)?.parse().ok()?;
-        let leaderless = matches!(fields[0], "Z" | "X");
-        Some(Self {
-            comm: comm.to_owned(),
-            threads,
-            started: fields.get(19)?.parse().ok()?,
-            kernel: fields[6].parse::<u64>().ok()? & PF_KTHREAD != 0,
-            leaderless,
-            dead: leaderless && threads <= 1,
-        })
     }
 }
 
@@ -99,31 +65,16 @@ pub fn processes() -> io::Result<impl Iterator<Item = (u32, u64)>> {
 pub fn task(pid: u32, stat: &Stat) -> PathBuf {
     let own = PathBuf::from(format!("/proc/{pid}"));
     let thread = || Some(fs::read_dir(own.join("task")).ok()?.nth(1)?.ok()?.path());
-    stat.leaderless.then(thread).flatten().unwrap_or(own)
+    stat.exited.then(thread).flatten().unwrap_or(own)
 }
 
 pub fn cgroups(task: &Path) -> String {
     String::from_utf8_lossy(&fs::read(task.join("cgroup")).unwrap_or_default()).into_owned()
 }
 
-fn read_line(path: impl AsRef<Path>) -> Option<String> {
-    let mut buffer = [0; 1024];
-    let length = File::open(path).ok()?.read(&mut buffer).ok()?;
-    Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_name_cannot_pass_for_other_fields() {
-        let text = "7 (a) Z 1\n(b) S 1 7 7 0 -1 4194304 9 0 0 0 1 2 0 0 20 0 3 0 555 1 2\n";
-        let stat = Stat::parse(text).unwrap();
-        assert_eq!((stat.comm.as_str(), stat.threads, stat.started), ("a) Z 1\n(b", 3, 555));
-        assert!(!stat.kernel && !stat.leaderless);
-        assert_eq!(Stat::parse(&text[..40]), None);
-    }
 
     #[test]
     fn a_reused_pid_is_another_process() {

@@ -14,7 +14,7 @@ use super::Watcher;
 use crate::{
     model::Ended,
     session::{Options, Session, Tracer, tracer::Origin},
-    target::{SHADOW_STACK, owner_of, threads},
+    target::{Hazard, owner_of, threads},
 };
 
 /// What a dynamic loader calls before it has mapped every library.
@@ -155,7 +155,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
         let call = registers.orig_rax as i64;
         *stops += 1;
         if call == libc::SYS_arch_prctl && registers.rdi == ENABLE_SHADOW_STACK {
-            session.give_up(SHADOW_STACK);
+            session.give_up(Hazard::ShadowStack);
             session.detach(Ended::Signal);
             self.loading.remove(&pid);
         } else if !LOADER_CALLS.contains(&call) || *stops > MAX_LOADER_STOPS {
