@@ -57,7 +57,8 @@ pub fn install_tools() -> Result<()> {
     if !tools.join("bin/bpf-linker").exists() {
         eprintln!("Installing bpf-linker {LINKER} in {}", tools.display());
         let mut cargo = Command::new("cargo");
-        cargo.args(["install", "bpf-linker", "--locked", "--version", LINKER]);
+        // LLVM does its work, so optimizing it would only lengthen the set-up.
+        cargo.args(["install", "bpf-linker", "--debug", "--locked", "--version", LINKER]);
         cargo.args(["--no-default-features", "--features", "llvm-22", "--root"]).arg(tools);
         run(cargo.env("PATH", search_path())).context("bpf-linker needs llvm-22-dev")?;
     }
