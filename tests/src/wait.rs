@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Long enough for a loaded machine or an emulated one. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Polls until `check` gives a value, or patience runs out.
 pub(crate) fn poll<T>(mut check: impl FnMut() -> Option<T>) -> Option<T> {

@@ -48,9 +48,19 @@ fn exists(&(get_next_id, id): &(i32, u32)) -> bool {
     result == 0 && start_and_next[1] == id
 }
 
+/// Under emulation, eight busy threads would otherwise leave memleak almost no time.
+fn lower_priority(pid: u32) {
+    for task in proc_entry(pid).tasks().unwrap() {
+        // SAFETY: the call takes no pointer.
+        let result = unsafe { libc::setpriority(libc::PRIO_PROCESS, task.unwrap().tid as u32, 15) };
+        assert_eq!(result, 0);
+    }
+}
+
 fn check(signal: i32) {
     for kind in link_kinds() {
         let mut target = program("threads.c").start();
+        lower_priority(target.pid());
         target.ask("spin");
         let before = code(target.pid());
         let mut trace = Trace::attach_with(target.pid(), &["--exact"], &[("MEMLEAK_LINKS", kind)]);

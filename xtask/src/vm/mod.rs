@@ -7,6 +7,7 @@ use std::{
     io::{BufRead, BufReader},
     path::Path,
     process::{Command, Stdio},
+    thread,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -66,11 +67,19 @@ pub fn run(args: &Args) -> Result<()> {
     let initramfs = folder.join("initramfs.cpio");
     image::pack(&contents, &args.filters, &initramfs)?;
 
+    let kernels = args.kernels.iter().map(|series| Ok((series, debian::kernel(&folder, series)?)));
+    let kernels = kernels.collect::<Result<Vec<_>>>()?;
+    step(&format!("booting Linux {}", args.kernels.join(" and ")));
+    let outcomes: Vec<_> = thread::scope(|scope| {
+        let guests: Vec<_> = kernels
+            .iter()
+            .map(|(series, kernel)| scope.spawn(|| boot(series, kernel, &initramfs)))
+            .collect();
+        guests.into_iter().map(|guest| guest.join().expect("booting panicked")).collect()
+    });
     let mut failed = Vec::new();
-    for series in &args.kernels {
-        let kernel = debian::kernel(&folder, series)?;
-        step(&format!("booting Linux {series}"));
-        if !boot(&kernel, &initramfs)? {
+    for (series, passed) in args.kernels.iter().zip(outcomes) {
+        if !passed? {
             failed.push(series.as_str());
         }
     }
@@ -79,13 +88,12 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// QEMU's status is 0 even after a kernel panic, so only the success line counts.
-fn boot(kernel: &Path, initramfs: &Path) -> Result<bool> {
+fn boot(series: &str, kernel: &Path, initramfs: &Path) -> Result<bool> {
     let mut qemu = Command::new("timeout");
-    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-cpu", "max"]);
-    // With a thread for each CPU, QEMU before 8.1 can run a stale copy of code that the guest has
-    // just patched. The guest then panics on a breakpoint that is no longer there.
-    qemu.args(["-accel", "tcg,thread=single"]);
-    qemu.args(["-smp", "2", "-m", "3G", "-nodefaults", "-nic", "none", "-no-reboot"]);
+    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max"]);
+    // With a second CPU, QEMU before 8.1 can run a stale copy of code that the guest has just
+    // patched. The guest then panics on a breakpoint that is no longer there.
+    qemu.args(["-smp", "1", "-m", "3G", "-nodefaults", "-nic", "none", "-no-reboot"]);
     qemu.args(["-display", "none", "-serial", "stdio"]);
     qemu.arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
     // The timer check panics if a busy host delivers the first ticks late.
@@ -94,7 +102,7 @@ fn boot(kernel: &Path, initramfs: &Path) -> Result<bool> {
     let mut passed = false;
     for line in BufReader::new(qemu.stdout.take().context("QEMU has no output")?).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        eprintln!("{line}");
+        eprintln!("{series:>4} | {line}");
         passed |= line == SUCCESS;
     }
     Ok(qemu.wait()?.success() && passed)
