@@ -60,6 +60,7 @@ pub fn install_tools() -> Result<()> {
         // LLVM does its work, so optimizing it would only lengthen the set-up.
         cargo.args(["install", "bpf-linker", "--debug", "--locked", "--version", LINKER]);
         cargo.args(["--no-default-features", "--features", "llvm-22", "--root"]).arg(tools);
+        cargo.env("CARGO_PROFILE_DEV_DEBUG", "false");
         run(cargo.env("PATH", search_path())).context("bpf-linker needs llvm-22-dev")?;
     }
     Ok(())
