@@ -1,26 +1,31 @@
-//! The command line: a file per command.
+//! The command line: a file or a folder per command.
 
-mod analysis;
-mod checks;
-mod extras;
-pub mod filter_args;
-pub mod output_args;
-mod remote;
-pub mod scan_args;
-pub mod symbol_args;
+mod args;
+mod attach;
+mod baseline;
+mod completions;
+mod daemon;
+mod detach;
+mod diff;
+mod doctor;
+mod exit;
+mod inspect;
+mod interval;
+mod list;
+mod man;
+mod map;
+mod report;
+mod scan;
+mod show;
+mod stack;
+mod top;
 mod trace;
-pub mod tracing_args;
 
 use std::{io::Write, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::units::printable;
-
-/// Ends the program as clap does on options that do not go together.
-fn misuse(message: &str) -> ! {
-    clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
-}
 
 /// Finds native memory leaks in running Linux processes.
 #[derive(Parser)]
@@ -39,28 +44,76 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     Trace(Box<trace::Args>),
-    #[command(flatten)]
-    Analysis(analysis::Command),
-    #[command(flatten)]
-    Checks(checks::Command),
-    #[command(flatten)]
-    Remote(remote::Command),
-    #[command(flatten)]
-    Extras(extras::Command),
+    /// Show where a process's memory is, by category, without probes
+    Map(map::Args),
+    /// Render a saved JSON report in any format
+    Show(show::Args),
+    /// Show what grew between two saved reports or maps
+    Diff(diff::Args),
+    /// Check what this kernel, these privileges and a process allow
+    ///
+    /// Places no probe in the process. Exits with 1 if anything would stop a trace.
+    Doctor(doctor::Args),
+    /// Watch the machine, trace chosen processes, and serve metrics
+    Daemon(Box<daemon::Args>),
+    /// List the processes that the daemon watches and traces
+    List(list::Args),
+    /// Have the daemon trace a process
+    Attach(attach::Args),
+    /// Have the daemon stop tracing a process, and keep its report
+    Detach(detach::Args),
+    /// Print the daemon's current report
+    Report(report::Args),
+    /// Print one site's whole stack and its evidence
+    Stack(stack::Args),
+    /// Mark the present, for `report --since-baseline`
+    Baseline(baseline::Args),
+    /// Open, drop or erase a traced process's age intervals
+    Interval(interval::Args),
+    /// Find who holds a traced process's live blocks, and which are lost
+    Scan(scan::Args),
+    /// Show one block: its site, what it points to, and what points to it
+    Inspect(inspect::Args),
+    /// Watch and steer the daemon in the terminal
+    Top(top::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Print the manual page
+    #[command(after_help = "Examples:\n  memleak man | man -l -     Read it without installing it")]
+    Man,
+}
+
+impl Command {
+    fn run(self) -> anyhow::Result<ExitCode> {
+        let done = |()| ExitCode::SUCCESS;
+        match self {
+            Self::Trace(args) => args.run(),
+            Self::Map(args) => args.run(),
+            Self::Show(args) => args.run(),
+            Self::Diff(args) => args.run(),
+            Self::Doctor(args) => args.run(),
+            Self::Daemon(args) => args.run().map(done),
+            Self::List(args) => args.run().map(done),
+            Self::Attach(args) => args.run().map(done),
+            Self::Detach(args) => args.run().map(done),
+            Self::Report(args) => args.run(),
+            Self::Stack(args) => args.run().map(done),
+            Self::Baseline(args) => args.run().map(done),
+            Self::Interval(args) => args.run().map(done),
+            Self::Scan(args) => args.run(),
+            Self::Inspect(args) => args.run().map(done),
+            Self::Top(args) => args.run().map(done),
+            Self::Completions(args) => args.run(Cli::command()).map(done),
+            Self::Man => man::run(Cli::command()).map(done),
+        }
+    }
 }
 
 /// Runs the `memleak` command on this process's arguments.
 pub fn run() -> ExitCode {
-    let result = match Cli::parse().command {
-        Command::Trace(args) => args.run(),
-        Command::Analysis(command) => command.run(),
-        Command::Checks(command) => command.run(),
-        Command::Remote(command) => command.run(),
-        Command::Extras(command) => command.run(),
-    };
-    match result {
+    match Cli::parse().command.run() {
         Ok(code) => code,
-        Err(error) if reader_left(&error) => ExitCode::SUCCESS,
+        Err(error) if exit::reader_left(&error) => ExitCode::SUCCESS,
         Err(error) => {
             let message = format!("{error:#}");
             let lines: Vec<_> = message.lines().map(printable).collect();
@@ -68,10 +121,4 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-/// Only a bare I/O error counts: a broken socket comes with context, and is a real failure.
-fn reader_left(error: &anyhow::Error) -> bool {
-    let outermost = error.chain().next().and_then(|cause| cause.downcast_ref::<std::io::Error>());
-    outermost.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
 }

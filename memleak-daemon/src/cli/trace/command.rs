@@ -18,9 +18,9 @@ use nix::{
     unistd::Pid,
 };
 
-use super::run::Message;
+use super::message::Message;
 use crate::{
-    cli::scan_args::ScanArgs,
+    cli::args::scan::ScanArgs,
     scan::Thread,
     session::{Command, Options, Session, Tracer, Watcher},
 };

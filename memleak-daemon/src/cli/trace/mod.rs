@@ -1,6 +1,7 @@
 //! `memleak trace`: attach or launch, watch, detach, report.
 
 mod command;
+mod message;
 mod progress;
 mod run;
 
@@ -9,12 +10,12 @@ use std::{ffi::OsString, process::ExitCode, time::Duration};
 use anyhow::{Result, ensure};
 
 use self::run::Run;
-use super::{
-    filter_args::FilterArgs,
-    output_args::OutputArgs,
-    scan_args::ScanArgs,
-    symbol_args::SymbolArgs,
-    tracing_args::{TracingArgs, parse_interval},
+use super::args::{
+    filter::FilterArgs,
+    output::OutputArgs,
+    scan::ScanArgs,
+    symbol::SymbolArgs,
+    tracing::{TracingArgs, parse_interval},
 };
 use crate::{
     model::{Ended, Report},
@@ -68,7 +69,7 @@ impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
         self.tracing.exit_on_conflict();
         if self.filters.needs_scan() && !self.scan.wanted() {
-            super::misuse("--fail-on unreachable needs a scan; add --scan");
+            crate::cli::exit::misuse("--fail-on unreachable needs a scan; add --scan");
         }
         let (filters, output) = (self.filters.load()?, self.output.open()?);
         let symbolizer = self.symbols.open()?;

@@ -1,7 +1,7 @@
 //! The course of one trace: its sessions, and what ends it.
 
 use std::{
-    process::{ExitCode, ExitStatus},
+    process::ExitCode,
     sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
@@ -13,9 +13,9 @@ use signal_hook::{
     iterator::Signals,
 };
 
-use super::{command::Launched, progress::Progress};
+use super::{command::Launched, message::Message, progress::Progress};
 use crate::{
-    cli::scan_args::ScanArgs,
+    cli::args::scan::ScanArgs,
     model::Ended,
     session::{Command, Notice, Options, Session, Size, Tracer},
     units::printable,
@@ -24,14 +24,6 @@ use crate::{
 const REDRAW: Duration = Duration::from_millis(250);
 /// The most ended sessions that are kept for the report. Past it, those that hold least go.
 const MAX_ENDED: usize = 256;
-
-pub(super) enum Message {
-    Notice(Notice),
-    Signal,
-    Untraced(Error),
-    Unscanned(Error),
-    Finished(Result<ExitStatus>),
-}
 
 pub(super) struct Run {
     tracer: Tracer,

@@ -1,0 +1,10 @@
+//! The options that several commands share.
+
+pub mod filter;
+pub mod format;
+pub mod output;
+pub mod scan;
+pub mod socket;
+pub mod symbol;
+pub mod traced;
+pub mod tracing;

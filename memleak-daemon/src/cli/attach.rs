@@ -1,0 +1,33 @@
+//! `memleak attach`.
+
+use anyhow::Result;
+
+use super::args::{traced::TracedArgs, tracing::TracingArgs};
+use crate::serve::protocol::Request;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Options that are not given are the daemon's own.
+
+Examples:
+  memleak attach 4242
+  memleak attach 4242 --exact --follow-forks")]
+pub struct Args {
+    #[command(flatten)]
+    process: TracedArgs,
+    #[command(flatten)]
+    tracing: TracingArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        self.tracing.exit_on_conflict();
+        let (client, pid) = (self.process.client(), self.process.pid);
+        let options = if self.tracing == TracingArgs::default() {
+            None
+        } else {
+            Some(self.tracing.over(client.call(&Request::Defaults)?))
+        };
+        self.process.say(&client.call(&Request::Attach { pid, options })?, "attached to", "")
+    }
+}

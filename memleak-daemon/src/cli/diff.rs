@@ -1,0 +1,89 @@
+//! `memleak diff`.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::{
+    filter::{FilterArgs, Filters},
+    output::{Output, OutputArgs},
+};
+use crate::report::{
+    self, Format,
+    diff::{self, Diff, Side},
+    filter,
+    load::{self, Saved},
+};
+
+#[derive(clap::Args)]
+#[command(mut_arg("fail_on", |arg| arg.hide(true)))]
+#[command(mut_arg("cutoff", |arg| arg.help("Leave out sites with less than this share of the change")))]
+#[command(after_help = "\
+Text and JSON show gains and losses. The other formats show only what each site gained.
+
+Examples:
+  memleak diff monday.json tuesday.json
+  memleak diff monday.json tuesday.json --format pprof --output growth.pb.gz")]
+pub struct Args {
+    /// The earlier report or map, saved with `--format json`
+    old: PathBuf,
+    /// The later one
+    new: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        if self.filters.is_gate() {
+            crate::cli::exit::misuse("--fail-on judges one report; use it with `memleak show`");
+        }
+        let filters = self.filters.load()?;
+        let read = |path: &Path| {
+            let saved = load::saved(path)?;
+            let filtered_map = matches!(saved, Saved::Map(_)) && self.filters.any_given();
+            ensure!(!filtered_map, "{} is a map, which has no sites to filter", path.display());
+            Ok(saved)
+        };
+        write(read(&self.old)?, read(&self.new)?, &filters, self.output.open()?)
+    }
+}
+
+/// Filters both sides, and writes what changed. `--fail-on` plays no part.
+pub fn write(
+    mut old: Saved,
+    mut new: Saved,
+    filters: &Filters,
+    output: Output,
+) -> Result<ExitCode> {
+    for saved in [&mut old, &mut new] {
+        if let Saved::Report(report) = saved {
+            filters.age(report)?;
+            filters.select(report);
+        }
+    }
+    let diff = || Diff::between(&sides(&old), &sides(&new), filters.limits);
+    let text = match (output.format(), &old, &new) {
+        (Format::Text, ..) => diff::text::render(&diff(), output.colour()),
+        (Format::Json, ..) => report::json(&diff())?,
+        (_, Saved::Report(old), Saved::Report(new)) => {
+            let mut growth = diff::growth(old, new);
+            growth.processes.iter_mut().for_each(|process| filter::limit(process, filters.limits));
+            return output.write(&growth).map(|()| ExitCode::SUCCESS);
+        }
+        _ => bail!("a map has no stacks; use --format text or json"),
+    };
+    output.write_bytes(text.as_bytes()).map(|()| ExitCode::SUCCESS)
+}
+
+fn sides(saved: &Saved) -> Vec<Side<'_>> {
+    match saved {
+        Saved::Report(report) => Side::of_report(report),
+        Saved::Map(map) => Side::of_map(map),
+    }
+}
