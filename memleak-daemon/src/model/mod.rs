@@ -64,7 +64,7 @@ pub struct Process {
     #[serde(flatten)]
     pub scan: scan::ProcessScan,
     #[serde(default)]
-    pub modules: Vec<Module>,
+    pub modules: Vec<ModuleFile>,
     pub sites: Vec<Site>,
 }
 
@@ -175,7 +175,7 @@ pub struct Frame {
 
 /// An ELF file that the process had mapped.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Module {
+pub struct ModuleFile {
     pub path: String,
     pub build_id: Option<String>,
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Block,
     pointers::Pointers,
-    process::{Module, demangle},
+    process::{Image, demangle},
     ranges,
     survey::Survey,
 };
@@ -16,7 +16,7 @@ use super::{
 const MOST_VTABLES: usize = 200_000;
 
 pub struct Classes<'a> {
-    modules: &'a [Module],
+    modules: &'a [Image],
     pointers: &'a Pointers,
     known: FxHashMap<u64, Option<Rc<str>>>,
 }
@@ -37,7 +37,7 @@ impl<'a> Classes<'a> {
         self.known.get(&vtable)?.clone()
     }
 
-    fn module(&self, address: u64) -> Option<&'a Module> {
+    fn module(&self, address: u64) -> Option<&'a Image> {
         ranges::find(self.modules, address, |module| &module.span)
     }
 

@@ -8,7 +8,7 @@ use super::{
     Block, Findings, Heap, Thread,
     graph::Graph,
     pointers::Plausible,
-    process::{Module, Symbol},
+    process::{Image, Symbol},
     ranges::PAGE,
     snapshot::Snapshot,
     survey::Survey,
@@ -93,12 +93,12 @@ impl Fake {
         }
         pages.iter().for_each(|(&page, words)| snapshot.pointers.add(page, words, &plausible));
         let (data, variables) = (Vec::from_iter(Some(DATA..DATA + PAGE)), self.variables.clone());
-        let modules = vec![Module {
+        let modules = vec![Image {
             name: "program".into(),
             data,
             variables,
             asks_sizes: self.asks_sizes,
-            ..Module::default()
+            ..Image::default()
         }];
         let graph = Graph::new(snapshot, &modules, &self.sites, &self.weak);
         Survey::new(graph, modules, self.sites.clone())

@@ -11,7 +11,7 @@ use super::{
     Block, Heap, Progress, Source, Stage,
     chunks::Walk,
     pointers::{Plausible, Pointers},
-    process::{Module, Target, Thread},
+    process::{Image, Target, Thread},
     ranges::{self, PAGE, Span},
 };
 use crate::{
@@ -63,7 +63,7 @@ impl Snapshot {
     /// `stopped` is the target's threads, if it stands still.
     pub fn take(
         Reading { source, target, room }: &Reading,
-        modules: &[Module],
+        modules: &[Image],
         stopped: Option<&[Thread]>,
         (pass, progress): (u32, &mut dyn FnMut(Progress)),
     ) -> Result<Self> {
@@ -94,7 +94,7 @@ impl Snapshot {
     fn sweep(
         &mut self,
         target: &Target,
-        modules: &[Module],
+        modules: &[Image],
         room: &Room,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<()> {

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::{
     Options, Progress, Source, Stage,
     graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
-    process::{Gone, Module, Pause, Target, Thread},
+    process::{Gone, Image, Pause, Target, Thread},
     snapshot::{Reading, Snapshot},
 };
 use crate::model::{Nanos, Site, SiteIndex, scan::TargetState};
@@ -27,7 +27,7 @@ const CONFIRMING: Duration = Duration::from_secs(1);
 const BETWEEN_PASSES: Duration = Duration::from_millis(30);
 
 pub struct Survey {
-    pub modules: Vec<Module>,
+    pub modules: Vec<Image>,
     pub sites: Vec<Site>,
     pub graph: Graph,
     /// It reaches every node but the lost ones.
@@ -50,7 +50,7 @@ struct Suspect {
 
 impl Survey {
     /// A single pass over a process that stands still.
-    pub fn new(graph: Graph, modules: Vec<Module>, sites: Vec<Site>) -> Self {
+    pub fn new(graph: Graph, modules: Vec<Image>, sites: Vec<Site>) -> Self {
         let (reach, unconfirmed, state) = (Reach::new(&graph), Vec::new(), TargetState::Paused);
         Self { modules, sites, graph, reach, unconfirmed, state, passes: 1, paused: None }
     }
@@ -64,7 +64,7 @@ impl Survey {
     ) -> Result<Self> {
         let target =
             Target::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
-        let modules = Module::all(&target);
+        let modules = Image::all(&target);
         roots::check_weak(&modules, &options.weak)?;
         let reading = Reading::new(source, &target);
         let pause =

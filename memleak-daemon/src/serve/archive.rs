@@ -7,7 +7,7 @@ use tracing::{error, info, warn};
 use super::{
     daemon::{Daemon, Shared},
     store::{Store, roster::Entry},
-    target::Target,
+    traced::Traced,
     watch::Identity,
 };
 
@@ -45,7 +45,7 @@ impl Archive {
         self.earlier.lock().extract_if(.., |entry| entry.identity == identity).last()
     }
 
-    pub fn save(&self, target: &Target) {
+    pub fn save(&self, target: &Traced) {
         let Some(mut store) = self.store.as_ref().map(Shared::lock) else { return };
         // Read under the store's lock, so that the last one saved is the newest.
         let (report, previous) = (target.latest(), target.state.lock().saved.clone());
@@ -82,7 +82,7 @@ impl Daemon {
     }
 
     /// Ends a trace, and leaves it for the next daemon to take up.
-    pub fn hand_over(&self, target: &Target) {
+    pub fn hand_over(&self, target: &Traced) {
         let Some(mut entry) = target.roster_entry() else { return };
         self.archive.earlier.lock().push(entry.clone());
         self.end(target, crate::model::Ended::Signal);

@@ -12,7 +12,7 @@ use super::{
     daemon::Daemon,
     listing::Origin,
     log::PROMISED,
-    target::Target,
+    traced::Traced,
     watch::{Identity, Seen},
 };
 use crate::{
@@ -67,7 +67,7 @@ impl Daemon {
     }
 
     /// Attaches at the user's request. With no options, any running trace of the process will do.
-    pub fn attach_now(&self, pid: u32, options: Option<Options>) -> Result<Arc<Target>> {
+    pub fn attach_now(&self, pid: u32, options: Option<Options>) -> Result<Arc<Traced>> {
         let mut gate = self.gate.lock();
         let target = match self.tracing(pid) {
             Some((target, session)) => {
@@ -138,7 +138,7 @@ impl Daemon {
     }
 
     /// Takes the probes out if they are still in, and keeps and saves the last report.
-    pub fn end(&self, target: &Target, why: Ended) {
+    pub fn end(&self, target: &Traced, why: Ended) {
         let _ending = target.ending.lock();
         let Some(session) = target.session() else { return };
         session.detach(why);
@@ -184,7 +184,7 @@ impl Daemon {
     }
 
     /// The trace that has probes in `pid`. One that has just lost them is finished on the way.
-    fn tracing(&self, pid: u32) -> Option<(Arc<Target>, Arc<Session>)> {
+    fn tracing(&self, pid: u32) -> Option<(Arc<Traced>, Arc<Session>)> {
         let target = self.target(pid)?;
         let session = target.session()?;
         if let Some(why) = session.ended() {
@@ -200,7 +200,7 @@ impl Daemon {
         identity: Identity,
         origin: Origin,
         options: &Options,
-    ) -> Result<Arc<Target>> {
+    ) -> Result<Arc<Traced>> {
         let pid = identity.pid;
         ensure!(pid != std::process::id(), "process {pid} is the daemon itself");
         self.has_room()?;
@@ -216,8 +216,8 @@ impl Daemon {
         Ok(self.admit(identity, origin, session))
     }
 
-    fn admit(&self, identity: Identity, origin: Origin, session: Arc<Session>) -> Arc<Target> {
-        let target = Arc::new(Target::new(identity, origin, session));
+    fn admit(&self, identity: Identity, origin: Origin, session: Arc<Session>) -> Arc<Traced> {
+        let target = Arc::new(Traced::new(identity, origin, session));
         let mut targets = self.targets.lock();
         targets.retain(|earlier| earlier.identity.pid != identity.pid);
         targets.push(target.clone());
@@ -231,7 +231,7 @@ impl Daemon {
     /// Reports with a finding are the last to go.
     fn forget_oldest(&self) {
         let mut targets = self.targets.lock();
-        let rank = |(at, target): (usize, &Arc<Target>)| {
+        let rank = |(at, target): (usize, &Arc<Traced>)| {
             let finished = target.state.lock().finished?;
             let gist = target.gist();
             Some((gist.leaking_sites > 0 || gist.ended == Some(Ended::Oom), finished, at))

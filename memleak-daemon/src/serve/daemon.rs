@@ -16,7 +16,7 @@ use super::{
     metrics::Exporter,
     settings::Settings,
     snapshot::Snapshot,
-    target::Target,
+    traced::Traced,
     watch::{Identity, Seen},
 };
 use crate::{
@@ -47,7 +47,7 @@ pub struct Daemon {
     /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
     pub expected: Shared<Vec<Arc<Session>>>,
     /// Traces, running and kept, oldest first. At most one has any PID.
-    pub targets: Shared<Vec<Arc<Target>>>,
+    pub targets: Shared<Vec<Arc<Traced>>>,
     /// What the user last asked for each process. It outranks the selectors.
     pub wishes: Shared<HashMap<Identity, Wish>>,
     /// The latest pass over all processes, by PID, and when it was made.
@@ -85,16 +85,16 @@ impl Daemon {
         self.settings.tracing.interval
     }
 
-    pub fn targets(&self) -> Vec<Arc<Target>> {
+    pub fn targets(&self) -> Vec<Arc<Traced>> {
         self.targets.lock().clone()
     }
 
     /// The traces that are not finished.
-    pub fn running(&self) -> Vec<Arc<Target>> {
+    pub fn running(&self) -> Vec<Arc<Traced>> {
         self.targets.lock().iter().filter(|target| target.session().is_some()).cloned().collect()
     }
 
-    pub fn target(&self, pid: u32) -> Option<Arc<Target>> {
+    pub fn target(&self, pid: u32) -> Option<Arc<Traced>> {
         self.targets.lock().iter().find(|target| target.identity.pid == pid).cloned()
     }
 

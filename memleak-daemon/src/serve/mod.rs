@@ -22,7 +22,7 @@ pub mod settings;
 mod snapshot;
 mod steer;
 mod store;
-mod target;
+mod traced;
 mod watch;
 mod workers;
 

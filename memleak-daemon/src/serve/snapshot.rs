@@ -12,7 +12,7 @@ use tracing::error;
 use super::{
     daemon::{Daemon, Shared},
     listing::{Listed, Listing},
-    target::Target,
+    traced::Traced,
     watch::Seen,
 };
 use crate::model::SCHEMA;
@@ -71,7 +71,7 @@ impl Daemon {
 }
 
 /// A target's line in the listing. `watched` is in order of PID.
-pub fn listed(target: &Target, watched: &[Seen]) -> Listed {
+pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
     let gist = target.gist();
     let seen = match Seen::find(watched, target.identity) {
         Some(seen) if gist.ended.is_none() || target.identity.is_running() => Some(seen.clone()),

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     ledger::SiteTotals,
-    model::{Amount, Kind, Module, Nanos, Process, Site, SizeBucket, Thread},
+    model::{Amount, Kind, ModuleFile, Nanos, Process, Site, SizeBucket, Thread},
     scan::{self, Heap},
     stack::{Named, Stack},
     trend,
@@ -134,7 +134,7 @@ impl Session {
     }
 
     /// Lets go of the books before the slow part.
-    fn name_sites(&self, books: std::sync::MutexGuard<Books>) -> (Vec<Site>, Vec<Module>) {
+    fn name_sites(&self, books: std::sync::MutexGuard<Books>) -> (Vec<Site>, Vec<ModuleFile>) {
         let (stacks, modules) = (books.sites.stacks().to_vec(), books.space.modules().to_vec());
         let mut totals = books.accounts.totals.0.clone();
         drop(books);
@@ -143,7 +143,7 @@ impl Session {
         let named = namer.name(&stacks, &modules).iter().zip(&stacks).zip(&totals);
         let sites =
             named.map(|((named, stack), totals)| site(named, stack, totals, knows_ids)).collect();
-        let modules = modules.iter().map(|module| Module {
+        let modules = modules.iter().map(|module| ModuleFile {
             path: module.path.to_string_lossy().into_owned(),
             build_id: module.elf.build_id().map(str::to_owned),
         });

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, hash::Hash};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Side;
-use crate::model::{Frame, Module, Process, Site};
+use crate::model::{Frame, ModuleFile, Process, Site};
 
 /// An item in the old file, in the new one, or in both.
 type Pair<'a, T> = (Option<&'a T>, Option<&'a T>);
@@ -33,7 +33,8 @@ pub fn sites<'a>(old: Option<&'a Process>, new: Option<&'a Process>) -> Vec<Pair
 fn same_build(old: &Process, new: &Process) -> bool {
     let (fewer, more) = if old.modules.len() < new.modules.len() { (old, new) } else { (new, old) };
     let builds: FxHashSet<_> = more.modules.iter().map(|module| &module.build_id).collect();
-    let known = |module: &Module| module.build_id.is_some() && builds.contains(&module.build_id);
+    let known =
+        |module: &ModuleFile| module.build_id.is_some() && builds.contains(&module.build_id);
     (old.pid, old.started_at) == (new.pid, new.started_at)
         || (!fewer.modules.is_empty() && fewer.modules.iter().all(known))
 }

@@ -106,7 +106,7 @@ fn signed(count: u64) -> i64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Frame, Mode, Module, Site};
+    use crate::model::{Frame, Mode, ModuleFile, Site};
 
     #[test]
     fn a_call_is_one_location_shared_by_every_process_of_the_build() {
@@ -118,7 +118,7 @@ mod tests {
             ..Frame::default()
         };
         let frames = [frame("push", 16, true), frame("grow", 16, false), frame("main", 32, false)];
-        let module = |path: &str| Module { path: path.into(), build_id: Some("ab".into()) };
+        let module = |path: &str| ModuleFile { path: path.into(), build_id: Some("ab".into()) };
         let exact = Process {
             pid: 1,
             comm: "app".into(),

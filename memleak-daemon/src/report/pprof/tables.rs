@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::proto::{Function, Line, Location, Mapping, Profile};
 use crate::{
-    model::{Frame, Module},
+    model::{Frame, ModuleFile},
     units::printable,
 };
 
@@ -41,7 +41,7 @@ impl<'a> Tables<'a> {
         index
     }
 
-    pub fn mapping(&mut self, module: &Module) -> u64 {
+    pub fn mapping(&mut self, module: &ModuleFile) -> u64 {
         let filename = self.text(&module.path);
         let build_id = self.text(module.build_id.as_deref().unwrap_or_default());
         *self.mappings.entry((filename, build_id)).or_insert_with(|| {

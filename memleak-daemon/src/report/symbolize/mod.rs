@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 
 use self::{debuginfod::Debuginfod, search::MOST_ENTRIES};
 use crate::{
-    model::{Frame, Module, Process, Report},
+    model::{Frame, ModuleFile, Process, Report},
     stack::symbols::Symbols,
     target::Elf,
 };
@@ -77,7 +77,7 @@ impl Sources {
 }
 
 /// A report may come from anywhere, and its build ids become parts of paths and URLs.
-fn build_id(module: &Module) -> Option<String> {
+fn build_id(module: &ModuleFile) -> Option<String> {
     let valid =
         |id: &&str| (4..=128).contains(&id.len()) && id.bytes().all(|c| c.is_ascii_hexdigit());
     module.build_id.as_deref().filter(valid).map(str::to_ascii_lowercase)
@@ -139,8 +139,9 @@ mod tests {
 
     #[test]
     fn a_build_id_cannot_name_another_path() {
-        let id =
-            |text: &str| build_id(&Module { build_id: Some(text.into()), ..Module::default() });
+        let id = |text: &str| {
+            build_id(&ModuleFile { build_id: Some(text.into()), ..ModuleFile::default() })
+        };
         assert_eq!(id("AB12cd").as_deref(), Some("ab12cd"));
         for text in ["", "a", "../../etc", "ab12?x", "éééé", &"a".repeat(200)] {
             assert_eq!(id(text), None, "{text}");

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use crate::{
-    model::{Frame, Module, Process, scan::Origin},
+    model::{Frame, ModuleFile, Process, scan::Origin},
     trend,
 };
 
 /// `found` gives the frames at an offset in a module, innermost first. Site ids stay as they are.
-pub fn frames<'a>(process: &mut Process, found: impl Fn(&Module, u64) -> Option<&'a [Frame]>) {
+pub fn frames<'a>(process: &mut Process, found: impl Fn(&ModuleFile, u64) -> Option<&'a [Frame]>) {
     let better = |call: &[Frame]| {
         let old = call.last()?;
         let new = found(process.modules.get(old.module_index? as usize)?, old.offset?)?;
@@ -90,7 +90,7 @@ mod tests {
             Holder { via: vec!["id".into()], steps: vec![Step::default()], ..Holder::default() };
         site.scan.held_by = Some(vec![holder]);
         let mut process =
-            Process { modules: vec![Module::default()], ..fixture::process(vec![site]) };
+            Process { modules: vec![ModuleFile::default()], ..fixture::process(vec![site]) };
 
         let found = [named("grow")];
         frames(&mut process, |_, _| Some(&found));

@@ -8,7 +8,7 @@ use crate::{
     model::{Mode, Site, wrapper::is_allocator},
     scan::{
         Block,
-        process::Module,
+        process::Image,
         ranges::{self, Span},
         snapshot::Snapshot,
     },
@@ -44,13 +44,13 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(snapshot: &Snapshot, modules: &[Module], sites: &[Site]) -> Self {
+    pub fn new(snapshot: &Snapshot, modules: &[Image], sites: &[Site]) -> Self {
         let heap = &snapshot.heap;
         let frames = |block: &Block| sites.get(block.site as usize).map_or(&[][..], |s| &s.frames);
         let is_stack =
             |block: &&Block| sites.get(block.site as usize).is_some_and(Site::maps_thread_stacks);
         let made: Vec<_> = heap.mappings.iter().filter(is_stack).map(Block::span).collect();
-        let data = modules.iter().enumerate().flat_map(|(module, Module { data, .. })| {
+        let data = modules.iter().enumerate().flat_map(|(module, Image { data, .. })| {
             data.iter().map(move |span| (span.clone(), Area::Data { module }))
         });
         let areas = paint(data.chain(stacks::areas(snapshot, modules, &made)));

@@ -15,7 +15,7 @@ use layout::{Area, Layout};
 pub use nodes::{Content, Nodes};
 use roots::{Root, Roots};
 
-use super::{Block, process::Module, snapshot::Snapshot};
+use super::{Block, process::Image, snapshot::Snapshot};
 use crate::model::Site;
 
 /// The nodes are the pieces of memory, by address, and after them the roots.
@@ -31,12 +31,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new(
-        mut snapshot: Snapshot,
-        modules: &[Module],
-        sites: &[Site],
-        weak: &[String],
-    ) -> Self {
+    pub fn new(mut snapshot: Snapshot, modules: &[Image], sites: &[Site], weak: &[String]) -> Self {
         snapshot.settle();
         snapshot.heap.whole &= !modules.iter().any(|module| module.allocates_unseen);
         let layout = Layout::new(&snapshot, modules, sites);

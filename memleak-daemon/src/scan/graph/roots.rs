@@ -7,7 +7,7 @@ use super::layout::Area;
 use crate::{
     model::{scan::RootKind, wrapper::is_allocator},
     scan::{
-        process::{Module, Symbol, Thread, demangle},
+        process::{Image, Symbol, Thread, demangle},
         ranges::{self, PAGE},
     },
 };
@@ -41,7 +41,7 @@ pub const UNKNOWN: usize = 2;
 
 pub struct Roots<'a> {
     pub list: Vec<Root>,
-    modules: &'a [Module],
+    modules: &'a [Image],
     threads: &'a [Thread],
     weak: &'a [String],
     known: FxHashMap<(Area, Option<u64>), usize>,
@@ -50,7 +50,7 @@ pub struct Roots<'a> {
 }
 
 impl<'a> Roots<'a> {
-    pub fn new(modules: &'a [Module], threads: &'a [Thread], weak: &'a [String]) -> Self {
+    pub fn new(modules: &'a [Image], threads: &'a [Thread], weak: &'a [String]) -> Self {
         let fixed = [
             ("untraced memory", RootKind::Untraced, Rank::Untraced),
             ("a mapping to which no pointer was found", RootKind::Mapping, Rank::Mapping),
@@ -120,7 +120,7 @@ impl<'a> Roots<'a> {
     }
 
     /// Neighbouring pointers to one site's blocks are taken for one array.
-    fn unnamed(&mut self, module: &Module, address: u64, site: Option<u32>) -> usize {
+    fn unnamed(&mut self, module: &Image, address: u64, site: Option<u32>) -> usize {
         if is_allocator(&module.name) {
             return UNTRACED;
         }
@@ -155,12 +155,12 @@ fn label(thread: &Thread) -> String {
     format!("thread {} ({})", thread.tid, thread.name)
 }
 
-pub fn is_runtime(module: &Module) -> bool {
+pub fn is_runtime(module: &Image) -> bool {
     ["libc.so", "libc-", "ld-"].iter().any(|name| module.name.starts_with(name))
 }
 
 /// An allocator points to its blocks without being the reason that they are alive.
-fn is_allocators(module: &Module, symbol: &str) -> bool {
+fn is_allocators(module: &Image, symbol: &str) -> bool {
     let prefixes = ["je_", "_rjem_", "_mi_", "_ZN8tcmalloc"];
     is_allocator(&module.name)
         || ["main_arena", "mp_", "tcache"].contains(&symbol)
@@ -175,14 +175,14 @@ fn answers(name: &str, wanted: &str) -> bool {
 }
 
 /// Fails for a name that could not be any root's, since the answer would silently be "no".
-pub fn check_weak(modules: &[Module], weak: &[String]) -> Result<()> {
+pub fn check_weak(modules: &[Image], weak: &[String]) -> Result<()> {
     for wanted in weak {
-        let by_offset = |module: &Module| {
+        let by_offset = |module: &Image| {
             let offset = wanted.strip_prefix(&module.name)?.strip_prefix("+0x")?;
             let address = u64::from_str_radix(offset, 16).ok()?.wrapping_add(module.bias);
             Some(module.data.iter().any(|data| data.contains(&address)))
         };
-        let by_name = |module: &Module| {
+        let by_name = |module: &Image| {
             let local = module.tls_variables.iter().filter(|_| module.is_program);
             (module.variables.iter().chain(local))
                 .any(|symbol| symbol.name == *wanted || answers(&demangle(&symbol.name), wanted))

@@ -4,7 +4,7 @@ use super::layout::Area;
 use crate::{
     memory::smaps::Mapping,
     scan::{
-        process::{Module, Thread},
+        process::{Image, Thread},
         ranges::{self, Span},
         snapshot::Snapshot,
     },
@@ -17,7 +17,7 @@ const CONTROL_BLOCK: u64 = 2304;
 const SPARE_TLS: u64 = 1664;
 
 /// The areas, most trusted first. `made` is the mappings that `pthread_create` made, by address.
-pub fn areas(snapshot: &Snapshot, modules: &[Module], made: &[Span]) -> Vec<(Span, Area)> {
+pub fn areas(snapshot: &Snapshot, modules: &[Image], made: &[Span]) -> Vec<(Span, Area)> {
     let tls_size = modules.iter().map(|module| module.tls_size).sum::<u64>() + SPARE_TLS;
     let (mut areas, mut dead, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
     // A coroutine that runs on a local array has live frames below its stack pointer.
@@ -100,7 +100,7 @@ fn own_stack(
 
 /// The frames of `exit` lie where the program's own were, and their unused slots still show those.
 /// Only the registers that its callee saved, straight after the return address, are live.
-fn below_exit(snapshot: &Snapshot, modules: &[Module], stack: Span) -> Option<u64> {
+fn below_exit(snapshot: &Snapshot, modules: &[Image], stack: Span) -> Option<u64> {
     const SAVED_REGISTERS: u64 = 6;
     let exits: Vec<_> = modules.iter().filter_map(|module| module.exit.as_ref()).collect();
     let returns = |value: u64| exits.iter().any(|exit| exit.start < value && value <= exit.end);

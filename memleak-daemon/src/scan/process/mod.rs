@@ -9,7 +9,7 @@ mod resident;
 mod threads;
 
 pub use memory::{Gone, Target};
-pub use modules::{Module, Symbol};
+pub use modules::{Image, Symbol};
 pub use names::demangle;
 pub use pause::{Pause, Unpausable};
 pub use threads::Thread;

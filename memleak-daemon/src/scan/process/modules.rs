@@ -32,7 +32,7 @@ pub struct Symbol {
 }
 
 #[derive(Default)]
-pub struct Module {
+pub struct Image {
     /// The file's name, without its folder.
     pub name: String,
     pub is_program: bool,
@@ -57,7 +57,7 @@ pub struct Module {
     pub file: Option<Arc<target::Module>>,
 }
 
-impl Module {
+impl Image {
     /// The modules by address. One that cannot be read is left out, and so counts as untraced.
     pub fn all(target: &Target) -> Vec<Self> {
         let folder = target.folder();

@@ -9,12 +9,12 @@ use crate::{
     memory::read_categories,
     model::{Ended, Process, Report, memory::CategoryPoint},
     report::filter::drop_younger,
-    serve::{attach::Wish, daemon::Daemon, protocol::Request, snapshot::listed, target::Target},
+    serve::{attach::Wish, daemon::Daemon, protocol::Request, snapshot::listed, traced::Traced},
     session::Session,
 };
 
 pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
-    let line = |target: &Target| replies.done(listed(target, &daemon.watched()));
+    let line = |target: &Traced| replies.done(listed(target, &daemon.watched()));
     match request {
         Request::List => replies.done(daemon.listing()),
         Request::Defaults => replies.done(&daemon.settings.tracing),
@@ -73,12 +73,12 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
     }
 }
 
-fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Target>> {
+fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Traced>> {
     let remedy = || format!("process {pid} is not traced; start with `memleak attach {pid}`");
     daemon.target(pid).with_context(remedy)
 }
 
-fn live(target: &Target) -> Result<Arc<Session>> {
+fn live(target: &Traced) -> Result<Arc<Session>> {
     let pid = target.identity.pid;
     target.session().with_context(|| {
         format!(
@@ -88,11 +88,11 @@ fn live(target: &Target) -> Result<Arc<Session>> {
     })
 }
 
-fn chosen(daemon: &Daemon, pid: Option<u32>) -> Result<Vec<Arc<Target>>> {
+fn chosen(daemon: &Daemon, pid: Option<u32>) -> Result<Vec<Arc<Traced>>> {
     pid.map_or_else(|| Ok(daemon.targets()), |pid| Ok(vec![known(daemon, pid)?]))
 }
 
-fn report(target: &Target, min_age: Duration) -> Result<Process> {
+fn report(target: &Traced, min_age: Duration) -> Result<Process> {
     if let Some(session) = target.session().filter(|_| !min_age.is_zero()) {
         return Ok(session.report(min_age));
     }
@@ -102,7 +102,7 @@ fn report(target: &Target, min_age: Duration) -> Result<Process> {
 }
 
 /// A report whose memory by category is of this moment too, and not of the last interval.
-fn with_categories(target: &Target) -> Process {
+fn with_categories(target: &Traced) -> Process {
     let mut process = Process::clone(&target.refresh());
     let task = target.identity.task().filter(|_| process.ended.is_none());
     if let Some(categories) = task.and_then(|task| read_categories(&task).ok()) {
@@ -113,9 +113,9 @@ fn with_categories(target: &Target) -> Process {
 }
 
 /// The processes that have the one site whose id starts with `prefix`, each with only that site.
-fn stack(targets: &[Arc<Target>], prefix: &str) -> Result<Report> {
+fn stack(targets: &[Arc<Traced>], prefix: &str) -> Result<Report> {
     let prefix = prefix.to_ascii_lowercase();
-    let narrow = |target: &Arc<Target>| {
+    let narrow = |target: &Arc<Traced>| {
         let mut process = Process::clone(&target.refresh());
         process.sites.retain(|site| site.id.starts_with(&prefix));
         process.trend.groups.clear();

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use crate::{
     model::{Process, Report},
     report::{self, pprof::View},
-    serve::{daemon::Daemon, snapshot::Resource, target::Target},
+    serve::{daemon::Daemon, snapshot::Resource, traced::Traced},
 };
 
 const JSON: &str = "application/json";
@@ -81,13 +81,13 @@ async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -
     rendered(daemon, (route, choice.pid), "application/octet-stream", render).await
 }
 
-type Targets = Vec<Arc<Target>>;
+type Targets = Vec<Arc<Traced>>;
 
 fn choose(daemon: &Daemon, pid: Option<u32>, all: fn(&Daemon) -> Targets) -> Option<Targets> {
     pid.map_or_else(|| Some(all(daemon)), |pid| Some(vec![daemon.target(pid)?]))
 }
 
-fn latest(targets: &[Arc<Target>]) -> Report {
+fn latest(targets: &[Arc<Traced>]) -> Report {
     Report::new(targets.iter().map(|target| Process::clone(&target.latest())).collect())
 }
 

@@ -15,7 +15,7 @@ use super::{
     daemon::Daemon,
     listing::{Listed, Origin},
     snapshot::listed,
-    target::Target,
+    traced::Traced,
     watch::{Identity, Seen},
 };
 
@@ -79,7 +79,7 @@ impl Exporter {
 }
 
 /// `--auto` detaches as soon as it has a verdict, which must last long enough to raise an alert.
-fn finding_stands(daemon: &Daemon, target: &Target, process: &Listed) -> bool {
+fn finding_stands(daemon: &Daemon, target: &Traced, process: &Listed) -> bool {
     let finished = target.state.lock().finished;
     let cooling = finished.is_some_and(|at| at.elapsed() < daemon.settings.auto.cooldown);
     let leaks = process.trace.as_ref().is_some_and(|trace| trace.leaking_sites > 0);

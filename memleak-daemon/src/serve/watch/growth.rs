@@ -12,7 +12,7 @@ const STRIDE: u64 = 8;
 const WINDOWS: usize = 4;
 
 #[derive(Default)]
-pub struct Growth {
+pub struct Footprint {
     windows: [Window; WINDOWS],
     count: u64,
 }
@@ -25,7 +25,7 @@ struct Window {
     rising: bool,
 }
 
-impl Growth {
+impl Footprint {
     /// A rise of less than `min_growth` bytes is not growth.
     pub fn push(&mut self, seconds: f64, bytes: u64, min_growth: u64) {
         for (level, window) in (0..).zip(&mut self.windows) {
@@ -108,7 +108,7 @@ mod tests {
 
     /// Whether it was growing at each of `steps` points 5 s apart, and the last rate.
     fn watch(steps: u32, mut bytes: impl FnMut(f64) -> f64) -> (Vec<bool>, f64) {
-        let mut growth = Growth::default();
+        let mut growth = Footprint::default();
         let step = |step| {
             let seconds = 5.0 * f64::from(step);
             growth.push(seconds, (100.0 * MIB + bytes(seconds)) as u64 & !4095, 256 << 10);

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use super::{
     container,
-    growth::Growth,
+    growth::Footprint,
     procfs::{self, Identity, Sizes},
 };
 use crate::{
@@ -41,7 +41,7 @@ pub struct Watched {
     pub seen: Seen,
     pub task: PathBuf,
     pub first_seen: Instant,
-    pub growth: Growth,
+    pub growth: Footprint,
     sizes: Sizes,
 }
 
@@ -65,8 +65,10 @@ impl Watched {
             ..Listed::default()
         };
         let same = before.filter(|it| it.seen.identity == identity && it.sizes.code == sizes.code);
-        let (first_seen, growth) = same
-            .map_or_else(|| (Instant::now(), Growth::default()), |it| (it.first_seen, it.growth));
+        let (first_seen, growth) = same.map_or_else(
+            || (Instant::now(), Footprint::default()),
+            |it| (it.first_seen, it.growth),
+        );
         let seen = Seen { identity, cgroups: cgroups.into(), listed };
         Some(Self { seen, task, first_seen, growth, sizes })
     }

@@ -16,7 +16,7 @@ use crate::{
     session::Session,
 };
 
-pub struct Target {
+pub struct Traced {
     pub identity: Identity,
     pub state: Shared<State>,
     /// Held while the trace is ended and saved, so that a second caller waits for the result.
@@ -39,7 +39,7 @@ pub struct State {
     session: Option<Arc<Session>>,
 }
 
-impl Target {
+impl Traced {
     pub fn new(identity: Identity, origin: Origin, session: Arc<Session>) -> Self {
         let state = State {
             origin,
