@@ -3,6 +3,7 @@
 //! The supported interface is the `memleak` command. The library exports its entry point, and
 //! hidden modules that only this workspace's benchmarks may rely on.
 
+mod arch;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]

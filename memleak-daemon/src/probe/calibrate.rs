@@ -6,32 +6,11 @@ use anyhow::{Context, Result};
 use memleak_common::{Cookie, Cost, MAX_TARGETS, Op};
 
 use super::{Kernel, Links, Scope};
+use crate::arch::specimens::{allocating, emulated, returning, stepped};
 use crate::target::{Probe, read_maps};
 
 /// The slot after those of real targets.
 pub const OWN_SLOT: u16 = MAX_TARGETS as u16 - 1;
-
-#[unsafe(naked)]
-extern "C" fn emulated() {
-    std::arch::naked_asm!("push rbx", "pop rbx", "ret")
-}
-
-#[unsafe(naked)]
-extern "C" fn stepped() {
-    std::arch::naked_asm!("xor eax, eax", "ret")
-}
-
-/// Returns null, so that nothing is recorded.
-#[unsafe(naked)]
-pub extern "C" fn returning() {
-    std::arch::naked_asm!("push rbx", "xor eax, eax", "pop rbx", "ret")
-}
-
-/// Returns an address, so that it is recorded. The reader drops the event.
-#[unsafe(naked)]
-extern "C" fn allocating() {
-    std::arch::naked_asm!("push rbx", "mov eax, 16", "pop rbx", "ret")
-}
 
 /// Probes functions of this executable in process `pid`, which is this one or a fork of it.
 pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)]) -> Result<Links> {

@@ -4,6 +4,7 @@ use anyhow::{Error, Result};
 use memleak_common::Cost;
 
 use super::{Kernel, Size};
+use crate::arch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkKind {
@@ -58,19 +59,26 @@ pub(super) fn explain(error: Error) -> Error {
     let by_perf_event = format!("{error:#}").contains("perf_event_open");
     error.context(match code {
         // The verifier refuses with the same code.
-        Some(libc::EACCES) if by_perf_event => "missing privileges: this kernel has only perf-event \
+        Some(libc::EACCES) if by_perf_event => {
+            "missing privileges: this kernel has only perf-event \
             links, which need CAP_SYS_ADMIN as well"
-            .to_owned(),
-        Some(libc::EPERM) => "the kernel refused BPF: memleak needs CAP_BPF and CAP_PERFMON (and for \
+                .to_owned()
+        }
+        Some(libc::EPERM) => {
+            "the kernel refused BPF: memleak needs CAP_BPF and CAP_PERFMON (and for \
             perf-event links CAP_SYS_ADMIN) outside any user namespace, and no seccomp or lockdown \
             policy against them"
-            .to_owned(),
-        Some(libc::ENOMEM | libc::EMFILE) => "cannot load the kernel programs: raise memleak's limits on \
+                .to_owned()
+        }
+        Some(libc::ENOMEM | libc::EMFILE) => {
+            "cannot load the kernel programs: raise memleak's limits on \
             memory and open files"
-            .to_owned(),
+                .to_owned()
+        }
         _ => format!(
-            "unsupported kernel {}: memleak needs x86-64 Linux 6.1 or later with BPF, BTF and uprobes",
-            release.trim()
+            "unsupported kernel {}: memleak needs {} Linux 6.1 or later with BPF, BTF and uprobes",
+            release.trim(),
+            arch::NAME
         ),
     })
 }

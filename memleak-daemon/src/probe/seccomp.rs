@@ -14,6 +14,7 @@ use nix::{
 };
 
 use super::{Kernel, calibrate};
+use crate::arch::specimens::returning;
 
 pub fn child_survives(kernel: &Kernel) -> Result<bool> {
     let (mut gate, mut opener) = pipe()?;
@@ -26,8 +27,7 @@ pub fn child_survives(kernel: &Kernel) -> Result<bool> {
             call_under_filter()
         }
     };
-    let links =
-        calibrate::probe_own(kernel, child.as_raw() as u32, &[(calibrate::returning, Op::Alloc)]);
+    let links = calibrate::probe_own(kernel, child.as_raw() as u32, &[(returning, Op::Alloc)]);
     let _ = opener.write(&[0]);
     let status = waitpid(child, None);
     calibrate::forget_own(kernel);
@@ -52,7 +52,7 @@ fn call_under_filter() -> ! {
         libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         let refused =
             libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &raw const program);
-        calibrate::returning();
+        returning();
         libc::_exit(refused)
     }
 }

@@ -1,8 +1,6 @@
 //! A heap's pointers lead anywhere, so following millions of them is mostly waiting for memory.
 
-use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-
-const HUGE_PAGE: usize = 2 << 20;
+use crate::arch::{self, HUGE_PAGE};
 
 /// How many steps ahead a loop asks for what it will need.
 pub const AHEAD: usize = 8;
@@ -10,8 +8,7 @@ pub const AHEAD: usize = 8;
 /// Starts to load an item that will be needed shortly.
 pub fn prefetch<T>(item: Option<&T>) {
     if let Some(item) = item {
-        // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast()) };
+        arch::prefetch(item);
     }
 }
 

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-pub use crate::spans::merge;
+pub use crate::{arch::PAGE, spans::merge};
 
 pub type Span = Range<u64>;
-
-pub const PAGE: u64 = 4096;
 
 /// What is left of `ranges`, which are sorted and disjoint, without `holes`, sorted by start.
 pub fn subtract(ranges: &[Span], holes: impl IntoIterator<Item = Span>) -> Vec<Span> {

@@ -1,6 +1,5 @@
 //! From return addresses to sites: unwinding, interning and names.
 
-mod epilogue;
 mod naming;
 mod perf_map;
 mod precedents;

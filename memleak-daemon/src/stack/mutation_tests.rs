@@ -4,8 +4,11 @@ use std::{collections::BTreeMap, io::Write, ops::Range, process::Command};
 
 use object::{Object, ObjectSection};
 
-use super::{epilogue, perf_map, symbols::Symbols};
-use crate::target::{Elf, Plan};
+use super::{perf_map, symbols::Symbols};
+use crate::{
+    arch,
+    target::{Elf, Plan},
+};
 
 const SOURCE: &str = "
     static char arena[4096], *next = arena;
@@ -36,7 +39,7 @@ fn harvest(bytes: &[u8], text: Range<u64>) -> [usize; 3] {
     file.write_all(bytes).unwrap();
     let Ok(elf) = Elf::new(file) else { return [0; 3] };
     let (symbols, addresses) = (Symbols::default(), text.step_by(7));
-    addresses.clone().for_each(|address| _ = epilogue::rule_after(&elf, address));
+    addresses.clone().for_each(|address| _ = arch::rule_after(&elf, address));
     let rules = addresses.clone().filter_map(|address| elf.rule_at(address)).count();
     let names =
         addresses.filter(|&address| !symbols.frames(&elf, true, address).is_empty()).count();

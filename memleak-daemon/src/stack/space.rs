@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use memleak_common::{Rule, RuleKind};
 use rustc_hash::FxHashMap;
 
-use super::epilogue;
 use crate::{
+    arch,
     pace::Pace,
     target::{Family, MAX_MODULES, Mapping, Module, Process},
 };
@@ -156,8 +156,7 @@ fn rule_in(module: &Module, address: u64) -> Rule {
     if module.plan.is_allocator_code(address) {
         return Rule::plain(RuleKind::Allocator);
     }
-    let found =
-        module.elf.rule_at(address).or_else(|| epilogue::rule_after(&module.elf, address + 1));
+    let found = module.elf.rule_at(address).or_else(|| arch::rule_after(&module.elf, address + 1));
     found.unwrap_or(
         if module.plan.families.contains(&Family::Musl) || module.elf.is_near_entry(address) {
             // In musl, what never returns is the code that starts a thread or calls `main`. glibc's

@@ -3,13 +3,13 @@
 use std::{ops::Range, sync::OnceLock};
 
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
-    FrameDescriptionEntry, LittleEndian, Operation, RegisterRule, UnwindContext, UnwindExpression,
-    UnwindSection, X86_64,
+    BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
+    FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindSection,
 };
 use memleak_common::{Rule, RuleKind};
 
 use super::Elf;
+use crate::arch;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -114,37 +114,8 @@ impl Entry<'_> {
             address,
         );
         let row = row.ok()?;
-        match row.register(X86_64::RA) {
-            Some(RegisterRule::Offset(-8)) => {}
-            Some(RegisterRule::Undefined) => return Some(Rule::plain(RuleKind::Outermost)),
-            _ => return None,
-        }
-        let (kind, offset) = match *row.cfa() {
-            CfaRule::RegisterAndOffset { register: X86_64::RSP, offset } => (RuleKind::Sp, offset),
-            CfaRule::RegisterAndOffset { register: X86_64::RBP, offset } => (RuleKind::Bp, offset),
-            CfaRule::Expression(expression) => {
-                (RuleKind::BpIndirect, self.load_from_bp(expression)?)
-            }
-            CfaRule::RegisterAndOffset { .. } => return None,
-        };
-        let bp_offset = match row.register(X86_64::RBP) {
-            Some(RegisterRule::Offset(offset)) => offset.try_into().ok()?,
-            _ => 0,
-        };
-        Some(Rule::new(kind, offset.try_into().ok()?, bp_offset))
-    }
-
-    /// The offset, if an expression is `*(rbp + offset)`.
-    fn load_from_bp(&self, expression: UnwindExpression<usize>) -> Option<i64> {
-        let mut steps =
-            expression.get(&self.section).ok()?.operations(self.function.cie().encoding());
-        match (steps.next().ok()?, steps.next().ok()?, steps.next().ok()?) {
-            (
-                Some(Operation::RegisterOffset { register: X86_64::RBP, offset, .. }),
-                Some(Operation::Deref { .. }),
-                None,
-            ) => Some(offset),
-            _ => None,
-        }
+        arch::rule_of(row, |expression| {
+            Some(expression.get(&self.section).ok()?.operations(self.function.cie().encoding()))
+        })
     }
 }

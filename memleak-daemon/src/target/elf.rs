@@ -13,11 +13,12 @@ use anyhow::{Context, Result, ensure};
 use memmap2::{Mmap, UncheckedAdvice};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
-    elf::{EM_X86_64, FileHeader64, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
+    elf::{FileHeader64, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
 
 use super::{cfi::FrameIndex, packed, truncation};
+use crate::arch::{self, Code};
 
 const MAX_SEGMENTS: usize = 256;
 const MAX_IMPORTS: usize = 1 << 16;
@@ -51,7 +52,7 @@ impl Elf {
         // SAFETY: the bytes are parsed as untrusted, and `truncation` covers a file that shrinks.
         let data = unsafe { Mmap::map(&file) }?;
         let header = FileHeader64::<LE>::parse(&*data).context("not a 64-bit ELF file")?;
-        ensure!(header.e_machine(LE) == EM_X86_64, "not x86-64 code");
+        ensure!(header.e_machine(LE) == arch::ELF_MACHINE, "not {} code", arch::NAME);
         let (mut segments, mut frame_table) = (Vec::new(), None);
         for segment in header.program_headers(LE, &*data)?.iter().take(MAX_SEGMENTS) {
             let (address, start) = (segment.p_vaddr(LE), segment.p_offset(LE));
@@ -148,7 +149,7 @@ impl Elf {
     }
 
     /// The slots that the loader fills with the file's own functions, and their addresses.
-    pub(super) fn own_imports(&self) -> &BTreeMap<u64, u64> {
+    fn own_imports(&self) -> &BTreeMap<u64, u64> {
         let read = || {
             let file = self.parsed()?;
             let symbols = file.dynamic_symbol_table()?;
@@ -186,5 +187,19 @@ impl Elf {
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
         let (segment, offset) = self.locate(address)?;
         self.data.get(offset as usize..segment.file.end as usize)
+    }
+}
+
+impl Code for Elf {
+    fn code_at(&self, address: u64) -> Option<&[u8]> {
+        self.code_offset(address).and_then(|_| self.bytes_at(address))
+    }
+
+    fn bounds(&self, address: u64) -> Option<Range<u64>> {
+        self.function_at(address)
+    }
+
+    fn import(&self, slot: u64) -> Option<u64> {
+        self.own_imports().get(&slot).copied()
     }
 }

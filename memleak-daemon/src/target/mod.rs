@@ -2,13 +2,11 @@
 
 mod allocator;
 mod cfi;
-mod code;
 mod debug_file;
 mod elf;
 mod maps;
 mod module;
 mod packed;
-mod placement;
 mod plan;
 mod process;
 mod stat;
@@ -24,7 +22,4 @@ pub use process::{Process, executable, owner_of, threads};
 pub use stat::{Stat, read_line};
 pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};
 
-pub(crate) use code::Code;
-#[cfg(test)]
-pub(crate) use code::sample;
 pub(crate) use debug_file::{find_under, open_regular};

@@ -5,15 +5,16 @@ use std::{
     ops::Range,
 };
 
-use memleak_common::{Cookie, Op, Rule, RuleKind};
+use memleak_common::{Cookie, Op};
 
 use super::{
     Elf, Family,
     allocator::{self, Signature},
-    code::{self, Body},
-    placement::{self, Needs, Placement},
 };
-use crate::spans::merge;
+use crate::{
+    arch::{self, Body, Needs, Placement},
+    spans::merge,
+};
 
 /// The most functions probed in one module, and the most `ret` instructions in one of them.
 const MAX_FUNCTIONS: usize = 128;
@@ -61,7 +62,7 @@ impl Plan {
             .extend((!surplus.is_empty()).then(|| format!("{} more functions", surplus.len())));
         let addresses: BTreeSet<u64> = entries.iter().map(|&(entry, _)| entry).collect();
         for &(entry, (ref function, ref signature)) in &entries {
-            let body = code::follow(elf, entry, &addresses);
+            let body = arch::follow(elf, entry, &addresses);
             if plan.add(elf, function, entry, signature, &body).is_none() {
                 plan.skipped.push(function.clone());
             } else if signature.op <= Op::Free {
@@ -93,15 +94,13 @@ impl Plan {
         // The unwind tables are a second witness that the return address is on top of the stack.
         let on_top = |place: &Placement| {
             !needs.return_address
-                || elf
-                    .rule_at(place.address)
-                    .is_none_or(|rule| rule == Rule::new(RuleKind::Sp, 8, 0))
+                || elf.rule_at(place.address).is_none_or(|rule| rule == arch::rule_at_entry())
         };
         let at_symbols =
             std::env::var_os("MEMLEAK_PLACEMENT").is_some_and(|place| place == "symbol");
-        let place = placement::at_emulated(elf, entry, body, &needs)
+        let place = arch::at_emulated(elf, entry, body, &needs)
             .filter(|place| !at_symbols && on_top(place))
-            .or_else(|| placement::at_symbol(elf, entry, &needs).filter(on_top))?;
+            .or_else(|| arch::at_symbol(elf, entry, &needs).filter(on_top))?;
 
         let flag = |set, flag| if set { flag } else { 0 };
         let flags = flag(!place.emulated, Cookie::STEPPED)

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, fmt, sync::Arc};
 
 use super::{Family, Mapping, Module, Process};
+use crate::arch::{self, BREAKPOINT};
 
 /// The most modules opened for one process.
 pub const MAX_MODULES: usize = 2048;
@@ -57,7 +58,7 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
         seccomp: process.any_thread_has("Seccomp", |mode| mode != "0"),
         ..Survey::default()
     };
-    if process.status("x86_Thread_features").is_some_and(|list| list.contains("shstk")) {
+    if arch::has_shadow_stack(|field| process.status(field)) {
         survey.hazards.push(Hazard::ShadowStack);
     }
     let (task, maps) = (process.task(), process.maps().unwrap_or_default());
@@ -96,7 +97,7 @@ impl Survey {
         let cause = if self.go {
             "it is a Go program, whose heap can't be seen (use Go's pprof for stacks)"
         } else if self.modules.is_empty() {
-            "it has no readable x86-64 ELF code, so its heap can't be seen"
+            &format!("it has no readable {} ELF code, so its heap can't be seen", arch::NAME)
         } else {
             "no module has symbols for malloc and free, as in a stripped static binary, so its heap \
              can't be seen (run an unstripped build for stacks)"
@@ -129,22 +130,23 @@ impl Survey {
 
     /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
     fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) {
-        const BREAKPOINT: u8 = 0xcc;
         let debugged = !module.plan.probes.is_empty()
             && process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
         for probe in &module.plan.probes {
             let address =
                 mapping.range.start.wrapping_add(probe.file_offset.wrapping_sub(mapping.offset));
             let (mut running, stored) =
-                ([0; 2], module.elf.bytes_at(probe.address).unwrap_or_default());
+                ([0; 2 * BREAKPOINT.len()], module.elf.bytes_at(probe.address).unwrap_or_default());
             if !mapping.range.contains(&address) || process.read(address, &mut running).is_err() {
                 continue;
             }
-            self.unprobed |= running[0] != BREAKPOINT;
+            let trapped = running.starts_with(BREAKPOINT);
+            self.unprobed |= !trapped;
             // With no debugger there, a breakpoint is another uprobe, and can be shared.
-            let same =
-                |(&running, &stored)| running == stored || running == BREAKPOINT && !debugged;
-            if !running.iter().zip(stored).all(same) {
+            let same = |(running, stored): (&[u8], &[u8])| {
+                running == stored || running == BREAKPOINT && !debugged
+            };
+            if !running.chunks(BREAKPOINT.len()).zip(stored.chunks(BREAKPOINT.len())).all(same) {
                 let (function, module) = (probe.function.to_string(), module.name.clone());
                 self.hazards.push(Hazard::Patched { function, module });
             }

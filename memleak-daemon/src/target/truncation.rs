@@ -8,6 +8,8 @@ use std::{ffi::c_void, sync::Once};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
+use crate::arch::PAGE;
+
 pub fn survive() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
@@ -22,9 +24,9 @@ extern "C" fn fill(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
     // SAFETY: the kernel passes a valid `info`, and the page replaced had nothing behind it.
     unsafe {
-        let page = (*info).si_addr().map_addr(|address| address & !0xfff);
+        let page = (*info).si_addr().map_addr(|address| address - address % PAGE as usize);
         if (*info).si_code != libc::BUS_ADRERR
-            || libc::mmap(page, 4096, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
+            || libc::mmap(page, PAGE as usize, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
         {
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);

@@ -2,6 +2,7 @@
 
 use super::layout::Area;
 use crate::{
+    arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
     memory::smaps::Mapping,
     scan::{
         process::{Image, Thread},
@@ -10,10 +11,7 @@ use crate::{
     },
 };
 
-/// A function may keep data this far below the stack pointer.
-const RED_ZONE: u64 = 128;
-/// The size of glibc's thread control block, and of the spare storage that it adds for `dlopen`.
-const CONTROL_BLOCK: u64 = 2304;
+/// The spare thread-local storage that glibc adds for `dlopen`.
 const SPARE_TLS: u64 = 1664;
 
 /// The areas, most trusted first. `made` is the mappings that `pthread_create` made, by address.
@@ -101,9 +99,8 @@ fn own_stack(
 /// The frames of `exit` lie where the program's own were, and their unused slots still show those.
 /// Only the registers that its callee saved, straight after the return address, are live.
 fn below_exit(snapshot: &Snapshot, modules: &[Image], stack: Span) -> Option<u64> {
-    const SAVED_REGISTERS: u64 = 6;
     let exits: Vec<_> = modules.iter().filter_map(|module| module.exit.as_ref()).collect();
     let returns = |value: u64| exits.iter().any(|exit| exit.start < value && value <= exit.end);
     let (slot, _) = snapshot.pointers.within(stack.clone()).find(|(_, value)| returns(*value))?;
-    Some((slot - SAVED_REGISTERS * 8).max(stack.start))
+    Some((slot - PRESERVED_REGISTERS * 8).max(stack.start))
 }

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use nix::{sys::ptrace, unistd::Pid};
-
+use crate::arch::{self, Stopped};
 use crate::target::{Stat, threads};
 
 #[derive(Clone, Debug, Default)]
@@ -29,15 +28,20 @@ impl Thread {
 
     /// `None` unless the calling thread holds it in a ptrace stop.
     pub(super) fn stopped(tid: u32) -> Option<Self> {
-        let r = ptrace::getregs(Pid::from_raw(tid as i32)).ok()?;
-        let system_call = i64::try_from(r.orig_rax).ok();
-        let mut registers = vec![r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15];
+        let Stopped {
+            system_call,
+            preserved: mut registers,
+            scratch,
+            stack_pointer,
+            thread_pointer,
+            ..
+        } = arch::stopped(tid)?;
         // A call that never returns leaves only stale values in the scratch registers.
         if system_call != Some(libc::SYS_exit_group) {
-            registers.extend([r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11]);
+            registers.extend(scratch);
         }
-        let thread_pointer = Some(r.fs_base).filter(|&base| base != 0);
-        let (name, stack_pointer) = (name(tid), Some(r.rsp));
+        let thread_pointer = Some(thread_pointer).filter(|&base| base != 0);
+        let (name, stack_pointer) = (name(tid), Some(stack_pointer));
         Some(Self {
             tid,
             name,

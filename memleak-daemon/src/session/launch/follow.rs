@@ -12,6 +12,7 @@ use nix::{errno::Errno, sys::ptrace, unistd::Pid};
 
 use super::Watcher;
 use crate::{
+    arch,
     model::Ended,
     session::{Options, Session, Tracer, tracer::Origin},
     target::{Hazard, owner_of, threads},
@@ -22,13 +23,12 @@ use crate::{
 const LOADER_CALLS: &[i64] = {
     use libc::*;
     &[
-        SYS_execve, SYS_execveat, SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_access, SYS_open,
-        SYS_openat, SYS_read, SYS_pread64, SYS_stat, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_close,
-        SYS_fcntl, SYS_readlink, SYS_readlinkat, SYS_getcwd, SYS_uname, SYS_arch_prctl, SYS_getrandom,
-        SYS_set_tid_address, SYS_madvise, SYS_faccessat, SYS_lseek, SYS_writev,
+        SYS_execve, SYS_execveat, SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_openat, SYS_read,
+        SYS_pread64, SYS_fstat, SYS_newfstatat, SYS_statx, SYS_close, SYS_fcntl, SYS_readlinkat,
+        SYS_getcwd, SYS_uname, SYS_getrandom, SYS_set_tid_address, SYS_madvise, SYS_faccessat,
+        SYS_lseek, SYS_writev,
     ]
 };
-const ENABLE_SHADOW_STACK: u64 = 0x5001;
 const MAX_LOADER_STOPS: u32 = 20_000;
 const SYSCALL_STOP: i32 = libc::SIGTRAP | 0x80;
 
@@ -151,14 +151,15 @@ impl<'a, W: Watcher> Follower<'a, W> {
         else {
             return;
         };
-        let Ok(registers) = ptrace::getregs(Pid::from_raw(pid as i32)) else { return };
-        let call = registers.orig_rax as i64;
+        let Some(thread) = arch::stopped(pid) else { return };
+        let call = thread.system_call.unwrap_or(-1);
+        let is_loaders = LOADER_CALLS.contains(&call) || arch::LOADER_CALLS.contains(&call);
         *stops += 1;
-        if call == libc::SYS_arch_prctl && registers.rdi == ENABLE_SHADOW_STACK {
+        if arch::enables_shadow_stack(&thread) {
             session.give_up(Hazard::ShadowStack);
             session.detach(Ended::Signal);
             self.loading.remove(&pid);
-        } else if !LOADER_CALLS.contains(&call) || *stops > MAX_LOADER_STOPS {
+        } else if !is_loaders || *stops > MAX_LOADER_STOPS {
             session
                 .look_for_allocators()
                 .blindness()
@@ -167,7 +168,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
             session.books().space.refresh();
             session.sample_memory(false);
             self.loading.remove(&pid);
-        } else if call == libc::SYS_close && registers.rax == 0 {
+        } else if call == libc::SYS_close && thread.result == 0 {
             session.look_for_allocators();
             session.books().space.invalidate();
         }

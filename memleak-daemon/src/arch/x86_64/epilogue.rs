@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use memleak_common::{Rule, RuleKind};
 
-use crate::target::Code;
+use super::flow::decode;
+use crate::arch::code::Code;
 
 const MAX_INSTRUCTIONS: usize = 4000;
 
@@ -24,7 +25,7 @@ pub fn rule_after(code: &impl Code, address: u64) -> Option<Rule> {
         VecDeque::from([Path { address, base: RuleKind::Sp, offset: 0, bp_popped_at: None }]);
     let mut seen = BTreeSet::new();
     while let Some(mut path) = queue.pop_front().filter(|_| seen.len() < MAX_INSTRUCTIONS) {
-        let Some(instruction) = code.decode(path.address).filter(|_| seen.insert(path.address))
+        let Some(instruction) = decode(code, path.address).filter(|_| seen.insert(path.address))
         else {
             continue;
         };
@@ -82,7 +83,7 @@ impl Path {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::target::sample::{BASE, Function};
+    use crate::arch::code::sample::{BASE, Function};
 
     #[test]
     fn counts_what_the_epilogue_pops() {

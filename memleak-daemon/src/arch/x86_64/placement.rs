@@ -8,32 +8,21 @@ use iced_x86::{
     Code as Opcode, FlowControl, Instruction, InstructionInfoFactory, OpAccess, OpKind, Register,
 };
 
-use super::code::{Body, Code};
+use super::flow::decode;
+use crate::arch::code::{Body, Code, Needs, Placement};
 
 /// The most instructions that a probe moves past.
 const MAX_PREFIX: usize = 32;
 /// The numbers of `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
 const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Placement {
-    pub address: u64,
-    pub emulated: bool,
-    /// The register that holds each wanted argument there.
-    pub registers: Vec<u8>,
-}
-
-/// What a probe needs at its instruction.
-pub struct Needs<'a> {
-    /// Positions in the call's argument list.
-    pub arguments: &'a [u8],
-    /// The stack pointer must be as on entry: a return probe overwrites what it points at.
-    pub return_address: bool,
-}
-
 pub fn at_symbol(code: &impl Code, entry: u64, needs: &Needs) -> Option<Placement> {
     let registers = needs.arguments.iter().map(|&n| ARGUMENT_REGISTERS[usize::from(n)]).collect();
-    Some(Placement { address: entry, emulated: is_emulated(code, &code.decode(entry)?), registers })
+    Some(Placement {
+        address: entry,
+        emulated: is_emulated(code, &decode(code, entry)?),
+        registers,
+    })
 }
 
 pub fn at_emulated(code: &impl Code, entry: u64, body: &Body, needs: &Needs) -> Option<Placement> {
@@ -44,7 +33,7 @@ pub fn at_emulated(code: &impl Code, entry: u64, body: &Body, needs: &Needs) -> 
     let (bounds, mut factory) = (code.bounds(entry), InstructionInfoFactory::new());
     let mut address = entry;
     for _ in 0..MAX_PREFIX {
-        let instruction = code.decode(address)?;
+        let instruction = decode(code, address)?;
         if is_emulated(code, &instruction) {
             let reentered =
                 body.jump_targets.range(entry + 1..instruction.next_ip()).next().is_some();

@@ -3,9 +3,9 @@ use std::collections::BTreeSet;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::target::code::{
-    follow,
-    sample::{BASE, Function},
+use crate::arch::{
+    code::sample::{BASE, Function},
+    x86_64::flow::follow,
 };
 
 const RDI: u8 = 7;

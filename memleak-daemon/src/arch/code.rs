@@ -1,0 +1,76 @@
+//! What is asked of machine code, and the answers, in terms that any instruction set shares.
+
+use std::{collections::BTreeSet, ops::Range};
+
+/// Machine code, by the addresses that its file gives it.
+pub trait Code {
+    /// The executable bytes from an address on.
+    fn code_at(&self, address: u64) -> Option<&[u8]>;
+
+    /// The bounds of the function that holds an address, where they are known.
+    fn bounds(&self, address: u64) -> Option<Range<u64>>;
+
+    /// Where a jump through a slot of the global offset table goes, if that is in the same file.
+    fn import(&self, _slot: u64) -> Option<u64> {
+        None
+    }
+}
+
+/// The code that runs in an entry's own stack frame: its function, and those it jumps to.
+#[derive(Debug, Default)]
+pub struct Body {
+    pub ranges: Vec<Range<u64>>,
+    pub jump_targets: BTreeSet<u64>,
+    pub returns: Vec<u64>,
+    /// It jumps to another entry, or to an address that it computes.
+    pub forwards: bool,
+    /// All of it decoded, within the limit.
+    pub decoded: bool,
+    /// All of it lies in functions with known bounds, so no instruction is a guess.
+    pub bounded: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement {
+    pub address: u64,
+    pub emulated: bool,
+    /// The register that holds each wanted argument there.
+    pub registers: Vec<u8>,
+}
+
+/// What a probe needs at its instruction.
+pub struct Needs<'a> {
+    /// Positions in the call's argument list.
+    pub arguments: &'a [u8],
+    /// The stack pointer must be as on entry: a return probe overwrites what it points at.
+    pub return_address: bool,
+}
+
+#[cfg(test)]
+pub mod sample {
+    use super::*;
+
+    pub const BASE: u64 = 0x1000;
+
+    /// One function at [`BASE`].
+    pub struct Function(pub Vec<u8>);
+
+    impl Function {
+        /// Parses lines of `hex bytes ; disassembly`.
+        pub fn new(listing: &str) -> Self {
+            let hex =
+                listing.lines().flat_map(|line| line.split(';').next().unwrap().split_whitespace());
+            Self(hex.map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect())
+        }
+    }
+
+    impl Code for Function {
+        fn code_at(&self, address: u64) -> Option<&[u8]> {
+            self.0.get(address.checked_sub(BASE)? as usize..)
+        }
+
+        fn bounds(&self, address: u64) -> Option<Range<u64>> {
+            Some(BASE..BASE + self.0.len() as u64).filter(|bounds| bounds.contains(&address))
+        }
+    }
+}

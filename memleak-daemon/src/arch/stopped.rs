@@ -1,0 +1,14 @@
+//! The registers of a thread in a ptrace stop, by what they are for.
+
+pub struct Stopped {
+    pub stack_pointer: u64,
+    /// Zero until the thread has a control block.
+    pub thread_pointer: u64,
+    /// The system call that it is in, with that call's first argument and its result.
+    pub system_call: Option<i64>,
+    pub argument: u64,
+    pub result: u64,
+    /// The registers that a function keeps for its caller, and those that it may overwrite.
+    pub preserved: Vec<u64>,
+    pub scratch: Vec<u64>,
+}

@@ -1,0 +1,32 @@
+//! x86-64.
+
+mod epilogue;
+mod flow;
+mod placement;
+pub mod specimens;
+mod thread;
+mod unwind;
+
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
+pub use epilogue::rule_after;
+pub use flow::follow;
+pub use placement::{at_emulated, at_symbol};
+pub use thread::{
+    CONTROL_BLOCK, LOADER_CALLS, PRESERVED_REGISTERS, RED_ZONE, enables_shadow_stack,
+    has_shadow_stack, stopped,
+};
+pub use unwind::{rule_at_entry, rule_of};
+
+pub const NAME: &str = "x86-64";
+pub const ELF_MACHINE: u16 = object::elf::EM_X86_64;
+pub const PAGE: u64 = 4096;
+pub const HUGE_PAGE: usize = 2 << 20;
+/// What the kernel writes over a probed instruction.
+pub const BREAKPOINT: &[u8] = &[0xcc];
+
+/// Starts to load an item into the processor's cache.
+pub fn prefetch<T>(item: &T) {
+    // SAFETY: every x86-64 processor has the instruction, and it changes nothing.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast()) };
+}
