@@ -3,7 +3,9 @@
 //! Saved reports must open in every later version, so a new field needs a serde default.
 
 mod amount;
+mod frame;
 pub mod memory;
+mod names;
 pub mod scan;
 pub mod trend;
 pub mod wrapper;
@@ -11,6 +13,8 @@ pub mod wrapper;
 use std::sync::Arc;
 
 pub use amount::{Amount, Nanos, SiteIndex};
+pub use frame::Frame;
+pub use names::{Ended, Kind, Mode, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// The version of the JSON format.
@@ -66,6 +70,22 @@ pub struct Process {
     #[serde(default)]
     pub modules: Vec<ModuleFile>,
     pub sites: Vec<Site>,
+}
+
+impl Process {
+    /// Sets its unreachable bytes from those of its sites, listed or not, if it has been scanned.
+    pub fn sum_unreachable(&mut self) {
+        let listed = self.sites.iter().filter_map(|site| site.scan.unreachable_bytes);
+        let omitted = self.trend.filter.as_ref().map_or(0, |it| it.omitted_unreachable_bytes);
+        self.scan.unreachable_bytes =
+            self.scan.summary.is_some().then(|| listed.fold(omitted, u64::saturating_add));
+    }
+
+    /// Bytes to which a scan found no pointer, and whose loss it could not confirm.
+    pub fn unconfirmed_bytes(&self) -> u64 {
+        let details = self.sites.iter().filter_map(|site| site.scan.detail.as_ref());
+        details.map(|detail| detail.unconfirmed_bytes).fold(0, u64::saturating_add)
+    }
 }
 
 /// What tracing cost the target, and what that cost in sight.
@@ -157,68 +177,9 @@ pub struct Thread {
     pub allocated_objects: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Frame {
-    pub function: Option<Arc<str>>,
-    pub file: Option<Arc<str>>,
-    pub line: Option<u32>,
-    /// The module's file name.
-    pub module: Option<Arc<str>>,
-    #[serde(default)]
-    pub inlined: bool,
-    /// The module's place in [`Process::modules`].
-    pub module_index: Option<u32>,
-    /// The return address less one, as the module's ELF file counts addresses; outside any module,
-    /// as the process does. A call's inlined frames share it.
-    pub offset: Option<u64>,
-}
-
 /// An ELF file that the process had mapped.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModuleFile {
     pub path: String,
     pub build_id: Option<String>,
-}
-
-/// Declares an enum whose names in JSON, labels and text are the same.
-macro_rules! named {
-    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        $(#[$meta])*
-        pub enum $name { $($(#[$each])* #[serde(rename = $text)] $variant),+ }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $text),+ }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-
-named! {
-    /// Ordered from finest to coarsest. Figures outside `Exact` are estimates.
-    #[derive(Default)]
-    Mode { #[default] Exact = "exact", Sampled = "sampled", Windowed = "windowed" }
-}
-
-named! {
-    /// Why tracing stopped. `Signal` is a signal to memleak, or a request to detach.
-    Ended { Duration = "duration", Signal = "signal", Exit = "exit", Exec = "exec", Oom = "oom" }
-}
-
-named! {
-    #[derive(Default)]
-    Kind { #[default] Heap = "heap", Mmap = "mmap" }
-}
-
-named! {
-    /// In the order that reports list them.
-    #[derive(Default)]
-    Verdict { Leaking = "leaking", Suspect = "suspect", Stable = "stable", #[default] Unknown = "unknown" }
 }

@@ -120,22 +120,6 @@ impl SiteScan {
     }
 }
 
-impl super::Process {
-    /// Sets its unreachable bytes from those of its sites, listed or not, if it has been scanned.
-    pub fn sum_unreachable(&mut self) {
-        let listed = self.sites.iter().filter_map(|site| site.scan.unreachable_bytes);
-        let omitted = self.trend.filter.as_ref().map_or(0, |it| it.omitted_unreachable_bytes);
-        self.scan.unreachable_bytes =
-            self.scan.summary.is_some().then(|| listed.fold(omitted, u64::saturating_add));
-    }
-
-    /// Bytes to which a scan found no pointer, and whose loss it could not confirm.
-    pub fn unconfirmed_bytes(&self) -> u64 {
-        let details = self.sites.iter().filter_map(|site| site.scan.detail.as_ref());
-        details.map(|detail| detail.unconfirmed_bytes).fold(0, u64::saturating_add)
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Holder {

@@ -11,9 +11,8 @@ use aya::{
 use aya_log::EbpfLogger;
 
 use super::{
-    LinkKind, Ring, Tables, Waiter, calibrate, features,
+    Ring, Tables, Waiter,
     multi::{self, Program},
-    seccomp,
     shared::descriptor,
 };
 use crate::locks::lock;
@@ -39,6 +38,15 @@ pub enum Size {
     Large,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkKind {
+    /// Linux 6.13: calls that aren't sampled skip the return probe.
+    Session,
+    /// Linux 6.6: probes come out together, so windows can be short.
+    Multi,
+    Perf,
+}
+
 pub(super) enum Programs {
     Session {
         both: Program,
@@ -57,21 +65,11 @@ pub struct Kernel {
     log: Mutex<EbpfLogger<&'static dyn log::Log>>,
     pub(super) programs: Programs,
     pub tables: Tables,
-    seccomp_safe: OnceLock<bool>,
+    pub(super) seccomp_safe: OnceLock<bool>,
 }
 
 impl Kernel {
-    pub fn load(size: Size) -> Result<(Self, Ring, Waiter)> {
-        let missing = features::missing_capabilities();
-        ensure!(
-            missing.is_empty(),
-            "missing privileges: run as root, or with {}",
-            missing.join(" and ")
-        );
-        Self::load_permitted(size).map_err(features::explain)
-    }
-
-    fn load_permitted(size: Size) -> Result<(Self, Ring, Waiter)> {
+    pub(super) fn uncalibrated(size: Size) -> Result<(Self, Ring, Waiter)> {
         let ring_bytes = if size == Size::Small { 8 << 20 } else { 32 << 20 };
         let mut bpf = EbpfLoader::new()
             .btf(None)
@@ -95,7 +93,6 @@ impl Kernel {
             tables,
             seccomp_safe: OnceLock::new(),
         };
-        calibrate::measure(&kernel)?;
         Ok((kernel, ring, waiter))
     }
 
@@ -105,11 +102,6 @@ impl Kernel {
             Programs::Multi { .. } => LinkKind::Multi,
             Programs::Perf => LinkKind::Perf,
         }
-    }
-
-    /// Whether a process under seccomp survives a return probe.
-    pub fn spares_seccomp(&self) -> bool {
-        *self.seccomp_safe.get_or_init(|| seccomp::child_survives(self).unwrap_or(false))
     }
 
     fn bpf(&self) -> MutexGuard<'_, Ebpf> {

@@ -6,17 +6,19 @@ mod governor;
 mod kernel;
 mod lanes;
 mod links;
+mod load;
 mod multi;
 mod ring;
 mod seccomp;
 mod shared;
 
 pub use calibrate::OWN_SLOT;
-pub use features::{Features, LinkKind, features, missing_capabilities};
+pub use features::{Features, features};
 pub use governor::{Change, Governor};
-pub use kernel::{Kernel, Size};
+pub use kernel::{Kernel, LinkKind, Size};
 pub use lanes::{LANES, Parallelism};
 pub use links::{Links, Scope};
+pub use load::missing_capabilities;
 pub use ring::{Record, Ring, Waiter};
 pub use shared::Tables;
 

@@ -16,7 +16,14 @@ use nix::{
 use super::{Kernel, calibrate};
 use crate::arch::specimens::returning;
 
-pub fn child_survives(kernel: &Kernel) -> Result<bool> {
+impl Kernel {
+    /// Whether a process under seccomp survives a return probe.
+    pub fn spares_seccomp(&self) -> bool {
+        *self.seccomp_safe.get_or_init(|| child_survives(self).unwrap_or(false))
+    }
+}
+
+fn child_survives(kernel: &Kernel) -> Result<bool> {
     let (mut gate, mut opener) = pipe()?;
     // SAFETY: the child only makes system calls.
     let child = match unsafe { fork() }? {

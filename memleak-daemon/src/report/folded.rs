@@ -18,7 +18,7 @@ pub fn render(report: &Report) -> String {
 
 /// The format has no header, so the frame that every stack starts from carries the caveat.
 fn root(process: &Process) -> String {
-    let caveat = super::caveat(process).map(|caveat| format!(" [{caveat}]"));
+    let caveat = super::caveat::caveat(process).map(|caveat| format!(" [{caveat}]"));
     format!("{} ({}){}", process.pid, name(&process.comm), caveat.unwrap_or_default())
 }
 

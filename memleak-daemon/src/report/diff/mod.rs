@@ -1,16 +1,18 @@
 //! What changed between two reports, by site and by category.
 
 mod pair;
+mod side;
 pub mod text;
 
 use std::sync::Arc;
 
 use serde::Serialize;
+pub use side::Side;
 
 use super::filter::Limits;
 use crate::model::{
     Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
-    memory::{Category, MemoryMap, Usage},
+    memory::{Category, Usage},
     trend::span,
 };
 
@@ -66,43 +68,6 @@ struct SiteChange {
     verdict: Option<Verdict>,
     stack_complete: bool,
     frames: Arc<[Frame]>,
-}
-
-/// A process as one of the two files shows it.
-pub struct Side<'a> {
-    pid: u32,
-    comm: &'a str,
-    /// In seconds since the Unix epoch; zero if unknown.
-    taken_at: f64,
-    categories: &'a [Usage],
-    trace: Option<&'a Process>,
-}
-
-impl<'a> Side<'a> {
-    pub fn of_report(report: &'a Report) -> Vec<Self> {
-        let side = |process: &'a Process| Self {
-            pid: process.pid,
-            comm: &process.comm,
-            taken_at: process.started_at + process.duration_seconds,
-            categories: process
-                .memory
-                .category_series
-                .last()
-                .map_or(&[], |point| &point.categories),
-            trace: Some(process),
-        };
-        report.processes.iter().map(side).collect()
-    }
-
-    pub fn of_map(map: &'a MemoryMap) -> Vec<Self> {
-        vec![Self {
-            pid: map.pid,
-            comm: &map.comm,
-            taken_at: map.taken_at,
-            categories: &map.categories,
-            trace: None,
-        }]
-    }
 }
 
 impl Diff {

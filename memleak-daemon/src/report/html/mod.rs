@@ -29,7 +29,7 @@ const SCRIPTS: &[&str] = &[
 /// The page with the report inside it.
 pub fn saved(report: &Report) -> Result<String> {
     // With no `<` in it, nothing in the report can end the element that holds it.
-    Ok(page(&super::escape_in_json(super::json(report)?, |c| c == '<')))
+    Ok(page(&super::json::escape_in_json(super::json(report)?, |c| c == '<')))
 }
 
 /// The page that the daemon serves.

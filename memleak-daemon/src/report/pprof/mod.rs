@@ -95,7 +95,7 @@ fn samples<'a>(process: &'a Process, tables: &mut Tables<'a>) -> Vec<Sample> {
 }
 
 fn comments(process: &Process) -> impl Iterator<Item = String> {
-    let notes = super::caveat(process).into_iter().chain(process.warnings.iter().cloned());
+    let notes = super::caveat::caveat(process).into_iter().chain(process.warnings.iter().cloned());
     notes.map(|note| format!("{} ({}): {note}", process.pid, process.comm))
 }
 

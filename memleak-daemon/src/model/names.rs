@@ -1,0 +1,46 @@
+//! The words that a report chooses from.
+
+use serde::{Deserialize, Serialize};
+
+/// Declares an enum whose names in JSON, labels and text are the same.
+macro_rules! named {
+    ($(#[$meta:meta])* $name:ident { $($(#[$each:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        $(#[$meta])*
+        pub enum $name { $($(#[$each])* #[serde(rename = $text)] $variant),+ }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),+ }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+    };
+}
+
+named! {
+    /// Ordered from finest to coarsest. Figures outside `Exact` are estimates.
+    #[derive(Default)]
+    Mode { #[default] Exact = "exact", Sampled = "sampled", Windowed = "windowed" }
+}
+
+named! {
+    /// Why tracing stopped. `Signal` is a signal to memleak, or a request to detach.
+    Ended { Duration = "duration", Signal = "signal", Exit = "exit", Exec = "exec", Oom = "oom" }
+}
+
+named! {
+    #[derive(Default)]
+    Kind { #[default] Heap = "heap", Mmap = "mmap" }
+}
+
+named! {
+    /// In the order that reports list them.
+    #[derive(Default)]
+    Verdict { Leaking = "leaking", Suspect = "suspect", Stable = "stable", #[default] Unknown = "unknown" }
+}

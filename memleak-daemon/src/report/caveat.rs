@@ -1,0 +1,11 @@
+//! What the formats that hold only figures say of their precision.
+
+use crate::model::{Mode, Process};
+
+/// Why a process's figures are not exact, for the formats that have no field to say so.
+pub fn caveat(process: &Process) -> Option<String> {
+    let estimated = (process.mode != Mode::Exact).then(|| format!("estimated: {}", process.mode));
+    let lost = (process.lost_events > 0).then(|| format!("lost events: {}", process.lost_events));
+    let parts: Vec<_> = estimated.into_iter().chain(lost).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

@@ -1,0 +1,43 @@
+//! What a report and a map have in common.
+
+use crate::model::{
+    Process, Report,
+    memory::{MemoryMap, Usage},
+};
+
+/// A process as one of the two files shows it.
+pub struct Side<'a> {
+    pub(super) pid: u32,
+    pub(super) comm: &'a str,
+    /// In seconds since the Unix epoch; zero if unknown.
+    pub(super) taken_at: f64,
+    pub(super) categories: &'a [Usage],
+    pub(super) trace: Option<&'a Process>,
+}
+
+impl<'a> Side<'a> {
+    pub fn of_report(report: &'a Report) -> Vec<Self> {
+        let side = |process: &'a Process| Self {
+            pid: process.pid,
+            comm: &process.comm,
+            taken_at: process.started_at + process.duration_seconds,
+            categories: process
+                .memory
+                .category_series
+                .last()
+                .map_or(&[], |point| &point.categories),
+            trace: Some(process),
+        };
+        report.processes.iter().map(side).collect()
+    }
+
+    pub fn of_map(map: &'a MemoryMap) -> Vec<Self> {
+        vec![Self {
+            pid: map.pid,
+            comm: &map.comm,
+            taken_at: map.taken_at,
+            categories: &map.categories,
+            trace: None,
+        }]
+    }
+}
