@@ -16,6 +16,8 @@ pub mod model;
 mod own_heap;
 mod pace;
 #[doc(hidden)]
+pub mod patience;
+#[doc(hidden)]
 pub mod probe;
 #[doc(hidden)]
 pub mod report;
@@ -38,3 +40,10 @@ pub mod units;
 pub mod window;
 
 pub use cli::run;
+
+/// The settings of the property tests: quick, and the same on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::with_cases(128) }
+}

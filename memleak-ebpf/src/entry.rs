@@ -1,7 +1,7 @@
 //! The entry of a probed call.
 
 use aya_ebpf::helpers::bpf_get_prandom_u32;
-use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag, mix};
+use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag, is_sampled, mix};
 
 use crate::{
     call::{Declined, Hit, read_word},
@@ -112,16 +112,13 @@ fn is_news(hit: &Hit, block: u64) -> bool {
     is_news
 }
 
-/// Takes a block with probability `size / interval`. Returns the interval if it is taken.
+/// Returns the interval if the block is taken.
 #[inline(always)]
 fn sample(hit: &Hit, size: u64) -> u64 {
     let interval = hit.target.sample_interval.get();
-    if size >= interval {
-        return interval;
-    }
     // SAFETY: the helper has no preconditions.
-    let draw = (u64::from(unsafe { bpf_get_prandom_u32() }) * interval) >> 32;
-    if draw < size.max(1) { interval } else { Pending::UNSAMPLED }
+    let random = || unsafe { bpf_get_prandom_u32() };
+    if is_sampled(size, interval, random) { interval } else { Pending::UNSAMPLED }
 }
 
 #[inline(always)]

@@ -1,13 +1,11 @@
 //! Sorts a process's mappings into categories.
 
-use std::{
-    fs,
-    io::{self, BufReader},
-    path::Path,
-};
+use std::{fs, io, path::Path};
 
-use super::smaps::{self, ARENA, Backing, Mapping};
-use crate::model::memory::{Category, Usage};
+use crate::{
+    model::memory::{Category, Usage},
+    target::{ARENA, Backing, Mapping, read_smaps},
+};
 
 /// Below this, what follows a guard is more likely a stack for signals.
 const SMALLEST_STACK: u64 = 32 << 10;
@@ -20,7 +18,7 @@ const MOST_THREADS_ASKED: usize = 4096;
 /// The kernel walks the page tables for this, holding a lock that the process needs to map memory.
 /// On a large process, call it rarely.
 pub fn read_categories(task: &Path) -> io::Result<Vec<Usage>> {
-    let mappings = smaps::parse(BufReader::new(fs::File::open(task.join("smaps"))?))?;
+    let mappings = read_smaps(task)?;
     let usage = categorize(&mappings, &[]);
     let threads = super::read_resident(task)?.map_or(0, |resident| resident.threads);
     if Usage::of(Category::ThreadStacks, &usage).count >= threads {
@@ -95,6 +93,7 @@ fn classify(first: &Mapping, next: Option<&Mapping>, threads: u64) -> (Category,
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::target::parse_maps;
 
     const SMAPS: &[u8] = b"\
 00400000-00402000 r-xp 00000000 08:01 7    /opt/\xff app (deleted)\nRss:   8 kB
@@ -111,7 +110,7 @@ mod tests {
 
     #[test]
     fn each_mapping_lands_in_its_category() {
-        let usage = categorize(&smaps::parse(SMAPS).unwrap(), &[]);
+        let usage = categorize(&parse_maps(SMAPS).unwrap(), &[]);
         let kib = |u: &Usage| {
             (u.count, u.reserved_bytes >> 10, u.committed_bytes >> 10, u.resident_bytes >> 10)
         };
@@ -129,8 +128,7 @@ mod tests {
 
     #[test]
     fn stack_pointers_show_stacks_without_guards() {
-        let usage =
-            categorize(&smaps::parse(SMAPS).unwrap(), &[0x7f00_050f_0000, 0x7f00_051f_0000]);
+        let usage = categorize(&parse_maps(SMAPS).unwrap(), &[0x7f00_050f_0000, 0x7f00_051f_0000]);
         assert_eq!(Usage::of(Category::ThreadStacks, &usage).count, 4);
         assert_eq!(Usage::of(Category::OtherAnonymous, &usage).count, 0);
     }

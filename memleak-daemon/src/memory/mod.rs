@@ -5,7 +5,6 @@ pub mod cgroup;
 mod limit;
 mod map;
 mod reconcile;
-pub mod smaps;
 mod status;
 mod watch;
 

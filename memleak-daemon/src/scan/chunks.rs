@@ -3,8 +3,8 @@
 //! A chunk's size word lies just before its block, and adding the size leads to the next. Where
 //! that chain breaks (a foreign `sbrk`, a change during the scan) the walk searches for another.
 
-use super::ranges::{PAGE, Span};
-use crate::memory::smaps::ARENA;
+use crate::spans::{PAGE, Span};
+use crate::target::ARENA;
 
 const PREVIOUS_IN_USE: u64 = 1;
 const MAPPED: u64 = 2;
@@ -81,7 +81,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scan::fixture::seeded;
+    use crate::seeded;
 
     const BASE: u64 = 0x5500_0000_1000;
 

@@ -8,9 +8,9 @@ use super::{
     Block,
     pointers::Pointers,
     process::{Image, demangle},
-    ranges,
     survey::Survey,
 };
+use crate::spans;
 
 /// How many different addresses are tried as vtables.
 const MOST_VTABLES: usize = 200_000;
@@ -38,12 +38,12 @@ impl<'a> Classes<'a> {
     }
 
     fn module(&self, address: u64) -> Option<&'a Image> {
-        ranges::find(self.modules, address, |module| &module.span)
+        spans::find(self.modules, address, |module| &module.span)
     }
 
     /// Works without run-time type information.
     fn by_symbol(&self, vtable: u64) -> Option<String> {
-        let symbol = ranges::find(&self.module(vtable)?.variables, vtable, |s| &s.span)?;
+        let symbol = spans::find(&self.module(vtable)?.variables, vtable, |s| &s.span)?;
         class_name(symbol.name.strip_prefix("_ZTV")?)
     }
 

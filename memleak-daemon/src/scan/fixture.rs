@@ -2,25 +2,19 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use proptest::test_runner::{Config, RngSeed};
-
 use super::{
     Block, Findings, Heap, Thread,
     graph::Graph,
     pointers::Plausible,
     process::{Image, Symbol},
-    ranges::PAGE,
     snapshot::Snapshot,
     survey::Survey,
 };
+use crate::spans::PAGE;
 use crate::{
-    memory::smaps,
     model::{Frame, Process, Site},
+    target::parse_maps,
 };
-
-pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::with_cases(128) }
-}
 
 const DATA: u64 = 0x5500_0000_0000;
 const HEAP: u64 = 0x5600_0000_0000;
@@ -81,7 +75,7 @@ impl Fake {
     }
 
     pub fn survey(&self) -> Survey {
-        let mappings = smaps::parse(MAPS.as_bytes()).unwrap();
+        let mappings = parse_maps(MAPS.as_bytes()).unwrap();
         let plausible = Plausible::near(mappings.iter().map(|mapping| mapping.range.clone()));
         let threads = vec![Thread { tid: 1, stack_pointer: Some(FRAME), ..Thread::default() }];
         let heap = self.heap.clone();

@@ -8,15 +8,15 @@ use super::{
     classes::Classes,
     findings::{groups::Group, paths::Paths, retained::Retained},
     graph::edges::Node,
-    process::Target,
     progress,
-    ranges::{self, PAGE},
     survey::Survey,
 };
 use crate::model::{
     Mode, Site,
     scan::{Holder, Origin},
 };
+use crate::spans::{self, PAGE};
+use crate::target::space::{AddressSpace, Live};
 
 /// The most bytes of a block that are shown.
 pub const MOST_CONTENTS: u32 = 64 << 10;
@@ -151,11 +151,11 @@ pub(super) fn describe(survey: &Survey, address: u64) -> Option<Inspection> {
 }
 
 fn contents(pid: u32, start: u64, length: u64) -> Result<Vec<Option<u8>>> {
-    let (target, mut bytes) = (Target::open(pid, None)?, vec![None; length as usize]);
+    let (target, mut bytes) = (Live::open(pid, None)?, vec![None; length as usize]);
     let pages = start - start % PAGE..(start + length).next_multiple_of(PAGE);
-    for mapping in target.mappings()?.iter().filter(|mapping| mapping.readable) {
-        for span in ranges::clip(std::slice::from_ref(&pages), mapping.range.clone()) {
-            target.read(mapping, span, |address, words| {
+    for mapping in target.measured_mappings()?.iter().filter(|mapping| mapping.readable) {
+        for span in spans::clip(std::slice::from_ref(&pages), mapping.range.clone()) {
+            target.sweep(span, &mut |address, words| {
                 for (at, byte) in (address..).zip(words.iter().flat_map(|w| w.to_ne_bytes())) {
                     if let Some(slot) = bytes.get_mut(at.wrapping_sub(start) as usize) {
                         *slot = Some(byte);

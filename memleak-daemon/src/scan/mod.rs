@@ -16,7 +16,6 @@ mod inspect;
 mod pointers;
 mod process;
 mod progress;
-mod ranges;
 mod snapshot;
 mod survey;
 #[cfg(test)]
@@ -29,7 +28,7 @@ pub use export::Export;
 pub use findings::Findings;
 pub use heap::{Block, Heap};
 pub use inspect::{Inspection, Link, MOST_CONTENTS, Query, inspect};
-pub use process::{Gone, Thread, Unpausable};
+pub use process::{Thread, Unpausable};
 pub use progress::{Progress, Stage};
 use serde::{Deserialize, Serialize};
 use survey::Survey;

@@ -1,6 +1,6 @@
 //! The words of a process's memory that could be pointers. Nothing else of it is kept.
 
-use super::ranges::{self, Span};
+use crate::spans::{self, Span};
 
 const GROUP_BYTES: u64 = 64 * 8;
 
@@ -31,7 +31,7 @@ impl Plausible {
             let low = range.start.checked_sub(GROWTH).filter(|low| *low > GROWTH);
             low.unwrap_or(range.start)..range.end.saturating_add(GROWTH)
         };
-        Self(ranges::merge(mapped.map(widen)))
+        Self(spans::merge(mapped.map(widen)))
     }
 }
 
@@ -44,7 +44,7 @@ impl Pointers {
             let mut group = Group { address, mask: 0, first: self.values.len() };
             for (bit, &word) in words.iter().enumerate() {
                 if word.wrapping_sub(low) < width
-                    && ranges::find(&plausible.0, word, |range| range).is_some()
+                    && spans::find(&plausible.0, word, |range| range).is_some()
                 {
                     group.mask |= 1 << bit;
                     self.values.push(word);
@@ -112,7 +112,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scan::fixture::seeded;
+    use crate::seeded;
 
     const MAPPED: Span = 0x7000_0000_0000..0x7000_0000_2000;
 

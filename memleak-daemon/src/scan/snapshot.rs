@@ -11,15 +11,16 @@ use super::{
     Block, Heap, Progress, Source, Stage,
     chunks::Walk,
     pointers::{Plausible, Pointers},
-    process::{Image, Target, Thread},
-    ranges::{self, PAGE, Span},
+    process::{Image, Thread},
 };
+use crate::spans::{self, PAGE, Span};
 use crate::{
-    memory::{
-        self,
-        smaps::{Backing, Mapping},
-    },
+    memory,
     model::Nanos,
+    target::{
+        Backing, Mapping,
+        space::{AddressSpace, Live},
+    },
     units,
 };
 
@@ -32,13 +33,13 @@ const MOST_BYTES: u64 = BYTES_PER_POINTER << 30;
 /// What every pass of a scan shares.
 pub struct Reading<'a> {
     pub source: &'a dyn Source,
-    pub target: &'a Target,
+    pub target: &'a Live,
     /// Measured once. What it allows for the graph covers the confirming passes too.
     room: Room,
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(source: &'a dyn Source, target: &'a Target) -> Self {
+    pub fn new(source: &'a dyn Source, target: &'a Live) -> Self {
         Self { source, target, room: Room::measure() }
     }
 }
@@ -69,9 +70,9 @@ impl Snapshot {
     ) -> Result<Self> {
         let began = Instant::now();
         let threads = stopped.map_or_else(|| Thread::observe(target.pid), <[_]>::to_vec);
-        let mappings = target.mappings()?;
+        let mappings = target.measured_mappings()?;
         let mut snapshot = Self { threads, mappings, young_since: Nanos::MAX, ..Self::default() };
-        snapshot.sweep(target, modules, room, &mut |done, total| {
+        snapshot.sweep(*target, modules, room, &mut |done, total| {
             progress(Progress {
                 stage: Stage::Reading,
                 pass,
@@ -84,7 +85,7 @@ impl Snapshot {
         if stopped.is_none() {
             let elapsed = began.elapsed().as_nanos() as Nanos;
             snapshot.young_since = snapshot.heap.now.saturating_sub(elapsed);
-            snapshot.read_young(target)?;
+            snapshot.read_young(*target)?;
             snapshot.add_threads(Thread::observe(target.pid));
         }
         target.check()?;
@@ -93,13 +94,13 @@ impl Snapshot {
 
     fn sweep(
         &mut self,
-        target: &Target,
+        target: &dyn AddressSpace,
         modules: &[Image],
         room: &Room,
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<()> {
-        let data = ranges::merge(modules.iter().flat_map(|module| module.data.iter().cloned()));
-        let is_data = |mapping: &Mapping| ranges::clip(&data, mapping.range.clone()).count() > 0;
+        let data = spans::merge(modules.iter().flat_map(|module| module.data.iter().cloned()));
+        let is_data = |mapping: &Mapping| spans::clip(&data, mapping.range.clone()).count() > 0;
         let wanted = |mapping: &&Mapping| {
             let may_point = mapping.writable || mapping.backing != Backing::File;
             mapping.readable && mapping.resident > 0 && (may_point || is_data(mapping))
@@ -110,8 +111,8 @@ impl Snapshot {
         let total = wanted.iter().map(|mapping| mapping.resident).sum();
         let (plausible, mut walk) = (plausible(&self.mappings), Walk::default());
         for mapping in wanted {
-            walk.enter(&mapping.range, mapping.name == "[heap]");
-            target.read(mapping, mapping.range.clone(), |address, words| {
+            walk.enter(&mapping.range, mapping.is_named("[heap]"));
+            target.sweep(mapping.range.clone(), &mut |address, words| {
                 self.pointers.add(address, words, &plausible);
                 if matches!(mapping.backing, Backing::Anonymous | Backing::Heap) {
                     walk.feed(address, words);
@@ -126,19 +127,19 @@ impl Snapshot {
         Ok(())
     }
 
-    fn read_young(&mut self, target: &Target) -> Result<()> {
+    fn read_young(&mut self, target: &dyn AddressSpace) -> Result<()> {
         let blocks = self.heap.blocks.iter().chain(&self.heap.mappings);
-        let pages = ranges::merge(blocks.filter(|block| self.is_young(block)).map(|block| {
+        let pages = spans::merge(blocks.filter(|block| self.is_young(block)).map(|block| {
             block.address - block.address % PAGE..block.span().end.next_multiple_of(PAGE)
         }));
         if pages.is_empty() {
             return Ok(());
         }
-        let mappings = target.mappings()?;
+        let mappings = target.measured_mappings()?;
         let plausible = plausible(&mappings);
         for mapping in mappings.iter().filter(|mapping| mapping.readable && mapping.writable) {
-            for span in ranges::clip(&pages, mapping.range.clone()) {
-                target.read(mapping, span, |address, words| {
+            for span in spans::clip(&pages, mapping.range.clone()) {
+                target.sweep(span, &mut |address, words| {
                     self.late_pointers.add(address, words, &plausible);
                     Ok(())
                 })?;

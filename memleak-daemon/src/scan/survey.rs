@@ -14,10 +14,13 @@ use rustc_hash::FxHashMap;
 use super::{
     Options, Progress, Source, Stage,
     graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
-    process::{Gone, Image, Pause, Target, Thread},
+    process::{Image, Pause, Thread},
     snapshot::{Reading, Snapshot},
 };
-use crate::model::{Nanos, Site, SiteIndex, scan::TargetState};
+use crate::{
+    model::{Nanos, Site, SiteIndex, scan::TargetState},
+    target::space::{Gone, Live},
+};
 
 /// So many passes in a row without a suspect turning up end the matter.
 const QUIET_PASSES: u32 = 6;
@@ -62,8 +65,7 @@ impl Survey {
         exit: Option<&[Thread]>,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
-        let target =
-            Target::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
+        let target = Live::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
         let modules = Image::all(&target);
         roots::check_weak(&modules, &options.weak)?;
         let reading = Reading::new(source, &target);

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::{
-    fixture::{FRAME, Fake, seeded},
+    fixture::{FRAME, Fake},
     inspect,
 };
 use crate::model::{
@@ -177,7 +177,7 @@ fn inspecting_shows_both_directions() {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn every_byte_is_either_held_or_lost(

@@ -5,7 +5,8 @@ use anyhow::{Result, ensure};
 use super::Session;
 use crate::{
     model::Site,
-    scan::{Gone, Heap, Source},
+    scan::{Heap, Source},
+    target::space::Gone,
 };
 
 impl Source for Session {

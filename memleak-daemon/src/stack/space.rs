@@ -76,7 +76,7 @@ impl Space {
         self.free_reads = self.free_reads.saturating_sub(1);
         let Some(maps) = self.reads.run(|| self.process.maps()) else { return };
         let task = self.process.task();
-        let code = maps.into_iter().filter(|m| m.executable && m.path.as_os_str() != "[uprobes]");
+        let code = maps.into_iter().filter(|m| m.executable && !m.is_named("[uprobes]"));
         let before = std::mem::take(&mut self.regions);
         for mapping in code {
             let known = before.binary_search_by_key(&mapping.range.start, |(m, _)| m.range.start);

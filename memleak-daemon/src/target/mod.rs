@@ -9,17 +9,18 @@ mod module;
 mod packed;
 mod plan;
 mod process;
+pub mod space;
 mod stat;
 mod survey;
 mod truncation;
 
 pub use allocator::Family;
 pub use elf::Elf;
-pub use maps::{Mapping, read_maps};
+pub use maps::{ARENA, Backing, Mapping, parse_maps, read_maps, read_smaps};
 pub use module::Module;
 pub use plan::{Plan, Probe};
-pub use process::{Process, executable, owner_of, threads};
-pub use stat::{Stat, read_line};
+pub use process::{Process, executable, owner_of};
+pub use stat::{Stat, read_line, threads};
 pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};
 
 pub(crate) use debug_file::{find_under, open_regular};

@@ -1,30 +1,29 @@
 //! One program image of one process, held so that a reused PID can't be mistaken for it.
 
 use std::{
-    fs::{self, File},
-    io::{self, ErrorKind},
-    os::{
-        fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
-        unix::fs::FileExt,
-    },
+    fs, io,
+    os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use nix::{
     poll::{PollFd, PollFlags, PollTimeout, poll},
     time::ClockId,
     unistd::Pid,
 };
 
-use super::{Mapping, Stat, read_maps};
+use super::{
+    maps::{Mapping, read_maps},
+    space::{AddressSpace, Gone, Live},
+    stat::{Stat, runs, threads},
+};
 
 pub struct Process {
     pid: u32,
     pidfd: OwnedFd,
-    /// Bound to the address space, so it also tells when that is gone.
-    memory: File,
+    memory: Live,
 }
 
 fn folder(id: u32) -> PathBuf {
@@ -46,15 +45,6 @@ pub fn owner_of(tid: u32) -> Option<u32> {
 pub fn executable(task: &Path) -> Option<String> {
     let path = fs::read_link(task.join("exe")).ok()?;
     Some(path.to_string_lossy().trim_end_matches(" (deleted)").to_owned())
-}
-
-pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
-    let entries = fs::read_dir(folder(pid).join("task")).into_iter().flatten();
-    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-}
-
-fn runs(id: u32) -> bool {
-    Stat::of_thread(id).is_some_and(|stat| !stat.exiting)
 }
 
 fn live_thread(pid: u32) -> Option<u32> {
@@ -91,13 +81,8 @@ impl Process {
         // SAFETY: the descriptor is new, and nothing else owns it.
         let pidfd = unsafe { OwnedFd::from_raw_fd(pidfd as i32) };
         let exited = || anyhow!("process {pid} has exited");
-        let memory = match File::open(folder(live_thread(pid).ok_or_else(exited)?).join("mem")) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => bail!(
-                "no permission to read process {pid}; run as root, or with CAP_SYS_PTRACE, \
-                 CAP_DAC_READ_SEARCH, CAP_BPF and CAP_PERFMON"
-            ),
-            opened => opened.with_context(exited)?,
-        };
+        let memory =
+            Live::open(pid, None).map_err(|it| if it.is::<Gone>() { exited() } else { it })?;
         let process = Self { pid, pidfd, memory };
         if process.has_exited() { Err(exited()) } else { Ok(process) }
     }
@@ -117,7 +102,7 @@ impl Process {
 
     /// Whether the address space is gone, by exit or exec.
     pub fn image_is_gone(&self) -> bool {
-        matches!(self.memory.read_at(&mut [0], 0), Ok(0))
+        self.memory.check().is_err()
     }
 
     /// The main thread or, if that has exited, another.
@@ -154,8 +139,14 @@ impl Process {
         (!maps.is_empty() && !self.has_exited() && !self.image_is_gone()).then_some(maps)
     }
 
-    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.memory.read_exact_at(buffer, address)
+    pub fn memory(&self) -> &Live {
+        &self.memory
+    }
+
+    /// For code, whose pages need not be resident.
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> Result<()> {
+        ensure!(self.memory.copy(address, buffer)? == buffer.len(), "it is not mapped");
+        Ok(())
     }
 
     pub fn status(&self, name: &str) -> Option<String> {

@@ -50,6 +50,16 @@ impl Stat {
     }
 }
 
+pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}
+
+/// Whether the thread exists, and has not begun to exit.
+pub(super) fn runs(tid: u32) -> bool {
+    Stat::of_thread(tid).is_some_and(|stat| !stat.exiting)
+}
+
 /// A short procfs file, in three system calls: the daemon reads thousands a pass.
 pub fn read_line(path: impl AsRef<Path>) -> Option<String> {
     let mut buffer = [0; 1024];

@@ -10,8 +10,9 @@ use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::{
     report::destination::Destination,
-    scan::{self, Export, Gone, Progress, Scan, Thread, Unpausable},
+    scan::{self, Export, Progress, Scan, Thread, Unpausable},
     session::Session,
+    target::space::Gone,
 };
 
 #[derive(Clone, clap::Args)]

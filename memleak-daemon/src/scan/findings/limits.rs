@@ -1,9 +1,9 @@
 //! Says what a scan could not see.
 
 use crate::{
-    memory::smaps::{Backing, Mapping},
     model::{Mode, scan::TargetState},
     scan::{graph::roots, survey::Survey},
+    target::{Backing, Mapping},
     units,
 };
 

@@ -100,7 +100,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scan::fixture::seeded;
+    use crate::seeded;
 
     fn reached_without(edges: &Edges, removed: Node) -> Vec<bool> {
         let mut seen = vec![false; edges.nodes()];

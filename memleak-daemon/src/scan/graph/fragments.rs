@@ -8,10 +8,8 @@ use super::{
     index::Index,
     layout::{Area, Layout},
 };
-use crate::scan::{
-    ranges::{self, PAGE, Span},
-    snapshot::Snapshot,
-};
+use crate::scan::snapshot::Snapshot;
+use crate::spans::{self, PAGE, Span};
 
 /// The alignment of any block that has room for two pointers.
 const ALIGNMENT: u64 = 16;
@@ -31,7 +29,7 @@ pub fn cut(snapshot: &Snapshot, layout: &Layout) -> Vec<(Span, Content)> {
         }
     }
 
-    let mut loose = ranges::subtract(&layout.untraced, snapshot.chunks.iter().cloned());
+    let mut loose = spans::subtract(&layout.untraced, snapshot.chunks.iter().cloned());
     left = &sources;
     loose.retain(|span| {
         span.start.next_multiple_of(ALIGNMENT) < span.end || points(&mut left, span)

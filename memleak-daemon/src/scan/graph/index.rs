@@ -1,6 +1,7 @@
 //! Finds the range that holds an address, in about two cache misses however many there are.
 
-use crate::scan::{cache, ranges::Span};
+use crate::scan::cache;
+use crate::spans::Span;
 
 /// Ranges further apart than this get separate tables.
 const GAP: u64 = 4 << 20;
@@ -71,7 +72,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::scan::fixture::seeded;
+    use crate::seeded;
 
     proptest! {
         #![proptest_config(seeded())]

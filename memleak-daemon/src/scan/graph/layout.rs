@@ -3,15 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::stacks;
+use crate::spans::{self, Span};
 use crate::{
-    memory::smaps::Backing,
     model::{Mode, Site, wrapper::is_allocator},
-    scan::{
-        Block,
-        process::Image,
-        ranges::{self, Span},
-        snapshot::Snapshot,
-    },
+    scan::{Block, process::Image, snapshot::Snapshot},
+    target::Backing,
 };
 
 /// Memory whose role is known, apart from blocks. Threads and modules are given by their places.
@@ -54,7 +50,7 @@ impl Layout {
             data.iter().map(move |span| (span.clone(), Area::Data { module }))
         });
         let areas = paint(data.chain(stacks::areas(snapshot, modules, &made)));
-        let known = ranges::merge(areas.iter().map(|(span, _)| span.clone()));
+        let known = spans::merge(areas.iter().map(|(span, _)| span.clone()));
 
         let is_arena = |mapping: &Block| {
             let maker = frames(mapping).first().and_then(|frame| frame.module.as_deref());
@@ -63,7 +59,7 @@ impl Layout {
                 || heap.blocks.get(next).is_some_and(|block| block.address < mapping.span().end)
         };
         let own: Vec<_> = heap.mappings.iter().filter(|mapping| !is_arena(mapping)).collect();
-        let is_plain = |mapping: &Block| ranges::clip(&known, mapping.span()).next().is_none();
+        let is_plain = |mapping: &Block| spans::clip(&known, mapping.span()).next().is_none();
         let (mappings, other_mappings): (Vec<Block>, _) =
             heap.mappings.iter().partition(|mapping| !is_arena(mapping) && is_plain(mapping));
 
@@ -71,22 +67,22 @@ impl Layout {
         let mut untraced: Vec<_> = readable.map(|mapping| mapping.range.clone()).collect();
         if heap.whole {
             // Every block is known, so the rest of the allocator's memory is free space or its books.
-            let arenas = ranges::subtract(&arenas(snapshot), own.iter().map(|own| own.span()));
-            untraced = ranges::subtract(&untraced, arenas);
-            untraced = ranges::subtract(&untraced, snapshot.chunks.iter().cloned());
+            let arenas = spans::subtract(&arenas(snapshot), own.iter().map(|own| own.span()));
+            untraced = spans::subtract(&untraced, arenas);
+            untraced = spans::subtract(&untraced, snapshot.chunks.iter().cloned());
         }
         // In any other mode, freed memory may have been handed out again unseen.
         if heap.mode == Mode::Exact {
-            untraced = ranges::subtract(&untraced, heap.freed.iter().cloned());
+            untraced = spans::subtract(&untraced, heap.freed.iter().cloned());
         }
-        untraced = ranges::subtract(&untraced, known);
-        untraced = ranges::subtract(&untraced, mappings.iter().map(Block::span));
-        untraced = ranges::subtract(&untraced, heap.blocks.iter().map(Block::span));
+        untraced = spans::subtract(&untraced, known);
+        untraced = spans::subtract(&untraced, mappings.iter().map(Block::span));
+        untraced = spans::subtract(&untraced, heap.blocks.iter().map(Block::span));
         Self { areas, mappings, other_mappings, untraced }
     }
 
     pub fn area(&self, address: u64) -> Option<Area> {
-        ranges::find(&self.areas, address, |(span, _)| span).map(|(_, area)| *area)
+        spans::find(&self.areas, address, |(span, _)| span).map(|(_, area)| *area)
     }
 }
 
@@ -107,7 +103,7 @@ fn paint(areas: impl Iterator<Item = (Span, Area)>) -> Vec<(Span, Area)> {
     for (span, area) in areas.filter(|(span, _)| !span.is_empty()) {
         let from = painted.range(..=span.start).next_back().map_or(0, |(start, _)| *start);
         let taken = painted.range(from..span.end).map(|(_, (taken, _))| taken.clone());
-        let free = ranges::subtract(&[span], taken);
+        let free = spans::subtract(&[span], taken);
         painted.extend(free.into_iter().map(|piece| (piece.start, (piece, area))));
     }
     painted.into_values().collect()

@@ -1,11 +1,8 @@
 //! The pieces of memory that a pointer can hold: blocks, mappings and untraced fragments.
 
 use super::{edges::Node, fragments, index::Index, layout::Layout};
-use crate::scan::{
-    Block, cache,
-    ranges::{self, Span},
-    snapshot::Snapshot,
-};
+use crate::scan::{Block, cache, snapshot::Snapshot};
+use crate::spans::{self, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Content {
@@ -98,7 +95,7 @@ impl Nodes {
     pub fn slack_of(&self, snapshot: &Snapshot, address: u64) -> Option<Node> {
         let node = self.index.preceding(address)? as Node;
         let block = self.block(snapshot, node)?;
-        let chunk = ranges::find(&snapshot.chunks, block.address, |chunk| chunk);
+        let chunk = spans::find(&snapshot.chunks, block.address, |chunk| chunk);
         // Other allocators have about four size classes between two powers of two.
         let class = || block.size.next_multiple_of((1 << (block.size.max(64).ilog2() - 2)).max(16));
         let end = chunk.map_or_else(|| block.address + class(), |chunk| chunk.end);

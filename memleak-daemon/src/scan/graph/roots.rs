@@ -4,12 +4,10 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::layout::Area;
+use crate::spans::{self, PAGE};
 use crate::{
     model::{scan::RootKind, wrapper::is_allocator},
-    scan::{
-        process::{Image, Symbol, Thread, demangle},
-        ranges::{self, PAGE},
-    },
+    scan::process::{Image, Symbol, Thread, demangle},
 };
 
 /// A block is put down to the first rank of root that reaches it.
@@ -148,7 +146,7 @@ impl<'a> Roots<'a> {
 }
 
 fn find(symbols: &[Symbol], address: u64) -> Option<&Symbol> {
-    ranges::find(symbols, address, |symbol| &symbol.span)
+    spans::find(symbols, address, |symbol| &symbol.span)
 }
 
 fn label(thread: &Thread) -> String {

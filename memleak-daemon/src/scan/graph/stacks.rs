@@ -1,14 +1,14 @@
 //! Divides the threads' memory into live stack, dead stack and thread-local storage.
 
 use super::layout::Area;
+use crate::spans::{self, Span};
 use crate::{
     arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
-    memory::smaps::Mapping,
     scan::{
         process::{Image, Thread},
-        ranges::{self, Span},
         snapshot::Snapshot,
     },
+    target::Mapping,
 };
 
 /// The spare thread-local storage that glibc adds for `dlopen`.
@@ -62,7 +62,7 @@ pub fn areas(snapshot: &Snapshot, modules: &[Image], made: &[Span]) -> Vec<(Span
 }
 
 fn mapping(snapshot: &Snapshot, address: u64) -> Option<&Mapping> {
-    ranges::find(&snapshot.mappings, address, |mapping| &mapping.range)
+    spans::find(&snapshot.mappings, address, |mapping| &mapping.range)
 }
 
 /// A thread's control block points to itself from its first and third words.
@@ -81,11 +81,11 @@ fn own_stack(
     made: &[Span],
 ) -> Option<Span> {
     let anchor = pointer.or(thread.stack_pointer);
-    if let Some(stack) = anchor.and_then(|anchor| ranges::find(made, anchor, |stack| stack)) {
+    if let Some(stack) = anchor.and_then(|anchor| spans::find(made, anchor, |stack| stack)) {
         return Some(stack.clone());
     }
     if thread.tid == snapshot.heap.pid {
-        let main = snapshot.mappings.iter().rfind(|mapping| mapping.name == "[stack]")?;
+        let main = snapshot.mappings.iter().rfind(|mapping| mapping.is_named("[stack]"))?;
         return Some(main.range.clone());
     }
     let home = mapping(snapshot, pointer?)?;

@@ -8,11 +8,8 @@ use object::{
     read::elf::{FileHeader, ProgramHeader},
 };
 
-use super::Target;
-use crate::{
-    scan::ranges::Span,
-    target::{self, Elf, Mapping},
-};
+use crate::spans::Span;
+use crate::target::{self, Elf, Mapping, space::Live};
 
 /// Symbols read from one file. The variables of any further ones are named by their offsets.
 const MOST_SYMBOLS: usize = 4 << 20;
@@ -59,7 +56,7 @@ pub struct Image {
 
 impl Image {
     /// The modules by address. One that cannot be read is left out, and so counts as untraced.
-    pub fn all(target: &Target) -> Vec<Self> {
+    pub fn all(target: &Live) -> Vec<Self> {
         let folder = target.folder();
         let program = target::executable(&folder).unwrap_or_default();
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);

@@ -21,8 +21,8 @@ use nix::{
     unistd::{Pid, gettid},
 };
 
-use super::{Gone, Thread, awake::StayAwake, threads::lives};
-use crate::target::threads;
+use super::{Thread, awake::StayAwake, threads::lives};
+use crate::target::{space::Gone, threads};
 
 /// How long the threads get to stop.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -6,7 +6,7 @@ use std::{
     os::{fd::AsRawFd, unix::fs::FileExt},
 };
 
-use crate::scan::ranges::{self, PAGE, Span};
+use crate::spans::{self, PAGE, Span};
 
 /// Few enough pages that the answer is still true when they are read.
 const BATCH: u64 = 4096;
@@ -49,7 +49,7 @@ fn by_listing(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
     pagemap.read_exact_at(&mut entries, span.start / PAGE * 8)?;
     let pages = (span.start..).step_by(PAGE as usize).zip(entries.as_chunks().0);
     let present = pages.filter(|(_, entry)| u64::from_ne_bytes(**entry) & PRESENT != 0);
-    Ok((ranges::merge(present.map(|(page, _)| page..page + PAGE)), end))
+    Ok((spans::merge(present.map(|(page, _)| page..page + PAGE)), end))
 }
 
 #[cfg(test)]
