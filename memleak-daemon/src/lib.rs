@@ -7,6 +7,8 @@ mod arch;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod heap;
+#[doc(hidden)]
 pub mod ledger;
 mod locks;
 #[doc(hidden)]
