@@ -4,7 +4,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use crate::{
-    spans::{self, PAGE, Span},
+    arch::PAGE,
+    spans::{self, Span},
     target::{Mapping, space::AddressSpace},
 };
 

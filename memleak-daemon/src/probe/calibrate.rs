@@ -6,8 +6,10 @@ use anyhow::{Context, Result};
 use memleak_common::{Cookie, Cost, MAX_TARGETS, Op};
 
 use super::{Kernel, Links, Scope};
-use crate::arch::specimens::{allocating, emulated, returning, stepped};
-use crate::target::{Probe, read_maps};
+use crate::{
+    arch::specimens::{allocating, emulated, returning, stepped},
+    target::{Probe, read_maps},
+};
 
 /// The slot after those of real targets.
 pub const OWN_SLOT: u16 = MAX_TARGETS as u16 - 1;

@@ -3,8 +3,7 @@
 //! A chunk's size word lies just before its block, and adding the size leads to the next. Where
 //! that chain breaks (a foreign `sbrk`, a change during the scan) the walk searches for another.
 
-use crate::spans::{PAGE, Span};
-use crate::target::ARENA;
+use crate::{arch::PAGE, spans::Span, target::ARENA};
 
 const PREVIOUS_IN_USE: u64 = 1;
 const MAPPED: u64 = 2;

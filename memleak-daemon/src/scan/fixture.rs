@@ -10,8 +10,8 @@ use super::{
     snapshot::Snapshot,
     survey::Survey,
 };
-use crate::spans::PAGE;
 use crate::{
+    arch::PAGE,
     model::{Frame, Process, Site},
     target::parse_maps,
 };

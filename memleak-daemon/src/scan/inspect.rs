@@ -11,12 +11,15 @@ use super::{
     progress,
     survey::Survey,
 };
-use crate::model::{
-    Mode, Site,
-    scan::{Holder, Origin},
+use crate::{
+    arch::PAGE,
+    model::{
+        Mode, Site,
+        scan::{Holder, Origin},
+    },
+    spans,
+    target::space::{AddressSpace, Live},
 };
-use crate::spans::{self, PAGE};
-use crate::target::space::{AddressSpace, Live};
 
 /// The most bytes of a block that are shown.
 pub const MOST_CONTENTS: u32 = 64 << 10;

@@ -13,10 +13,11 @@ use super::{
     pointers::{Plausible, Pointers},
     process::{Image, Thread},
 };
-use crate::spans::{self, PAGE, Span};
 use crate::{
+    arch::PAGE,
     memory,
     model::Nanos,
+    spans::{self, Span},
     target::{
         Backing, Mapping,
         space::{AddressSpace, Live},

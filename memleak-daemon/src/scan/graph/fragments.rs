@@ -8,8 +8,11 @@ use super::{
     index::Index,
     layout::{Area, Layout},
 };
-use crate::scan::snapshot::Snapshot;
-use crate::spans::{self, PAGE, Span};
+use crate::{
+    arch::PAGE,
+    scan::snapshot::Snapshot,
+    spans::{self, Span},
+};
 
 /// The alignment of any block that has room for two pointers.
 const ALIGNMENT: u64 = 16;

@@ -1,7 +1,6 @@
 //! Finds the range that holds an address, in about two cache misses however many there are.
 
-use crate::scan::cache;
-use crate::spans::Span;
+use crate::{scan::cache, spans::Span};
 
 /// Ranges further apart than this get separate tables.
 const GAP: u64 = 4 << 20;

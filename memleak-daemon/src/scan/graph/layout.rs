@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::stacks;
-use crate::spans::{self, Span};
 use crate::{
     model::{Mode, Site, wrapper::is_allocator},
     scan::{Block, process::Image, snapshot::Snapshot},
+    spans::{self, Span},
     target::Backing,
 };
 

@@ -1,8 +1,10 @@
 //! The pieces of memory that a pointer can hold: blocks, mappings and untraced fragments.
 
 use super::{edges::Node, fragments, index::Index, layout::Layout};
-use crate::scan::{Block, cache, snapshot::Snapshot};
-use crate::spans::{self, Span};
+use crate::{
+    scan::{Block, cache, snapshot::Snapshot},
+    spans::{self, Span},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Content {

@@ -4,10 +4,11 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::layout::Area;
-use crate::spans::{self, PAGE};
 use crate::{
+    arch::PAGE,
     model::{scan::RootKind, wrapper::is_allocator},
     scan::process::{Image, Symbol, Thread, demangle},
+    spans,
 };
 
 /// A block is put down to the first rank of root that reaches it.

@@ -1,13 +1,13 @@
 //! Divides the threads' memory into live stack, dead stack and thread-local storage.
 
 use super::layout::Area;
-use crate::spans::{self, Span};
 use crate::{
     arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
     scan::{
         process::{Image, Thread},
         snapshot::Snapshot,
     },
+    spans::{self, Span},
     target::Mapping,
 };
 

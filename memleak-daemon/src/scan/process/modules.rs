@@ -8,8 +8,10 @@ use object::{
     read::elf::{FileHeader, ProgramHeader},
 };
 
-use crate::spans::Span;
-use crate::target::{self, Elf, Mapping, space::Live};
+use crate::{
+    spans::Span,
+    target::{self, Elf, Mapping, space::Live},
+};
 
 /// Symbols read from one file. The variables of any further ones are named by their offsets.
 const MOST_SYMBOLS: usize = 4 << 20;

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use crate::arch::{self, Stopped};
-use crate::target::{Stat, threads};
+use crate::{
+    arch::{self, Stopped},
+    target::{Stat, threads},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Thread {

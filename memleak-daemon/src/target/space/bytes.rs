@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::contract::AddressSpace;
 use crate::{
-    spans::{self, PAGE, Span},
+    arch::PAGE,
+    spans::{self, Span},
     target::{Mapping, parse_maps},
 };
 

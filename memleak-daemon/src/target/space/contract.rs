@@ -2,10 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{
-    spans::{PAGE, Span},
-    target::Mapping,
-};
+use crate::{arch::PAGE, spans::Span, target::Mapping};
 
 /// Small enough to stay in the processor's cache between copying and sifting.
 const BUFFER_BYTES: u64 = 256 << 10;

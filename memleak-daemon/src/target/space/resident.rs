@@ -6,7 +6,10 @@ use std::{
     os::{fd::AsRawFd, unix::fs::FileExt},
 };
 
-use crate::spans::{self, PAGE, Span};
+use crate::{
+    arch::PAGE,
+    spans::{self, Span},
+};
 
 /// Few enough pages that the answer is still true when they are read.
 const BATCH: u64 = 4096;
