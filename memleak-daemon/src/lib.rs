@@ -5,6 +5,8 @@
 
 mod arch;
 #[doc(hidden)]
+pub mod census;
+#[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod heap;

@@ -9,6 +9,7 @@ mod detach;
 mod diff;
 mod doctor;
 mod exit;
+mod heap;
 mod inspect;
 mod interval;
 mod list;
@@ -32,6 +33,7 @@ use crate::units::printable;
 #[command(name = "memleak", version, arg_required_else_help = true, max_term_width = 100)]
 #[command(after_help = "\
 Examples:
+  memleak heap 4242                       Say what its heap holds, without probes
   memleak trace -p 4242 --duration 2m     Name the call stacks that leak
   memleak trace --scan -- ./server        Trace from the start, and say who holds the memory
   memleak map 4242                        Show where its memory is, without probes
@@ -43,6 +45,8 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Show what a process's heap holds, by type, without probes
+    Heap(heap::Args),
     Trace(Box<trace::Args>),
     /// Show where a process's memory is, by category, without probes
     Map(map::Args),
@@ -87,6 +91,7 @@ impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         let done = |()| ExitCode::SUCCESS;
         match self {
+            Self::Heap(args) => args.run(),
             Self::Trace(args) => args.run(),
             Self::Map(args) => args.run(),
             Self::Show(args) => args.run(),

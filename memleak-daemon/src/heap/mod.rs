@@ -1,10 +1,23 @@
 //! The census: what a heap holds, by the allocator's own records. Pure: it reads only through an
 //! address space, and never writes, pauses or faults in a page.
 
+mod census;
+mod contents;
+mod counter;
+mod data;
 pub mod pages;
 pub mod reader;
+mod referrers;
+mod sample;
+mod shape;
+mod tally;
+mod vtables;
 
+pub use census::{Block, Census, Count};
+pub use contents::show_contents;
+pub use counter::{Counter, Wanted};
 use reader::Finder;
+pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
 pub const FINDERS: &[Finder] = &[];

@@ -4,6 +4,7 @@
 
 mod amount;
 mod frame;
+pub mod heap;
 pub mod memory;
 mod names;
 pub mod scan;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 pub use amount::{Amount, Nanos, SiteIndex};
 pub use frame::Frame;
-pub use names::{Ended, Kind, Mode, Verdict};
+pub use names::{Cause, Ended, Kind, Mode, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// The version of the JSON format.
@@ -67,6 +68,15 @@ pub struct Process {
     pub memory: memory::ProcessMemory,
     #[serde(flatten)]
     pub scan: scan::ProcessScan,
+    /// Whether no probe was placed. There are no sites then, and the live figures are the heap's.
+    #[serde(default)]
+    pub census_only: bool,
+    /// Null if no census was taken, or no allocator was understood.
+    #[serde(default)]
+    pub heap: Option<heap::Heap>,
+    /// Where the growth is or, with none, where most of the memory is.
+    #[serde(default)]
+    pub cause: Option<Cause>,
     #[serde(default)]
     pub modules: Vec<ModuleFile>,
     pub sites: Vec<Site>,

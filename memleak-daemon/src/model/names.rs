@@ -44,3 +44,15 @@ named! {
     #[derive(Default)]
     Verdict { Leaking = "leaking", Suspect = "suspect", Stable = "stable", #[default] Unknown = "unknown" }
 }
+
+named! {
+    /// What takes the memory. `Leak` is blocks in use; `Allocator` is freed, but not returned.
+    Cause {
+        Leak = "leak",
+        Allocator = "allocator",
+        RuntimeHeap = "runtime_heap",
+        Threads = "threads",
+        Mappings = "mappings",
+        Files = "files",
+    }
+}

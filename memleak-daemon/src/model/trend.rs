@@ -107,6 +107,9 @@ pub struct Suppressed {
     pub pattern: String,
     pub sites: u64,
     pub live_bytes: u64,
+    /// The same for the heap's types, whose bytes may be those of the sites.
+    pub types: u64,
+    pub type_bytes: u64,
 }
 
 /// A length of time, to about three digits: `250 ms`, `12.5 s`, `3.2 h`.

@@ -60,6 +60,12 @@ pub fn limit(process: &mut Process, limits: Limits) {
         filter.omitted_verdict = filter.omitted_verdict.min(site.verdict);
         filter.omitted_growth_bytes_per_second += site.growth_bytes_per_second;
     }
+    if let Some(heap) = &mut process.heap {
+        let whole = heap.used_bytes as f64;
+        for kind in limits.cut(&mut heap.types, whole, |kind| kind.live_bytes as f64) {
+            heap.omitted.add(&kind);
+        }
+    }
     let kept: FxHashSet<_> = process.sites.iter().map(|site| &site.id).collect();
     process.trend.groups.retain_mut(|group| {
         group.sites.retain(|id| kept.contains(id));

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
-use crate::model::{Process, trend::Suppressed};
+use crate::model::{Process, heap::Type, trend::Suppressed};
 
 #[derive(Default)]
 pub struct Suppressions {
@@ -40,7 +40,8 @@ impl Suppressions {
         Ok(())
     }
 
-    /// Removes each site with a frame whose function, file or module matches, and says what went.
+    /// Removes each site with a frame whose function, file or module matches, and each type that
+    /// does. Says what went.
     pub fn remove_from(&self, process: &mut Process) -> Vec<Suppressed> {
         if self.patterns.is_empty() {
             return Vec::new();
@@ -92,8 +93,24 @@ impl Suppressions {
             used[index].live_bytes = used[index].live_bytes.saturating_add(site.live_bytes);
             false
         });
-        used.retain(|suppressed| suppressed.sites > 0);
+        if let Some(heap) = &mut process.heap {
+            heap.types.retain(|kind| {
+                let Some(index) = self.matching(kind) else { return true };
+                used[index].types += 1;
+                used[index].type_bytes = used[index].type_bytes.saturating_add(kind.live_bytes);
+                false
+            });
+        }
+        used.retain(|suppressed| suppressed.sites + suppressed.types > 0);
         used
+    }
+
+    /// A type goes by its id, its title, or what points to most of it.
+    fn matching(&self, kind: &Type) -> Option<usize> {
+        let (title, owner) = (kind.title(), kind.pointed_from.first().filter(|it| it.share > 0.5));
+        let names = || [&title].into_iter().chain(owner.map(|owner| &owner.name));
+        let fits = |pattern: &String| *pattern == kind.id || names().any(|n| matches(pattern, n));
+        self.patterns.iter().position(fits)
     }
 }
 
@@ -153,7 +170,15 @@ mod tests {
             [["f", "init_fonts"], ["f", "serve"]].map(|stack| site(&stack, 5, Verdict::Leaking));
         let mut process = process(sites.into());
         let used = parse("leak:unused\nleak:^init*s$").unwrap().remove_from(&mut process);
-        assert_eq!(used, [Suppressed { pattern: "^init*s$".into(), sites: 1, live_bytes: 5 }]);
+        assert_eq!(
+            used,
+            [Suppressed {
+                pattern: "^init*s$".into(),
+                sites: 1,
+                live_bytes: 5,
+                ..Suppressed::default()
+            }]
+        );
         assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["f<serve"]);
     }
 

@@ -3,17 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use super::{
-    Block, Findings, Heap, Thread,
-    graph::Graph,
-    pointers::Plausible,
-    process::{Image, Symbol},
-    snapshot::Snapshot,
+    Block, Findings, Heap, Thread, graph::Graph, pointers::Plausible, snapshot::Snapshot,
     survey::Survey,
 };
 use crate::{
     arch::PAGE,
     model::{Frame, Process, Site},
-    target::parse_maps,
+    target::{Image, Symbol, parse_maps},
 };
 
 const DATA: u64 = 0x5500_0000_0000;

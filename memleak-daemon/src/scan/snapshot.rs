@@ -11,7 +11,7 @@ use super::{
     Block, Heap, Progress, Source, Stage,
     chunks::Walk,
     pointers::{Plausible, Pointers},
-    process::{Image, Thread},
+    process::Thread,
 };
 use crate::{
     arch::PAGE,
@@ -19,7 +19,7 @@ use crate::{
     model::Nanos,
     spans::{self, Span},
     target::{
-        Backing, Mapping,
+        Backing, Image, Mapping,
         space::{AddressSpace, Live},
     },
     units,

@@ -14,12 +14,15 @@ use rustc_hash::FxHashMap;
 use super::{
     Options, Progress, Source, Stage,
     graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
-    process::{Image, Pause, Thread},
+    process::{Pause, Thread},
     snapshot::{Reading, Snapshot},
 };
 use crate::{
     model::{Nanos, Site, SiteIndex, scan::TargetState},
-    target::space::{Gone, Live},
+    target::{
+        Image,
+        space::{Gone, Live},
+    },
 };
 
 /// So many passes in a row without a suspect turning up end the matter.

@@ -2,8 +2,11 @@
 
 mod allocator;
 mod cfi;
+mod class;
 mod debug_file;
+mod demangle;
 mod elf;
+mod image;
 mod maps;
 mod module;
 mod packed;
@@ -15,7 +18,10 @@ mod survey;
 mod truncation;
 
 pub use allocator::Family;
+pub use class::class_of;
+pub use demangle::demangle;
 pub use elf::Elf;
+pub use image::{Image, Symbol};
 pub use maps::{ARENA, Backing, Mapping, parse_maps, read_maps, read_smaps};
 pub use module::Module;
 pub use plan::{Plan, Probe};

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 
 use super::output::Output;
 use crate::{
-    model::{Process, Report, Verdict},
+    model::{Process, Report, Verdict, heap::Type},
     report::{
         filter::{self, Limits},
         load,
@@ -17,16 +17,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
-    /// Show only each process's first N sites [default: 20 in text, otherwise all]
+    /// Show only each process's first N sites and types [default: 20 in text, otherwise all]
     #[arg(long, help_heading = "Filters", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     top: Option<u64>,
-    /// Leave out sites with less than this share of the live bytes, such as 1% or 0.01
+    /// Leave out sites and types with less than this share of the live bytes, such as 1% or 0.01
     #[arg(long, help_heading = "Filters", value_name = "RATIO", value_parser = units::parse_ratio)]
     cutoff: Option<f64>,
     /// Count only blocks at least this old
     #[arg(long, help_heading = "Filters", value_name = "DURATION", value_parser = units::parse_duration)]
     pub min_age: Option<Duration>,
-    /// Leave out the sites that match this file's `leak:PATTERN` lines; repeatable
+    /// Leave out the sites and types that match this file's `leak:PATTERN` lines; repeatable
     #[arg(long, help_heading = "Filters", value_name = "FILE")]
     suppressions: Vec<PathBuf>,
     /// Exit with status 3 on such a finding, unless it is suppressed
@@ -36,7 +36,7 @@ pub struct FilterArgs {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Finding {
-    /// A site that keeps growing
+    /// A site or a type that keeps growing
     Leaking,
     /// Blocks that nothing points to; needs a scan
     Unreachable,
@@ -143,7 +143,11 @@ impl Filters {
                     Finding::Leaking if is_unjudged(process) => {
                         tell("passes only because too little of it was seen to judge");
                     }
-                    Finding::Unreachable if !scanned(process) && process.sites.is_empty() => {
+                    Finding::Unreachable
+                        if !scanned(process)
+                            && process.sites.is_empty()
+                            && !process.census_only =>
+                    {
                         tell("passes only because no allocation of it was seen");
                     }
                     Finding::Unreachable if !scanned(process) => unscanned = Some(process.pid),
@@ -170,7 +174,14 @@ fn leak(process: &Process) -> Option<String> {
     let site = process.sites.iter().find(|site| site.verdict == Verdict::Leaking);
     let omitted =
         process.trend.filter.as_ref().is_some_and(|filter| filter.omitted_leaking_sites > 0);
-    site.map(|site| format!("is leaking in {}", site.function())).or_else(|| {
+    let by_type = || {
+        let heap = process.heap.as_ref()?;
+        let kind = heap.types.iter().find(|kind| kind.verdict == Verdict::Leaking);
+        let unlisted = || "a type that the saved report leaves out".to_owned();
+        let title = kind.map(Type::title).or((heap.omitted.leaking_types > 0).then(unlisted))?;
+        Some(format!("is leaking {title}"))
+    };
+    site.map(|site| format!("is leaking in {}", site.function())).or_else(by_type).or_else(|| {
         omitted.then(|| "is leaking at a site that the saved report leaves out".to_owned())
     })
 }

@@ -46,7 +46,7 @@ pub fn inspection(block: &Inspection) -> String {
     text
 }
 
-fn hex_row((row, bytes): (usize, &[Option<u8>])) -> String {
+pub fn hex_row((row, bytes): (usize, &[Option<u8>])) -> String {
     let hex = bytes.iter().map(|byte| byte.map_or("?? ".to_owned(), |byte| format!("{byte:02x} ")));
     let shown =
         |byte: &Option<u8>| byte.filter(|b| matches!(b, b' '..=b'~')).map_or('.', char::from);

@@ -2,6 +2,7 @@
 
 mod block;
 
+pub(super) use block::hex_row;
 pub use block::inspection;
 
 use super::text::style::{clipped, counted, size, table};

@@ -1,6 +1,7 @@
 //! The report for a terminal: the answer, how far to trust it, the ranked sites, their stacks.
 
 mod answer;
+mod census;
 pub mod memory;
 mod ranking;
 mod site;
@@ -25,6 +26,10 @@ pub fn render(report: &Report, colour: bool) -> String {
     for process in processes {
         if !out.is_empty() {
             say!(out, "\n{}", style.dim(&"─".repeat(80)));
+        }
+        if process.census_only {
+            census::write(&mut out, process, style);
+            continue;
         }
         answer::write(&mut out, process, style);
         memory::write_trace(&mut out, process, style);

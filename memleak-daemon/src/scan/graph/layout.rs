@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::stacks;
 use crate::{
     model::{Mode, Site, wrapper::is_allocator},
-    scan::{Block, process::Image, snapshot::Snapshot},
+    scan::{Block, snapshot::Snapshot},
     spans::{self, Span},
-    target::Backing,
+    target::{Backing, Image},
 };
 
 /// Memory whose role is known, apart from blocks. Threads and modules are given by their places.

@@ -15,8 +15,8 @@ use layout::{Area, Layout};
 pub use nodes::{Content, Nodes};
 use roots::{Root, Roots};
 
-use super::{Block, process::Image, snapshot::Snapshot};
-use crate::model::Site;
+use super::{Block, snapshot::Snapshot};
+use crate::{model::Site, target::Image};
 
 /// The nodes are the pieces of memory, by address, and after them the roots.
 pub struct Graph {

@@ -7,8 +7,9 @@ use super::layout::Area;
 use crate::{
     arch::PAGE,
     model::{scan::RootKind, wrapper::is_allocator},
-    scan::process::{Image, Symbol, Thread, demangle},
+    scan::process::Thread,
     spans,
+    target::{Image, Symbol, demangle},
 };
 
 /// A block is put down to the first rank of root that reaches it.

@@ -3,12 +3,9 @@
 use super::layout::Area;
 use crate::{
     arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
-    scan::{
-        process::{Image, Thread},
-        snapshot::Snapshot,
-    },
+    scan::{process::Thread, snapshot::Snapshot},
     spans::{self, Span},
-    target::Mapping,
+    target::{Image, Mapping},
 };
 
 /// The spare thread-local storage that glibc adds for `dlopen`.

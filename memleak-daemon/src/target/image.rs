@@ -8,10 +8,15 @@ use object::{
     read::elf::{FileHeader, ProgramHeader},
 };
 
-use crate::{
-    spans::Span,
-    target::{self, Elf, Mapping, space::Live},
+use super::{
+    elf::Elf,
+    maps::{Mapping, read_maps},
+    module::Module,
+    process::executable,
+    space::Live,
+    survey::MAX_MODULES,
 };
+use crate::spans::Span;
 
 /// Symbols read from one file. The variables of any further ones are named by their offsets.
 const MOST_SYMBOLS: usize = 4 << 20;
@@ -53,19 +58,19 @@ pub struct Image {
     pub allocates_unseen: bool,
     /// Whether it is a program that makes coroutines, whose stacks may be local arrays.
     pub makes_contexts: bool,
-    pub file: Option<Arc<target::Module>>,
+    pub file: Option<Arc<Module>>,
 }
 
 impl Image {
     /// The modules by address. One that cannot be read is left out, and so counts as untraced.
     pub fn all(target: &Live) -> Vec<Self> {
         let folder = target.folder();
-        let program = target::executable(&folder).unwrap_or_default();
+        let program = executable(&folder).unwrap_or_default();
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
-        for code in target::read_maps(&folder).unwrap_or_default() {
+        for code in read_maps(&folder).unwrap_or_default() {
             let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
-            if code.executable && code.is_file() && !seen && modules.len() < target::MAX_MODULES {
-                let file = target::Module::open(&folder, &code).ok();
+            if code.executable && code.is_file() && !seen && modules.len() < MAX_MODULES {
+                let file = Module::open(&folder, &code).ok();
                 let is_program = code.path.to_string_lossy() == program;
                 modules
                     .extend(file.and_then(|file| Self::load(file, &code, is_program, &mut room)));
@@ -74,12 +79,7 @@ impl Image {
         modules
     }
 
-    fn load(
-        file: Arc<target::Module>,
-        code: &Mapping,
-        is_program: bool,
-        room: &mut usize,
-    ) -> Option<Self> {
+    fn load(file: Arc<Module>, code: &Mapping, is_program: bool, room: &mut usize) -> Option<Self> {
         let bytes = file.elf.bytes();
         let segments = FileHeader64::<LE>::parse(bytes).ok()?.program_headers(LE, bytes).ok()?;
         let loads = || segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);

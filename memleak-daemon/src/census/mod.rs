@@ -1,0 +1,5 @@
+//! The census of a running process: the I/O around `heap`.
+
+mod taker;
+
+pub use taker::Taker;

@@ -1,0 +1,211 @@
+//! What a census found. Bytes are the allocator's, with its rounding and headers.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Verdict, scan::Holder};
+use crate::units;
+
+/// The sum of a process's heaps, with the blocks from before attaching.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Heap {
+    pub used_bytes: u64,
+    pub used_objects: u64,
+    /// Freed or never handed out, whether resident or not.
+    pub free_bytes: u64,
+    /// The part of `free_bytes` that is in RAM.
+    pub free_resident_bytes: u64,
+    /// The part of that which fills whole pages, and so could be given back to the kernel.
+    pub returnable_bytes: u64,
+    /// The part of `free_bytes` that waits in threads' caches and lists of that kind.
+    pub cached_bytes: u64,
+    /// Left out, because their records were swapped out, damaged, or changing.
+    pub unread_bytes: u64,
+    /// Whether every record was read. A running heap is still read over some time, not at once.
+    pub exact: bool,
+    /// Each allocator's share, by used bytes, descending.
+    pub allocators: Vec<Allocator>,
+    pub censuses: u64,
+    /// How long the last one took.
+    pub census_seconds: f64,
+    /// The gravest of the types' verdicts and `overall_verdict`.
+    pub verdict: Verdict,
+    /// The verdict on the heap as a whole, for growth that no one type shows; and why.
+    pub overall_verdict: Verdict,
+    pub reason: String,
+    /// Of `used_bytes`. Null before there is a trend.
+    pub growth_bytes_per_second: Option<f64>,
+    /// Half the width of its 95% interval.
+    pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// When each point of every series here was taken. Empty for a single census.
+    pub series_seconds: Vec<f64>,
+    pub used_bytes_series: Vec<u64>,
+    pub free_resident_bytes_series: Vec<u64>,
+    /// The types whose blocks lie beside free memory and keep it resident, by bytes, descending.
+    pub pinned_by: Vec<Pin>,
+    /// How to make the allocator give memory back. Null unless it is the cause.
+    pub remedy: Option<String>,
+    /// Ordered as sites are.
+    pub types: Vec<Type>,
+    /// What `--top` and `--cutoff` left out of `types`.
+    pub omitted: Omitted,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Allocator {
+    pub name: String,
+    pub used_bytes: u64,
+    pub free_bytes: u64,
+    pub free_resident_bytes: u64,
+    pub cached_bytes: u64,
+}
+
+/// The blocks of one C++ class or, failing that, of one size.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Type {
+    /// The same in every census and every run.
+    pub id: String,
+    /// Null if it is known only by size.
+    pub name: Option<String>,
+    pub allocator: String,
+    /// The usual size of its blocks, and the range of their sizes.
+    pub block_bytes: u64,
+    pub smallest_block_bytes: u64,
+    pub largest_block_bytes: u64,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+    pub growth_bytes_per_second: f64,
+    pub growth_objects_per_second: f64,
+    /// Half the width of the growth rate's 95% interval. Null before there is a trend.
+    pub growth_uncertainty_bytes_per_second: Option<f64>,
+    pub verdict: Verdict,
+    /// Why it has its verdict, in one line.
+    pub reason: String,
+    /// At the heap's `series_seconds`.
+    pub live_bytes_series: Vec<u64>,
+    /// Oldest first, estimated from a sample. Empty for a single census.
+    pub ages: Vec<Age>,
+    /// For a nameless type: what points to its blocks, estimated from a sample, by share.
+    pub pointed_from: Vec<Referrer>,
+    /// A few of its blocks; of a type that grows, ones that came and stayed.
+    pub examples: Vec<Example>,
+    /// Null until a scan.
+    pub unreachable_bytes: Option<u64>,
+    pub held_by: Option<Vec<Holder>>,
+    /// The ids of the sites that are known to allocate it.
+    pub sites: Vec<String>,
+}
+
+impl Type {
+    /// Its name, or its size: `48-byte blocks`.
+    pub fn title(&self) -> String {
+        let (least, most) = (self.smallest_block_bytes, self.largest_block_bytes);
+        let [from, to] = [least, most].map(|bytes| units::bytes(bytes as f64));
+        match &self.name {
+            Some(name) => name.clone(),
+            None if least >= most && self.block_bytes < 100_000 => {
+                format!("{}-byte blocks", self.block_bytes)
+            }
+            None if least >= most || from == to => {
+                format!("blocks of {}", units::bytes(self.block_bytes as f64))
+            }
+            None => format!("blocks of {from} to {to}"),
+        }
+    }
+
+    /// Its title, with what points to most of it: `48-byte blocks, pointed to from Session+16`.
+    pub fn label(&self) -> String {
+        let Some(first) = self.pointed_from.first().filter(|first| first.share >= 0.25) else {
+            return self.title();
+        };
+        let part = if first.share < 0.75 { "partly " } else { "" };
+        format!("{}, {part}pointed to from {}", self.title(), first.place(self))
+    }
+}
+
+/// The live blocks that have been there for at least this long, and are in no older entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Age {
+    pub at_least_seconds: f64,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+}
+
+/// A type or a global variable that points to another type's blocks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Referrer {
+    /// The type's title, or the variable's name.
+    pub name: String,
+    /// The type's id; null for a variable.
+    #[serde(rename = "type")]
+    pub type_id: Option<String>,
+    /// Where in it most of the pointers lie, if that is one place.
+    pub offset: Option<u64>,
+    /// Of the bytes of the type that it points to, from 0 to 1.
+    pub share: f64,
+}
+
+impl Referrer {
+    /// `Session+16`, as seen from the type that it points to.
+    pub fn place(&self, target: &Type) -> String {
+        match (&self.type_id, self.offset) {
+            (Some(id), _) if *id == target.id => "each other".to_owned(),
+            (None, None | Some(0)) => format!("the global {}", self.name),
+            (None, Some(offset)) => format!("the global {}+{offset}", self.name),
+            (Some(_), None) => self.name.clone(),
+            (Some(_), Some(offset)) if self.name.contains("blocks") => {
+                format!("offset {offset} of {}", self.name)
+            }
+            (Some(_), Some(offset)) => format!("{}+{offset}", self.name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Example {
+    pub address: u64,
+    /// The bytes from there that the program may use.
+    pub size: u64,
+    /// Only on request. A byte on a page that is not resident is null.
+    pub contents: Option<Vec<Option<u8>>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pin {
+    /// The type's id and label.
+    #[serde(rename = "type")]
+    pub type_id: String,
+    pub name: String,
+    /// How many of its blocks lie beside free memory.
+    pub objects: u64,
+    pub free_resident_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Omitted {
+    pub types: u64,
+    pub leaking_types: u64,
+    pub live_bytes: u64,
+    pub unreachable_bytes: u64,
+    /// The gravest of their verdicts.
+    pub verdict: Verdict,
+}
+
+impl Omitted {
+    pub fn add(&mut self, kind: &Type) {
+        let leaking = (kind.verdict == Verdict::Leaking).into();
+        self.types = self.types.saturating_add(1);
+        self.leaking_types = self.leaking_types.saturating_add(leaking);
+        self.live_bytes = self.live_bytes.saturating_add(kind.live_bytes);
+        self.unreachable_bytes =
+            self.unreachable_bytes.saturating_add(kind.unreachable_bytes.unwrap_or(0));
+        self.verdict = self.verdict.min(kind.verdict);
+    }
+}

@@ -1,0 +1,62 @@
+//! The heap's totals, and what they rest on.
+
+use crate::{
+    model::{Ended, Process, heap::Heap, trend::span},
+    report::text::style::{counted, rate, say, size},
+    units::printable,
+};
+
+pub fn write(out: &mut String, process: &Process, heap: &Heap) {
+    let names: Vec<_> = heap.allocators.iter().map(|it| printable(&it.name)).collect();
+    let until = match process.ended {
+        Some(Ended::Signal) => ", until told to stop",
+        Some(Ended::Exit) => ", until it exited",
+        Some(Ended::Exec) => ", until it ran another program",
+        _ => "",
+    };
+    let taken = match heap.censuses {
+        0 | 1 => format!("one, in {}", span(heap.census_seconds)),
+        count => {
+            let (time, each) = (span(process.duration_seconds), span(heap.census_seconds));
+            format!("{count} in {time}, of {each} each")
+        }
+    };
+    say!(out, "Census:    {taken}{until}; allocator: {}", names.join(", "));
+    let least = if heap.exact { "" } else { "at least " };
+    let growth = heap.growth_bytes_per_second;
+    let growth =
+        growth.map(|it| format!("; {}", rate(it, heap.growth_uncertainty_bytes_per_second)));
+    let (bytes, blocks) = (size(heap.used_bytes), counted(heap.used_objects, "block"));
+    say!(out, "In use:    {least}{bytes} in {blocks}{}", growth.unwrap_or_default());
+    let (free, resident) = (size(heap.free_bytes), size(heap.free_resident_bytes));
+    say!(out, "Free:      {free}, of which {resident} is resident");
+    if let Some(last) = process.memory.resident_series.last() {
+        let growth = process.memory.resident_growth_bytes_per_second.filter(|&it| it != 0.0);
+        let growth = growth.map(|it| format!("; {}", rate(it, None))).unwrap_or_default();
+        say!(out, "Resident:  {} in the whole process{growth}", size(last.resident.bytes()));
+    }
+    if let Some(seconds) = process.memory.time_to_limit_seconds {
+        say!(out, "           At this rate it meets its limit in about {}.", span(seconds));
+    }
+    filtered(out, process, heap);
+}
+
+fn filtered(out: &mut String, process: &Process, heap: &Heap) {
+    let Some(filter) = &process.trend.filter else { return };
+    if let Some(age) = filter.min_age_seconds {
+        say!(out, "Filter:    the types count only blocks at least {} old", span(age));
+    }
+    if heap.omitted.types > 0 {
+        let (types, bytes) = (counted(heap.omitted.types, "type"), size(heap.omitted.live_bytes));
+        let leaking = match heap.omitted.leaking_types {
+            0 => String::new(),
+            count => format!(", {count} of them leaking"),
+        };
+        say!(out, "Filter:    --top or --cutoff left out {types} with {bytes} live{leaking}");
+    }
+    for used in filter.suppressed.iter().filter(|used| used.types > 0) {
+        let (types, bytes) = (counted(used.types, "type"), size(used.type_bytes));
+        let pattern = printable(&used.pattern);
+        say!(out, "Filter:    leak:{pattern} suppressed {types} with {bytes} live");
+    }
+}
