@@ -5,6 +5,7 @@ mod census;
 mod contents;
 mod counter;
 mod data;
+mod glibc;
 pub mod pages;
 pub mod reader;
 mod referrers;
@@ -16,8 +17,9 @@ mod vtables;
 pub use census::{Block, Census, Count};
 pub use contents::show_contents;
 pub use counter::{Counter, Wanted};
+pub use glibc::Header as ChunkHeader;
 use reader::Finder;
 pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
-pub const FINDERS: &[Finder] = &[];
+pub const FINDERS: &[Finder] = &[glibc::find];

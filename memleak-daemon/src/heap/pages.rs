@@ -103,6 +103,19 @@ impl<'a> Pages<'a> {
         stretches.filter(|_| !span.is_empty()).map(within).sum()
     }
 
+    /// The first run of resident bytes in `span`, as of now. It skips untouched space quickly.
+    pub fn first_resident(&mut self, span: Span) -> Option<Span> {
+        let mut rest = span.start - span.start % PAGE..span.end.checked_next_multiple_of(PAGE)?;
+        while !span.is_empty() && !rest.is_empty() && self.failure.is_none() {
+            match self.space.next_resident(&rest) {
+                Ok((runs, looked_to)) if runs.is_empty() => rest.start = looked_to,
+                Ok((runs, _)) => return spans::clip(&runs, span).next(),
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        None
+    }
+
     /// Makes the next reads of `span` see what is there now.
     pub fn forget(&mut self, span: Span) {
         let pages = span.start / PAGE..span.end.div_ceil(PAGE);
