@@ -3,11 +3,8 @@
 //! A chunk's size word lies just before its block, and adding the size leads to the next. Where
 //! that chain breaks (a foreign `sbrk`, a change during the scan) the walk searches for another.
 
-use crate::{arch::PAGE, spans::Span, target::ARENA};
+use crate::{arch::PAGE, heap::ChunkHeader, spans::Span, target::ARENA};
 
-const PREVIOUS_IN_USE: u64 = 1;
-const MAPPED: u64 = 2;
-const SMALLEST: u64 = 32;
 /// A chain this long is no accident.
 const CONVINCING: usize = 8;
 
@@ -37,26 +34,25 @@ impl Walk {
             self.break_chain();
             self.next = address + 8;
         }
-        while let Some(&word) = words.get(((self.next - address) / 8) as usize) {
-            let (size, room) = (word & !7, self.limit.saturating_sub(self.next) + 8);
-            let fits = (SMALLEST..=room).contains(&size) && size.is_multiple_of(16);
-            let alone = self.next % PAGE == 8
-                && word % PAGE == MAPPED
-                && words[((self.next - address) / 8) as usize - 1] == 0;
-            let chained =
-                self.arena && word & MAPPED == 0 && (self.chain > 0 || word & PREVIOUS_IN_USE != 0);
-            if !(fits && (alone || chained)) {
+        while let index = ((self.next - address) / 8) as usize
+            && let Some(&word) = words.get(index)
+        {
+            let header = ChunkHeader { before: words[index - 1], word };
+            let (size, room) = (header.size(), self.limit.saturating_sub(self.next) + 8);
+            let alone = header.mapping(0).filter(|it| self.next % PAGE == 8 && it.0 <= room);
+            if let Some((length, usable)) = alone {
+                self.break_chain();
+                self.chunks.push(self.next..self.next + 8 + usable);
+                self.next += length;
+            } else if self.arena && header.fits(room) && (self.chain > 0 || header.follows_used()) {
+                let last = size == room;
+                self.chunks.push(self.next..self.next + size - if last { 8 } else { 0 });
+                self.chain = if last { 0 } else { self.chain + 1 };
+                self.next += size;
+            } else {
                 self.break_chain();
                 self.next += if self.arena { 16 } else { PAGE };
-                continue;
             }
-            if alone {
-                self.break_chain();
-            }
-            let last = alone || size == room;
-            self.chunks.push(self.next..self.next + size - if last { 8 } else { 0 });
-            self.chain = if last { 0 } else { self.chain + 1 };
-            self.next += size;
         }
     }
 
@@ -106,6 +102,13 @@ mod tests {
         let mut words = vec![0; 2048];
         (words[513], words[1025], words[1537]) = (0x2002, 0x1002, 0x1002);
         assert_eq!(walk(&words, false), [4104..12288, 12296..16384]);
+    }
+
+    #[test]
+    fn finds_mapped_chunks_whose_size_leaves_out_a_header_as_in_glibc_2_43() {
+        let mut words = vec![0; 2048];
+        (words[513], words[1536], words[1537]) = (0x1ff2, 1, 0xff2);
+        assert_eq!(walk(&words, false), [4104..12280, 12296..16376]);
     }
 
     proptest! {
