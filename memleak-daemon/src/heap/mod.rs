@@ -9,6 +9,7 @@ mod glibc;
 pub mod pages;
 pub mod reader;
 mod referrers;
+pub mod remedy;
 mod sample;
 mod shape;
 mod tally;
