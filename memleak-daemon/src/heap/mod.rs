@@ -13,6 +13,7 @@ pub mod remedy;
 mod sample;
 mod shape;
 mod tally;
+mod tcmalloc;
 mod vtables;
 
 pub use census::{Block, Census, Count};
@@ -23,4 +24,4 @@ use reader::Finder;
 pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
-pub const FINDERS: &[Finder] = &[glibc::find];
+pub const FINDERS: &[Finder] = &[glibc::find, tcmalloc::find];

@@ -134,6 +134,13 @@ impl Malloc {
         })
     }
 
+    /// 2.43 sets its arena up even when another allocator serves the program.
+    pub fn is_used(self, pages: &mut Pages) -> bool {
+        pages.word(self.main.system_bytes()) != Some(0)
+            || pages.word(self.main.bins + NEXT) != Some(self.main.start)
+            || self.mapped(pages) != Some((0, 0))
+    }
+
     /// How many chunks have mappings of their own, and the length of those together.
     pub fn mapped(self, pages: &mut Pages) -> Option<(u64, u64)> {
         let bytes = fresh(pages, self.base - 16)?;

@@ -25,7 +25,8 @@ pub fn find(pages: &mut Pages, data: &[Data]) -> Result<Option<Box<dyn Reader>>,
     let files = spans::merge(files.map(|mapping| mapping.range.clone()));
     let mut copies = Vec::new();
     for initialized in data.iter().flat_map(|data| spans::clip(&files, data.span.clone())) {
-        copies.extend(Malloc::find(pages, initialized)?.map(|it| (it, Learnt::default())));
+        let malloc = Malloc::find(pages, initialized)?.filter(|malloc| malloc.is_used(pages));
+        copies.extend(malloc.map(|it| (it, Learnt::default())));
     }
     Ok((!copies.is_empty()).then(|| Box::new(Glibc { copies, mapped: Mapped::default() }) as _))
 }
