@@ -4,6 +4,7 @@
 //! hidden modules that only this workspace's benchmarks may rely on.
 
 mod arch;
+mod ceiling;
 #[doc(hidden)]
 pub mod census;
 #[doc(hidden)]

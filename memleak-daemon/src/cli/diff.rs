@@ -44,6 +44,7 @@ impl Args {
             crate::cli::exit::misuse("--fail-on judges one report; use it with `memleak show`");
         }
         let filters = self.filters.load()?;
+        super::exit::when_memory_runs_out(&[&self.old, &self.new]);
         let read = |path: &Path| {
             let saved = load::saved(path)?;
             let filtered_map = matches!(saved, Saved::Map(_)) && self.filters.any_given();

@@ -28,6 +28,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let filters = self.filters.load()?;
+        super::exit::when_memory_runs_out(&[&self.file]);
         let mut report = match load::saved(&self.file)? {
             Saved::Report(report) => report,
             Saved::Map(map) => {

@@ -1,14 +1,25 @@
 //! Reads the files that users hand in: saved reports, saved maps and suppressions.
 
-use std::{io::Read, path::Path};
+use std::{fs::File, io::Read, os::fd::AsFd, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::model::{Report, SCHEMA, memory::MemoryMap};
 
-/// Guards against a device or a core file named by mistake.
-const LARGEST_FILE: u64 = 1 << 30;
+/// The largest file that is read. It also guards against a device or a core file named by mistake.
+pub const LARGEST_FILE: u64 = 1 << 30;
+
+/// What to tell whoever saves a report of this many bytes, if it would not open again.
+pub fn oversize(length: usize) -> Option<String> {
+    (length as u64 > LARGEST_FILE).then(|| {
+        format!(
+            "this report takes {}, and `memleak show` and `memleak diff` read at most 1 GiB; \
+             save fewer sites with --top, or fewer processes",
+            crate::units::bytes(length as f64)
+        )
+    })
+}
 
 /// What `--format json` wrote.
 pub enum Saved {
@@ -24,13 +35,16 @@ pub fn saved(path: &Path) -> Result<Saved> {
 /// Reads a text file, in UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn text(path: &Path) -> Result<String> {
     let read = || {
-        let source: Box<dyn Read> = match path.to_str() {
-            Some("-") => Box::new(std::io::stdin()),
-            _ => Box::new(std::fs::File::open(path)?),
+        const TOO_LARGE: &str = "it is larger than the limit of 1 GiB";
+        let file = match path.to_str() {
+            Some("-") => std::io::stdin().as_fd().try_clone_to_owned()?.into(),
+            _ => File::open(path)?,
         };
-        let mut bytes = Vec::new();
-        source.take(LARGEST_FILE).read_to_end(&mut bytes)?;
-        ensure!((bytes.len() as u64) < LARGEST_FILE, "it is larger than the limit of 1 GiB");
+        let length = file.metadata()?.len();
+        ensure!(length <= LARGEST_FILE, TOO_LARGE);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+        ensure!(bytes.len() as u64 <= LARGEST_FILE, TOO_LARGE);
         ensure!(
             !bytes.starts_with(&[0x1f, 0x8b]),
             "it is gzipped; memleak reads JSON and text, not profiles"
@@ -121,6 +135,14 @@ mod tests {
         for end in 1..json.len() {
             assert!(error(&json[..end]).contains("damaged"), "{end}");
         }
+    }
+
+    #[test]
+    fn a_writer_is_warned_of_just_what_the_reader_refuses() {
+        let (file, largest) = (tempfile::NamedTempFile::new().unwrap(), LARGEST_FILE as usize);
+        file.as_file().set_len(LARGEST_FILE + 1).unwrap();
+        assert!(format!("{:#}", text(file.path()).unwrap_err()).contains("limit of 1 GiB"));
+        assert!(oversize(largest).is_none() && oversize(largest + 1).unwrap().contains("1 GiB"));
     }
 
     #[test]

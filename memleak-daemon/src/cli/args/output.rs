@@ -72,6 +72,9 @@ impl Output {
     /// Writes the report. A trace cannot be repeated, so if that fails it is saved elsewhere.
     pub fn write(self, report: &Report) -> Result<()> {
         let bytes = report::render(report, self.format, self.colour())?;
+        if self.format == Format::Json {
+            warn_if_oversize(&bytes);
+        }
         self.write_bytes(&bytes).map_err(|error| {
             if error.is::<std::io::Error>() {
                 return error;
@@ -94,8 +97,16 @@ impl Output {
     }
 }
 
+fn warn_if_oversize(json: &[u8]) {
+    if let Some(warning) = report::load::oversize(json.len()) {
+        let _ = writeln!(std::io::stderr(), "warning: {warning}");
+    }
+}
+
 fn rescue(report: &Report) -> Result<PathBuf> {
     let mut file = tempfile::Builder::new().prefix("memleak-").suffix(".json").tempfile()?;
-    file.write_all(report::json(report)?.as_bytes())?;
+    let json = report::json(report)?;
+    warn_if_oversize(json.as_bytes());
+    file.write_all(json.as_bytes())?;
     Ok(file.keep().context("cannot keep a temporary file")?.1)
 }
