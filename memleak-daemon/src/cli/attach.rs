@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::args::{traced::TracedArgs, tracing::TracingArgs};
-use crate::serve::protocol::Request;
+use crate::serve::{protocol::Request, settings::Tracing};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -21,12 +21,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        self.tracing.exit_on_conflict();
+        let tracing = self.tracing.checked();
         let (client, pid) = (self.process.client(), self.process.pid);
-        let options = if self.tracing == TracingArgs::default() {
+        let options = if tracing == Tracing::default() {
             None
         } else {
-            Some(self.tracing.over(client.call(&Request::Defaults)?))
+            Some(tracing.over(client.call(&Request::Defaults)?))
         };
         self.process.say(&client.call(&Request::Attach { pid, options })?, "attached to", "")
     }

@@ -1,18 +1,26 @@
 //! Saves reports and the list of targets. A failure is reported, and stops nothing.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
 
 use tracing::{error, info, warn};
 
 use super::{
-    daemon::{Daemon, Shared},
-    store::{Store, roster::Entry},
+    shared::Shared,
+    store::{Store, clerk::Clerk, roster::Entry},
     traced::Traced,
     watch::Identity,
 };
+use crate::units::printable;
+
+const SETTLING: Duration = Duration::from_secs(2);
 
 pub struct Archive {
-    store: Option<Shared<Store>>,
+    clerk: Option<Shared<Clerk>>,
+    dir: PathBuf,
     /// Why the last report was not saved.
     trouble: Shared<Option<String>>,
     /// What the daemon before this one was tracing, until it is traced again.
@@ -22,12 +30,15 @@ pub struct Archive {
 impl Archive {
     /// With an error in place of a store, nothing is saved, and users are told why.
     pub fn new(store: anyhow::Result<Store>) -> Self {
-        let trouble = store.as_ref().err().map(|error| format!("reports are not saved: {error:#}"));
-        trouble.iter().for_each(|trouble| warn!("{trouble}"));
         let earlier = store.as_ref().map_or(Ok(Vec::new()), Store::read_roster);
         let earlier = earlier.inspect_err(|error| warn!("cannot resume earlier traces: {error}"));
+        let dir = store.as_ref().map(|store| store.dir().to_owned()).unwrap_or_default();
+        let clerk = store.and_then(Clerk::start);
+        let trouble = clerk.as_ref().err().map(|error| format!("reports are not saved: {error:#}"));
+        trouble.iter().for_each(|trouble| warn!("{trouble}"));
         Self {
-            store: store.ok().map(Shared::new),
+            clerk: clerk.ok().map(Shared::new),
+            dir,
             trouble: Shared::new(trouble),
             earlier: Shared::new(earlier.unwrap_or_default()),
         }
@@ -45,23 +56,32 @@ impl Archive {
         self.earlier.lock().extract_if(.., |entry| entry.identity == identity).last()
     }
 
-    pub fn save(&self, target: &Traced) {
-        let Some(mut store) = self.store.as_ref().map(Shared::lock) else { return };
-        // Read under the store's lock, so that the last one saved is the newest.
-        let (report, previous) = (target.latest(), target.state.lock().saved.clone());
-        let result = store.save(&report, previous.as_ref().map(|(name, _)| name.as_str()));
+    /// Leaves a trace for the next daemon to take up.
+    pub fn bequeath(&self, entry: Entry) {
+        let mut earlier = self.earlier.lock();
+        earlier.retain(|other| other.identity != entry.identity);
+        earlier.push(entry);
+    }
+
+    pub fn save(&self, target: &Arc<Traced>) {
+        let Some(mut clerk) = self.clerk.as_ref().map(Shared::lock) else { return };
+        // Read under the clerk's lock, so that the last one saved is the newest.
+        let (report, traced) = (target.latest(), target.clone());
+        let age = Duration::from_secs_f64(report.duration_seconds);
+        // The job records the name itself, since it may finish after it has been given up.
+        let result = clerk.run(move |store| {
+            let previous = traced.state.lock().saved.clone();
+            let name = store.save(&report, previous.as_ref().map(|(name, _)| name.as_str()))?;
+            traced.state.lock().saved = Some((name, SystemTime::now()));
+            Ok(())
+        });
         let mut state = target.state.lock();
-        state.age_at_save = Duration::from_secs_f64(report.duration_seconds);
-        state.unsaved_at = result.is_err().then(Instant::now);
-        let dir = store.dir().display();
-        let trouble = match result {
-            Ok(name) => {
-                state.saved = Some((name, SystemTime::now()));
-                None
-            }
-            Err(error) => Some(format!("cannot save reports in {dir}: {error}; tracing goes on")),
-        };
+        (state.age_at_save, state.unsaved_at) = (age, result.is_err().then(Instant::now));
         drop(state);
+        let dir = self.dir.display();
+        let trouble = result
+            .err()
+            .map(|error| format!("cannot save reports in {dir}: {error}; tracing goes on"));
         let before = std::mem::replace(&mut *self.trouble.lock(), trouble.clone());
         match trouble {
             Some(_) if trouble == before => {}
@@ -70,24 +90,37 @@ impl Archive {
             None => {}
         }
     }
-}
 
-impl Daemon {
-    pub fn write_roster(&self) {
-        let Some(store) = self.archive.store.as_ref().map(Shared::lock) else { return };
-        let mut entries = self.archive.earlier();
-        entries.extend(self.targets().iter().filter_map(|target| target.roster_entry()));
-        // A full disk shows when the next report is saved, and the list is written again then.
-        let _ = store.write_roster(entries);
+    /// For a report that is about to leave memory: if it isn't saved, tries once more, or says so.
+    pub fn save_or_mourn(&self, target: &Arc<Traced>) {
+        let is_unsaved = || target.state.lock().unsaved_at.is_some();
+        if is_unsaved() {
+            self.save(target);
+        }
+        if is_unsaved() {
+            let gist = target.gist();
+            error!(
+                comm = &*printable(&target.latest().comm),
+                verdict = gist.verdict.as_str(),
+                function = gist.function.as_deref().map(printable).as_deref(),
+                earlier_report = gist.saved_as,
+                "the last report of {} is lost: it could not be saved in {}",
+                target.identity.pid,
+                self.dir.display()
+            );
+        }
     }
 
-    /// Ends a trace, and leaves it for the next daemon to take up.
-    pub fn hand_over(&self, target: &Traced) {
-        let Some(mut entry) = target.roster_entry() else { return };
-        self.archive.earlier.lock().push(entry.clone());
-        self.end(target, crate::model::Ended::Signal);
-        entry.saved = target.state.lock().saved.clone();
-        self.archive.resume(entry.identity);
-        self.archive.earlier.lock().push(entry);
+    /// Gives a save that seemed stuck a little longer, in case the disk is only slow.
+    pub fn settle(&self) {
+        self.clerk.iter().for_each(|clerk| _ = clerk.lock().is_free_within(SETTLING));
+    }
+
+    /// `running` is asked under the clerk's lock, so that the last list written is the newest.
+    pub fn write_roster(&self, running: impl FnOnce() -> Vec<Entry>) {
+        let Some(mut clerk) = self.clerk.as_ref().map(Shared::lock) else { return };
+        let entries = [self.earlier(), running()].concat();
+        // A full disk shows when the next report is saved, and the list is written again then.
+        let _ = clerk.run(|store| Ok(store.write_roster(entries)?));
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     listing::Trace,
-    settings,
+    settings::Settings,
     watch::{Identity, Seen},
 };
 use crate::model::Verdict;
@@ -18,8 +18,7 @@ const CONFIRMING: u32 = 4;
 const CLEARING: u32 = 24;
 
 pub struct Auto {
-    settings: settings::Auto,
-    interval: Duration,
+    settings: Settings,
     /// When each process was last given up.
     cooling: HashMap<Identity, Instant>,
     /// How old each trace was when its present `leaking` verdict came.
@@ -27,8 +26,8 @@ pub struct Auto {
 }
 
 impl Auto {
-    pub fn new(settings: settings::Auto, interval: Duration) -> Self {
-        Self { settings, interval, cooling: HashMap::new(), leaking_since: HashMap::new() }
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, cooling: HashMap::new(), leaking_since: HashMap::new() }
     }
 
     /// Which of these to trace next, given how many `--auto` is `tracing`: the fastest growing.
@@ -38,12 +37,12 @@ impl Auto {
         tracing: usize,
         now: Instant,
     ) -> Vec<Identity> {
-        self.cooling.retain(|_, since| now - *since < self.settings.cooldown);
+        self.cooling.retain(|_, since| now - *since < self.settings.auto_cooldown);
         let due = |seen: &&Seen| !self.cooling.contains_key(&seen.identity);
         let mut due: Vec<_> = suspects.filter(due).collect();
         let rate = |seen: &Seen| seen.listed.resident_growth_bytes_per_second.unwrap_or(0.0);
         due.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
-        let room = self.settings.max_traced.saturating_sub(tracing);
+        let room = self.settings.auto_max_traced.saturating_sub(tracing);
         due.iter().take(room).map(|seen| seen.identity).collect()
     }
 
@@ -52,12 +51,14 @@ impl Auto {
         let age = Duration::from_secs_f64(trace.duration_seconds);
         let decided = if trace.verdict == Verdict::Leaking {
             let since = *self.leaking_since.entry(identity).or_insert(age);
-            age >= since + CONFIRMING * self.interval
+            age >= since + CONFIRMING * self.settings.interval
         } else {
             self.leaking_since.remove(&identity);
-            trace.verdict != Verdict::Suspect && !growing && age >= CLEARING * self.interval
+            trace.verdict != Verdict::Suspect
+                && !growing
+                && age >= CLEARING * self.settings.interval
         };
-        decided || age >= self.settings.max_duration
+        decided || age >= self.settings.auto_max_duration
     }
 
     pub fn cool_down(&mut self, identity: Identity, now: Instant) {
@@ -73,10 +74,9 @@ impl Auto {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::serve::settings::Settings;
 
     fn auto() -> Auto {
-        Auto::new(Settings::default().auto, Duration::from_secs(5))
+        Auto::new(Settings::default())
     }
 
     #[test]

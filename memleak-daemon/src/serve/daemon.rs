@@ -3,44 +3,45 @@
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
-        Arc, Mutex, MutexGuard,
+        Arc,
         atomic::{AtomicBool, AtomicU64, Ordering},
         mpsc::Sender,
     },
     time::{Duration, Instant},
 };
 
+use tracing::error;
+
 use super::{
     archive::Archive,
-    attach::{Gate, Wish},
-    metrics::Exporter,
-    settings::Settings,
+    gate::Gate,
+    listing::{Listing, Origin},
+    metrics::{Exporter, Figures},
+    overview,
+    select::Selection,
+    settings::{Config, Settings},
+    shared::Shared,
     snapshot::Snapshot,
     traced::Traced,
     watch::{Identity, Seen},
 };
 use crate::{
-    locks::lock,
-    model::Ended,
-    session::{Notice, Session},
+    model::{Ended, SCHEMA},
+    session::{Notice, Options, Session},
 };
 
-/// A mutex that outlives a panic in one command, which leaves these plain values whole.
-#[derive(Default)]
-pub struct Shared<T>(Mutex<T>);
-
-impl<T> Shared<T> {
-    pub const fn new(value: T) -> Self {
-        Self(Mutex::new(value))
-    }
-
-    pub fn lock(&self) -> MutexGuard<'_, T> {
-        lock(&self.0)
-    }
+#[derive(Clone)]
+pub enum Wish {
+    /// Also after an exec.
+    Trace(Origin, Options),
+    LeaveAlone,
 }
 
 pub struct Daemon {
     pub settings: Settings,
+    /// How to trace, unless `memleak attach` says otherwise.
+    pub options: Options,
+    pub selection: Selection,
     pub archive: Archive,
     /// Held while attaching, so that no process is attached twice.
     pub gate: Shared<Gate>,
@@ -52,21 +53,23 @@ pub struct Daemon {
     pub wishes: Shared<HashMap<Identity, Wish>>,
     /// The latest pass over all processes, by PID, and when it was made.
     pub watched: Shared<(Arc<[Seen]>, Instant)>,
-    pub exporter: Shared<Exporter>,
-    pub snapshot: Shared<Arc<Snapshot>>,
+    exporter: Shared<Exporter>,
+    snapshot: Shared<Arc<Snapshot>>,
 
-    pub notices: Sender<Notice>,
     pub attach_errors: AtomicU64,
     pub ended: Shared<BTreeMap<Ended, u64>>,
     stopping: AtomicBool,
 }
 
 impl Daemon {
-    pub fn new(settings: Settings, archive: Archive, notices: Sender<Notice>) -> Self {
+    pub fn new(config: Config, archive: Archive, notices: Sender<Notice>) -> Self {
+        let selection = Selection::of(&config.settings);
         Self {
-            settings,
+            options: config.options(),
+            settings: config.settings,
             archive,
-            gate: Shared::default(),
+            gate: Shared::new(Gate::new(notices, selection.clone())),
+            selection,
             expected: Shared::default(),
             targets: Shared::default(),
             wishes: Shared::default(),
@@ -74,7 +77,6 @@ impl Daemon {
             exporter: Shared::default(),
             snapshot: Shared::default(),
 
-            notices,
             attach_errors: AtomicU64::new(0),
             ended: Shared::new([Ended::Exit, Ended::Oom].map(|why| (why, 0)).into()),
             stopping: AtomicBool::new(false),
@@ -82,7 +84,7 @@ impl Daemon {
     }
 
     pub fn interval(&self) -> Duration {
-        self.settings.tracing.interval
+        self.settings.interval
     }
 
     pub fn targets(&self) -> Vec<Arc<Traced>> {
@@ -100,6 +102,47 @@ impl Daemon {
 
     pub fn watched(&self) -> Arc<[Seen]> {
         self.watched.lock().0.clone()
+    }
+
+    pub fn is_left_alone(&self, identity: Identity) -> bool {
+        matches!(self.wishes.lock().get(&identity), Some(Wish::LeaveAlone))
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.lock().clone()
+    }
+
+    pub fn publish(&self) {
+        let mut exporter = self.exporter.lock();
+        let (targets, watched, ended) = (self.targets(), self.watched(), self.ended.lock().clone());
+        let figures = Figures {
+            targets: &targets,
+            watched: &watched,
+            ended,
+            attach_errors: self.attach_errors.load(Ordering::Relaxed),
+            can_save: self.archive.trouble().is_none(),
+        };
+        match exporter.render(&figures, &self.settings) {
+            Ok(text) => {
+                let snapshot = Arc::new(Snapshot::new(text));
+                let _old = std::mem::replace(&mut *self.snapshot.lock(), snapshot);
+            }
+            Err(error) => error!("cannot render the metrics: {error}"),
+        }
+    }
+
+    pub fn listing(&self) -> Listing {
+        Listing {
+            schema: SCHEMA,
+            interval_seconds: self.interval().as_secs_f64(),
+            warnings: self.archive.trouble().into_iter().collect(),
+            processes: overview::processes(&self.targets(), &self.watched()),
+        }
+    }
+
+    pub fn write_roster(&self) {
+        self.archive
+            .write_roster(|| self.targets().iter().filter_map(|it| it.roster_entry()).collect());
     }
 
     /// False if watching has stalled.

@@ -2,6 +2,9 @@
 //!
 //! Three threads (`workers`) watch the machine, refresh the reports and save them. Each change is
 //! published as a `snapshot`, which is all that HTTP reads.
+//!
+//! From the top: `run`; `workers`, `control` and `http`; `steer`; `attach`; `ending`; the state in
+//! `daemon`; and its parts, which know nothing of it.
 
 mod accept;
 mod archive;
@@ -10,15 +13,19 @@ mod auto;
 pub mod client;
 mod control;
 mod daemon;
+mod ending;
+mod gate;
 mod http;
 pub mod listing;
 pub mod log;
 mod metrics;
+mod overview;
 mod paths;
 pub mod protocol;
 mod run;
-pub mod select;
+mod select;
 pub mod settings;
+mod shared;
 mod snapshot;
 mod steer;
 mod store;

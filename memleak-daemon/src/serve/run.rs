@@ -21,13 +21,14 @@ use super::{
     http,
     log::PROMISED,
     paths,
-    settings::Settings,
+    settings::Config,
     store::Store,
     workers::Workers,
 };
 
 /// Runs the daemon until SIGINT or SIGTERM.
-pub fn run(settings: Settings) -> Result<()> {
+pub fn run(config: Config) -> Result<()> {
+    let settings = &config.settings;
     join_cgroup_namespace_of_init();
     let web = listen(&settings.listen_address)?;
     let socket = match &settings.socket {
@@ -37,8 +38,8 @@ pub fn run(settings: Settings) -> Result<()> {
         None => paths::first_free(&paths::private_socket()?, Socket::bind)
             .context("cannot make the control socket; choose a path with --socket")?,
     };
-    let open = |dir: &_| Store::open(dir, settings.state.max_size);
-    let store = match &settings.state.dir {
+    let open = |dir: &_| Store::open(dir, settings.state_max_size);
+    let store = match &settings.state_dir {
         Some(dir) => Ok(open(dir).with_context(|| {
             format!("cannot save reports in {}; choose another --state-dir", dir.display())
         })?),
@@ -57,7 +58,7 @@ pub fn run(settings: Settings) -> Result<()> {
     let hangup = signal(SignalKind::hangup())?;
 
     let (sender, notices) = mpsc::channel();
-    let daemon = Arc::new(Daemon::new(settings, Archive::new(store), sender));
+    let daemon = Arc::new(Daemon::new(config, Archive::new(store), sender));
     let workers = Workers::start(&daemon, notices)?;
     let address = web.local_addr()?;
     let (web, control) = (tokio::net::TcpListener::from_std(web)?, socket.listener()?);

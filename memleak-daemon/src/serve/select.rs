@@ -2,7 +2,10 @@
 
 use regex::Regex;
 
-use super::watch::{Seen, container};
+use super::{
+    settings::Settings,
+    watch::{Seen, container},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -34,6 +37,13 @@ impl Patterns {
 }
 
 impl Selection {
+    pub fn of(settings: &Settings) -> Self {
+        let Settings { pids, names, cgroups, exclude_names, exclude_cgroups, .. } =
+            settings.clone();
+        let exclude = Patterns { names: exclude_names, cgroups: exclude_cgroups };
+        Self { pids, include: Patterns { names, cgroups }, exclude }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.pids.is_empty() && self.include.is_empty()
     }

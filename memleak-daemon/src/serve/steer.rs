@@ -9,9 +9,10 @@ use anyhow::Result;
 use tracing::{debug, warn};
 
 use super::{
-    attach::{Wish, identify},
+    attach::{has_room, identify, pick},
     auto::Auto,
-    daemon::Daemon,
+    daemon::{Daemon, Wish},
+    ending::end,
     listing::Origin,
     watch::{Identity, Seen},
 };
@@ -39,17 +40,17 @@ impl Steer {
     /// Attaches to each `--pid`, and recalls what the last daemon was asked to trace. Fails if the
     /// settings select processes and none could ever be traced.
     pub fn start(daemon: &Daemon) -> Result<Self> {
-        let settings = &daemon.settings;
-        let open_ended = settings.auto.enabled || !settings.selection.include.is_empty();
+        let Daemon { settings, selection, .. } = daemon;
+        let open_ended = settings.auto || !selection.include.is_empty();
         if open_ended {
-            daemon.tracer(&mut daemon.gate.lock())?;
+            daemon.gate.lock().tracer()?;
         }
-        let matched = daemon.watched().iter().any(|seen| settings.selection.matches(seen));
-        if !matched && !settings.selection.include.is_empty() {
+        let matched = daemon.watched().iter().any(|seen| selection.matches(seen));
+        if !matched && !selection.include.is_empty() {
             warn!("no process matches --name or --cgroup yet");
         }
         let earlier = daemon.archive.earlier();
-        let following = settings.tracing.follow_forks
+        let following = daemon.options.follow_forks
             || earlier.iter().any(|it| it.origin == Origin::Attach && it.options.follow_forks);
         for entry in earlier {
             // Today's settings decide on the rest.
@@ -57,22 +58,22 @@ impl Steer {
                 let options = Options { interval: daemon.interval(), ..entry.options };
                 daemon.wishes.lock().insert(entry.identity, Wish::Trace(entry.origin, options));
             } else if !Seen::read(entry.identity).is_some_and(|seen| {
-                settings.selection.pids.contains(&entry.identity.pid)
-                    || settings.selection.matches(&seen)
-                    || settings.auto.enabled && entry.origin == Origin::Auto
+                selection.pids.contains(&entry.identity.pid)
+                    || selection.matches(&seen)
+                    || settings.auto && entry.origin == Origin::Auto
             }) {
                 daemon.archive.resume(entry.identity);
             }
         }
 
         let (mut pinned, mut errors) = (HashMap::new(), Vec::new());
-        for &pid in &settings.selection.pids {
+        for &pid in &selection.pids {
             let attached = identify(pid).and_then(|identity| {
                 pinned.extend(Seen::read(identity).map(|seen| (pid, seen)));
                 let wish = daemon.wishes.lock().get(&identity).cloned();
                 match wish {
-                    Some(Wish::Trace(origin, options)) => daemon.pick(identity, origin, &options),
-                    _ => daemon.pick(identity, Origin::Selector, &settings.tracing),
+                    Some(Wish::Trace(origin, options)) => pick(daemon, identity, origin, &options),
+                    _ => pick(daemon, identity, Origin::Selector, &daemon.options),
                 }
             });
             errors.extend(attached.err());
@@ -80,7 +81,7 @@ impl Steer {
         let useless = !open_ended && daemon.targets().is_empty() && daemon.wishes.lock().is_empty();
         let fatal = errors.pop_if(|_| useless);
         errors.iter().for_each(|error| warn!("{}", printable(&format!("{error:#}"))));
-        let auto = Auto::new(settings.auto.clone(), daemon.interval());
+        let auto = Auto::new(settings.clone());
         let (retries, waiting) = Default::default();
         fatal.map_or(Ok(Self { pinned, retries, auto, waiting }), Err)
     }
@@ -107,7 +108,7 @@ impl Steer {
                 self.attach(daemon, seen.identity, origin, &options);
             }
         }
-        if daemon.settings.auto.enabled {
+        if daemon.settings.auto {
             self.auto_round(daemon, watched);
         }
     }
@@ -117,7 +118,7 @@ impl Steer {
             return None;
         }
         match daemon.wishes.lock().get(&seen.identity) {
-            Some(Wish::Trace(Origin::Fork, _)) if !daemon.settings.selection.may_pick(seen) => {
+            Some(Wish::Trace(Origin::Fork, _)) if !daemon.selection.may_pick(seen) => {
                 return None;
             }
             Some(Wish::Trace(origin, options)) => return Some((*origin, options.clone())),
@@ -128,15 +129,14 @@ impl Steer {
         let pinned = self.pinned.get(&seen.identity.pid).is_some_and(|first| {
             first.identity == seen.identity || first.listed.executable == seen.listed.executable
         });
-        let settings = &daemon.settings;
-        (pinned || settings.selection.matches(seen))
-            .then(|| (Origin::Selector, settings.tracing.clone()))
+        (pinned || daemon.selection.matches(seen))
+            .then(|| (Origin::Selector, daemon.options.clone()))
     }
 
     fn attach(&mut self, daemon: &Daemon, identity: Identity, origin: Origin, options: &Options) {
         let waited = self.retries.remove(&identity).map(|(_, waited)| waited);
-        let full = daemon.has_room().is_err();
-        let Err(error) = daemon.pick(identity, origin, options) else { return };
+        let full = has_room(daemon).is_err();
+        let Err(error) = pick(daemon, identity, origin, options) else { return };
         let wait = waited.filter(|_| !full).map_or(FIRST_RETRY, |wait| LAST_RETRY.min(2 * wait));
         self.retries.insert(identity, (Instant::now() + wait, wait));
         let (pid, error) = (identity.pid, format!("{error:#}"));
@@ -152,7 +152,7 @@ impl Steer {
         for target in daemon.running().iter().filter(|target| target.origin() == Origin::Auto) {
             let growing = Seen::find(watched, target.identity).is_some_and(|it| it.listed.growing);
             if self.auto.is_done(target.identity, &target.gist(), growing) {
-                daemon.end(target, Ended::Duration);
+                end(daemon, target, Ended::Duration);
                 self.auto.cool_down(target.identity, Instant::now());
             } else {
                 mine.push(target.identity);
@@ -165,7 +165,7 @@ impl Steer {
         let eligible = watched.iter().filter(|seen| {
             !traced.contains(&seen.identity)
                 && !daemon.is_left_alone(seen.identity)
-                && daemon.settings.selection.may_pick(seen)
+                && daemon.selection.may_pick(seen)
         });
         let was_mine = |seen: &Seen| {
             interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
@@ -174,13 +174,13 @@ impl Steer {
             .filter(|seen| seen.listed.growing || was_mine(seen))
             .filter(|seen| !has_faulted(daemon, seen.identity));
         // Children would stay traced after their parent, and those that grow are picked anyway.
-        let options = Options { follow_forks: false, ..daemon.settings.tracing.clone() };
+        let options = Options { follow_forks: false, ..daemon.options.clone() };
         for identity in self.auto.choose(suspects, mine.len(), Instant::now()) {
-            if !Seen::read(identity).is_some_and(|now| daemon.settings.selection.may_pick(&now)) {
+            if !Seen::read(identity).is_some_and(|now| daemon.selection.may_pick(&now)) {
                 continue;
             }
-            let full = daemon.has_room().is_err();
-            let Err(error) = daemon.pick(identity, Origin::Auto, &options) else { continue };
+            let full = has_room(daemon).is_err();
+            let Err(error) = pick(daemon, identity, Origin::Auto, &options) else { continue };
             if !full {
                 self.auto.cool_down(identity, Instant::now());
             }

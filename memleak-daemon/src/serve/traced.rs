@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    daemon::Shared,
     listing::{Origin, Trace},
+    shared::Shared,
     store::roster::Entry,
     watch::Identity,
 };

@@ -7,8 +7,15 @@ use std::{
 };
 
 use anyhow::Result;
+use nix::time::ClockId;
 
-use super::{daemon::Daemon, steer::Steer, watch::Watcher};
+use super::{
+    attach::adopt,
+    daemon::Daemon,
+    ending::{finish_ended, hand_over, unload_if_idle},
+    steer::Steer,
+    watch::Watcher,
+};
 use crate::{own_heap, session::Notice};
 
 /// How soon a new process is noticed, and how fresh a cheap report is kept.
@@ -25,7 +32,7 @@ impl Workers {
     /// Returns once the machine has been looked at, and each `--pid` attached.
     pub fn start(daemon: &Arc<Daemon>, notices: Receiver<Notice>) -> Result<Self> {
         let mut workers = Self { daemon: daemon.clone(), threads: Vec::new() };
-        let mut watcher = Watcher::new(daemon.interval(), daemon.settings.auto.min_growth);
+        let mut watcher = Watcher::new(daemon.interval(), daemon.settings.min_growth);
         *daemon.watched.lock() = (watcher.pass()?, Instant::now());
         daemon.publish();
         workers.repeat("save", move |daemon| save(daemon, &notices))?;
@@ -71,16 +78,18 @@ impl Drop for Workers {
         // Side by side, since closing a probe takes a grace period.
         thread::scope(|scope| {
             for target in daemon.running() {
-                scope.spawn(move || daemon.hand_over(&target));
+                scope.spawn(move || hand_over(daemon, &target));
             }
         });
         self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        daemon.archive.settle();
+        daemon.targets().iter().for_each(|target| daemon.archive.save_or_mourn(target));
         daemon.write_roster();
     }
 }
 
 fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration {
-    let selecting = !daemon.settings.selection.is_empty() || !daemon.wishes.lock().is_empty();
+    let selecting = !daemon.selection.is_empty() || !daemon.wishes.lock().is_empty();
     let due = watcher.until_pass().is_zero();
     if due || selecting {
         match if due { watcher.pass() } else { watcher.glance() } {
@@ -99,14 +108,16 @@ fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration 
 
 /// Keeps the reports fresh: within an interval, unless that would take over a fifth of a core.
 fn report(daemon: &Daemon) -> Duration {
-    let (began, targets) = (Instant::now(), daemon.running());
+    let worked = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
+    let (began, before, targets) = (Instant::now(), worked(), daemon.running());
     for target in targets.iter().take_while(|_| !daemon.is_stopping()) {
         target.refresh();
     }
     if !targets.is_empty() {
         daemon.publish();
     }
-    let cost = began.elapsed();
+    // A wait for one target's hung mount is no reason to leave the others' reports stale.
+    let cost = began.elapsed().min(worked().saturating_sub(before));
     (200 * cost).max(GLANCE).min(daemon.interval()).min(STALEST).max(4 * cost)
 }
 
@@ -116,15 +127,15 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     let noticed = first.is_some();
     for notice in first.into_iter().chain(notices.try_iter().take(256)) {
         if let Notice::Attached(session) = notice {
-            daemon.adopt(session);
+            adopt(daemon, session);
         }
     }
-    daemon.finish_ended();
+    finish_ended(daemon);
     let mut saved = false;
     for target in daemon.running() {
         // A young trace is saved each time its age doubles, so that a crash loses at most half.
         let then = target.state.lock().age_at_save;
-        let wait = then.max(daemon.interval()).min(daemon.settings.state.save_interval);
+        let wait = then.max(daemon.interval()).min(daemon.settings.save_interval);
         if target.latest().duration_seconds >= (then + wait).as_secs_f64() {
             daemon.archive.save(&target);
             saved = true;
@@ -132,7 +143,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     }
     for target in daemon.targets().iter().filter(|target| target.session().is_none()) {
         let unsaved_at = target.state.lock().unsaved_at;
-        if unsaved_at.is_some_and(|at| at.elapsed() > daemon.settings.state.save_interval) {
+        if unsaved_at.is_some_and(|at| at.elapsed() > daemon.settings.save_interval) {
             daemon.archive.save(target);
             saved = true;
         }
@@ -140,7 +151,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     if saved {
         daemon.write_roster();
     }
-    if daemon.unload_if_idle() || noticed {
+    if unload_if_idle(daemon) || noticed {
         own_heap::trim();
     }
     Duration::ZERO

@@ -1,6 +1,7 @@
 //! The options that several commands share.
 
 pub mod filter;
+pub mod flags;
 pub mod format;
 pub mod output;
 pub mod scan;

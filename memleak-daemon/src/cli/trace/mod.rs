@@ -11,14 +11,12 @@ use anyhow::{Result, ensure};
 
 use self::run::Run;
 use super::args::{
-    filter::FilterArgs,
-    output::OutputArgs,
-    scan::ScanArgs,
-    symbol::SymbolArgs,
-    tracing::{TracingArgs, parse_interval},
+    filter::FilterArgs, output::OutputArgs, scan::ScanArgs, symbol::SymbolArgs,
+    tracing::TracingArgs,
 };
 use crate::{
     model::{Ended, Report},
+    serve::settings::value,
     session::{self, Options},
     target::Process,
     units,
@@ -42,7 +40,7 @@ pub struct Args {
     duration: Option<Duration>,
 
     /// One step of the trend [default: 5s, and shorter at first]
-    #[arg(long, value_name = "DURATION", value_parser = parse_interval)]
+    #[arg(long, value_name = "DURATION", value_parser = value::period)]
     interval: Option<Duration>,
 
     #[command(flatten)]
@@ -67,7 +65,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
-        self.tracing.exit_on_conflict();
+        let options = self.tracing.checked().over(self.base_options());
         if self.filters.needs_scan() && !self.scan.wanted() {
             crate::cli::exit::misuse("--fail-on unreachable needs a scan; add --scan");
         }
@@ -86,7 +84,7 @@ impl Args {
             .then(|| session::Command::fork(&self.command))
             .transpose()?;
 
-        let mut run = Run::start(self.options(), self.scan.clone())?;
+        let mut run = Run::start(options, self.scan.clone())?;
         match command {
             Some(command) => run.launch(command)?,
             None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
@@ -114,7 +112,7 @@ impl Args {
         Ok(tripped?.unwrap_or(status))
     }
 
-    fn options(&self) -> Options {
+    fn base_options(&self) -> Options {
         let mut base = Options::default();
         if !self.command.is_empty() {
             (base.sampling, base.budget) = (session::Sampling::Exact, None);
@@ -127,6 +125,6 @@ impl Args {
             }
             (None, _) => base.first_interval = Some(quickest),
         }
-        self.tracing.over(base)
+        base
     }
 }

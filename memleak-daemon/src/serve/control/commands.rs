@@ -4,12 +4,19 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Replies, scanning};
+use super::{replies::Replies, scanning};
 use crate::{
     memory::read_categories,
     model::{Ended, Process, Report, memory::CategoryPoint},
     report::filter::drop_younger,
-    serve::{attach::Wish, daemon::Daemon, protocol::Request, snapshot::listed, traced::Traced},
+    serve::{
+        attach::attach_now,
+        daemon::{Daemon, Wish},
+        ending::end,
+        overview::listed,
+        protocol::Request,
+        traced::Traced,
+    },
     session::Session,
 };
 
@@ -17,14 +24,14 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
     let line = |target: &Traced| replies.done(listed(target, &daemon.watched()));
     match request {
         Request::List => replies.done(daemon.listing()),
-        Request::Defaults => replies.done(&daemon.settings.tracing),
-        Request::Attach { pid, options } => line(&*daemon.attach_now(pid, options)?),
+        Request::Defaults => replies.done(&daemon.options),
+        Request::Attach { pid, options } => line(&*attach_now(daemon, pid, options)?),
         Request::Detach { pid } => {
             // Also when the trace has just ended in an exec, and would begin again.
             let target = known(daemon, pid)?;
             daemon.wishes.lock().insert(target.identity, Wish::LeaveAlone);
             live(&target)?;
-            daemon.end(&target, Ended::Signal);
+            end(daemon, &target, Ended::Signal);
             line(&target)
         }
         Request::Report { pid, min_age } => {

@@ -1,6 +1,7 @@
 //! The control socket's server: reads each request, and runs it on a thread of its own.
 
 mod commands;
+mod replies;
 mod scanning;
 mod socket;
 
@@ -8,7 +9,7 @@ use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
-use serde::Serialize;
+use replies::{Replies, line};
 pub use socket::Socket;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -23,33 +24,12 @@ use super::{
     protocol::{MAX_REQUEST, Reply, Request},
 };
 
-use crate::scan::Progress;
-
 /// How many commands may run at once.
 static COMMANDS: Semaphore = Semaphore::const_new(64);
 /// How often a client hears that its command is still running.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 /// How long a client may take to read one reply.
 const WRITE_TIME: Duration = Duration::from_secs(60);
-
-/// The way back to the client, for a command's thread.
-pub struct Replies(mpsc::Sender<Vec<u8>>);
-
-impl Replies {
-    /// Fails if the client has left.
-    fn send(&self, reply: &Reply<impl Serialize>) -> Result<()> {
-        self.0.blocking_send(line(reply)).ok().context("the client has left")
-    }
-
-    /// Never waits for the client: the target may be paused.
-    fn progress(&self, progress: Progress) {
-        let _ = self.0.try_send(line(&Reply::<()>::Progress(progress)));
-    }
-
-    fn done(&self, value: impl Serialize) -> Result<()> {
-        self.send(&Reply::Done(value))
-    }
-}
 
 pub async fn serve(listener: UnixListener, daemon: &Arc<Daemon>) {
     let next = async || Ok(listener.accept().await?.0);
@@ -98,10 +78,4 @@ async fn relay(mut lines: mpsc::Receiver<Vec<u8>>, mut stream: UnixStream) {
             return;
         }
     }
-}
-
-fn line(reply: &Reply<impl Serialize>) -> Vec<u8> {
-    let mut line = serde_json::to_vec(reply).expect("replies have only text for keys");
-    line.push(b'\n');
-    line
 }

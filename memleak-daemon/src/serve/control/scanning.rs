@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::Replies;
+use super::replies::Replies;
 use crate::{
     scan::{self, Export, Inspection, Query},
-    serve::{daemon::Shared, protocol::Reply},
+    serve::{protocol::Reply, shared::Shared},
     session::Session,
 };
 

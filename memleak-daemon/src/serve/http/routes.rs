@@ -66,7 +66,13 @@ async fn processes(State(daemon): App) -> Response {
 
 async fn json_report(State(daemon): App, Query(Choice { pid, .. }): Query<Choice>) -> Response {
     let Some(targets) = choose(&daemon, pid, Daemon::targets) else { return not_traced() };
-    let render = move |_: &Daemon| Ok(report::json(&latest(&targets))?.into());
+    let render = move |_: &Daemon| {
+        let json = report::json(&latest(&targets))?;
+        if let Some(warning) = report::load::oversize(json.len()) {
+            tracing::warn!("/api/v1/report: {warning}");
+        }
+        Ok(json.into())
+    };
     rendered(daemon, ("report", pid), JSON, render).await
 }
 

@@ -4,7 +4,10 @@ mod podium;
 mod process;
 mod sheet;
 
-use std::{collections::HashMap, sync::atomic::Ordering};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use podium::{Entry, Podium};
 use process::Series;
@@ -12,12 +15,22 @@ use prometheus::Result;
 use sheet::Sheet;
 
 use super::{
-    daemon::Daemon,
     listing::{Listed, Origin},
-    snapshot::listed,
+    overview::listed,
+    settings::Settings,
     traced::Traced,
     watch::{Identity, Seen},
 };
+use crate::model::Ended;
+
+/// What a scrape shows.
+pub struct Figures<'a> {
+    pub targets: &'a [Arc<Traced>],
+    pub watched: &'a [Seen],
+    pub ended: BTreeMap<Ended, u64>,
+    pub attach_errors: u64,
+    pub can_save: bool,
+}
 
 #[derive(Default)]
 pub struct Exporter {
@@ -34,22 +47,21 @@ struct Memory {
 }
 
 impl Exporter {
-    pub fn render(&mut self, daemon: &Daemon) -> Result<String> {
-        let (mut sheet, watched) = (Sheet::default(), daemon.watched());
-        let limits = &daemon.settings.metrics;
+    pub fn render(&mut self, figures: &Figures, settings: &Settings) -> Result<String> {
+        let (mut sheet, watched) = (Sheet::default(), figures.watched);
         let (mut shown, mut gone) = (Vec::new(), Vec::new());
-        for target in daemon.targets() {
+        for target in figures.targets {
             if target.session().is_none() && !target.identity.is_running() {
                 gone.push(target.identity);
             } else if target.session().is_some() || target.origin() == Origin::Auto {
-                let process = listed(&target, &watched);
-                if process.traced() || finding_stands(daemon, &target, &process) {
+                let process = listed(target, watched);
+                if process.traced() || finding_stands(settings, target, &process) {
                     shown.push((target.identity, process, target.latest()));
                 }
             }
         }
 
-        let places = limits.sites_per_process.min(limits.max_sites / shown.len().max(1));
+        let places = settings.sites_per_process.min(settings.max_sites / shown.len().max(1));
         let mut before = std::mem::take(&mut self.traces);
         for (identity, process, report) in &shown {
             let key = (*identity, report.started_at.to_bits());
@@ -65,23 +77,23 @@ impl Exporter {
 
         let done = |seen: &Seen| shown.iter().any(|(identity, ..)| *identity == seen.identity);
         let others = || watched.iter().filter(|seen| !done(seen) && !gone.contains(&seen.identity));
-        self.processes.choose(others().map(entry), limits.max_processes);
+        self.processes.choose(others().map(entry), settings.max_processes);
         for seen in others().filter(|seen| self.processes.holds(&seen.identity)) {
             Series::new(&mut sheet, &seen.listed).watched(&seen.listed, None)?;
         }
 
-        let omitted = others().count().saturating_sub(limits.max_processes);
+        let omitted = others().count().saturating_sub(settings.max_processes);
         sheet.add(&sheet::OMITTED, &[], omitted as f64)?;
         sheet.add(&sheet::WATCHED, &[], watched.len() as f64)?;
-        own_series(&mut sheet, daemon)?;
+        own_series(&mut sheet, figures)?;
         sheet.text()
     }
 }
 
 /// `--auto` detaches as soon as it has a verdict, which must last long enough to raise an alert.
-fn finding_stands(daemon: &Daemon, target: &Traced, process: &Listed) -> bool {
+fn finding_stands(settings: &Settings, target: &Traced, process: &Listed) -> bool {
     let finished = target.state.lock().finished;
-    let cooling = finished.is_some_and(|at| at.elapsed() < daemon.settings.auto.cooldown);
+    let cooling = finished.is_some_and(|at| at.elapsed() < settings.auto_cooldown);
     let leaks = process.trace.as_ref().is_some_and(|trace| trace.leaking_sites > 0);
     process.running && leaks && (cooling || process.growing)
 }
@@ -94,14 +106,13 @@ fn entry(seen: &Seen) -> Entry<&Identity> {
     }
 }
 
-fn own_series(sheet: &mut Sheet, daemon: &Daemon) -> Result<()> {
+fn own_series(sheet: &mut Sheet, figures: &Figures) -> Result<()> {
     let revision = env!("MEMLEAK_REVISION");
     sheet.add(&sheet::BUILD, &[env!("CARGO_PKG_VERSION"), revision], 1.0)?;
-    sheet.add(&sheet::TRACED, &[], daemon.running().len() as f64)?;
-    sheet.add(&sheet::WRITABLE, &[], f64::from(daemon.archive.trouble().is_none()))?;
-    sheet.add(&sheet::ATTACH_ERRORS, &[], daemon.attach_errors.load(Ordering::Relaxed) as f64)?;
-    let ended = daemon.ended.lock();
-    ended
-        .iter()
-        .try_for_each(|(why, count)| sheet.add(&sheet::ENDED, &[why.as_str()], *count as f64))
+    let running = figures.targets.iter().filter(|target| target.session().is_some());
+    sheet.add(&sheet::TRACED, &[], running.count() as f64)?;
+    sheet.add(&sheet::WRITABLE, &[], f64::from(figures.can_save))?;
+    sheet.add(&sheet::ATTACH_ERRORS, &[], figures.attach_errors as f64)?;
+    let mut ended = figures.ended.iter();
+    ended.try_for_each(|(why, count)| sheet.add(&sheet::ENDED, &[why.as_str()], *count as f64))
 }

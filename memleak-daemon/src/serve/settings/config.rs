@@ -1,29 +1,22 @@
 //! Reads the daemon's TOML file. An error gives the line and the key.
 
-mod keys;
-#[cfg(test)]
-mod tests;
-pub mod value;
-
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use keys::Given;
+use clap::ArgMatches;
+use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use crate::{
-    cli::args::tracing::TracingArgs,
-    report::load,
-    serve::{log, settings::Settings},
-};
+use super::{Settings, Table, Tracing, table::Given};
+use crate::{report::load, session::Options};
 
+/// In the order that they are printed.
 const TABLES: [&str; 7] = ["web", "select", "auto", "tracing", "state", "metrics", "log"];
 
 #[derive(Default)]
 pub struct Config {
     pub settings: Settings,
-    pub log_level: log::Level,
-    pub log_format: log::Format,
+    tracing: Options,
 }
 
 impl Config {
@@ -33,7 +26,7 @@ impl Config {
             .with_context(|| format!("cannot use {}", path.display()))
     }
 
-    fn parse(text: &str, base: &Path) -> Result<Self> {
+    pub(super) fn parse(text: &str, base: &Path) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let line =
             |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
@@ -66,7 +59,7 @@ impl Config {
         }
         entries.sort_by_key(|(offset, ..)| *offset);
 
-        let (mut config, mut tracing) = (Self::default(), TracingArgs::default());
+        let (mut settings, mut tracing) = Default::default();
         for (offset, key, value) in entries {
             let values = match value {
                 DeValue::Array(items) => items.iter().map(|item| scalar(item.get_ref())).collect(),
@@ -77,18 +70,72 @@ impl Config {
                 .ok_or_else(|| {
                     format!("no such table or value; the tables are {}", TABLES.join(", "))
                 })
-                .and_then(|given| keys::set(&mut config, &mut tracing, &key, &given))
+                .and_then(|given| set(&mut settings, &mut tracing, &key, &given))
                 .map_err(|error| anyhow!("line {}, key `{key}`: {error}", line(offset)))?;
         }
-        config.settings.tracing = tracing.over(config.settings.tracing);
-        Ok(config)
+        Ok(Self { settings, tracing: tracing.over(Options::default()) })
+    }
+
+    /// Changed by the flags that were given.
+    pub fn overridden(self, flags: &ArgMatches, tracing: &Tracing) -> Self {
+        let (mut settings, given) = (self.settings, Settings::default().with_flags(flags));
+        // The selectors are one setting: `--pid 42` doesn't also trace the file's names.
+        // Exclusions add up, so that a flag never exposes what the file protects.
+        if !(given.pids.is_empty() && given.names.is_empty() && given.cgroups.is_empty()) {
+            (settings.pids, settings.names, settings.cgroups) = Default::default();
+        }
+        Self { settings: settings.with_flags(flags), tracing: tracing.over(self.tracing) }
+    }
+
+    /// How the daemon traces, unless it is told otherwise.
+    pub fn options(&self) -> Options {
+        Options { interval: self.settings.interval, ..self.tracing.clone() }
+    }
+
+    pub(super) fn values(&self) -> Vec<(&'static str, Value)> {
+        let mut values = [self.settings.values(), Tracing::of(&self.tracing).values()].concat();
+        values.sort_by_key(|(key, _)| TABLES.iter().position(|table| key.starts_with(table)));
+        values
     }
 
     /// As a config file that gives the same settings.
     pub fn to_toml(&self) -> String {
-        let set = keys::values(self).into_iter().filter(|(_, value)| !value.is_null());
+        let set = self.values().into_iter().filter(|(_, value)| !value.is_null());
         set.map(|(key, value)| format!("{key} = {value}\n")).collect()
     }
+}
+
+fn set(
+    settings: &mut Settings,
+    tracing: &mut Tracing,
+    key: &str,
+    given: &Given,
+) -> Result<(), String> {
+    let known = settings.set(key, given).or_else(|| tracing.set(key, given));
+    known.ok_or_else(|| unknown(key))??;
+    if tracing.conflicts() || (tracing.exact && tracing.sample_interval.is_some()) {
+        return Err("`exact` allows neither `sample_interval` nor `overhead_budget`".to_owned());
+    }
+    Ok(())
+}
+
+/// Suggests the keys that were likely meant.
+fn unknown(key: &str) -> String {
+    let all: Vec<_> = Config::default().values().into_iter().map(|(key, _)| key).collect();
+    let key = key.to_ascii_lowercase().replace('-', "_");
+    let (table, leaf) = key.rsplit_once('.').unwrap_or(("", &key));
+    let those = |test: &dyn Fn(&str) -> bool| {
+        let keys: Vec<_> = all.iter().copied().filter(|known| test(known)).collect();
+        Some(keys.join(", ")).filter(|keys| !keys.is_empty())
+    };
+    let near = those(&|known| known.replace('.', "_") == key)
+        .or_else(|| those(&|known| known.rsplit('.').next() == Some(leaf)))
+        .or_else(|| {
+            those(&|known| {
+                known.split('.').next().is_some_and(|first| first == table || first == key)
+            })
+        });
+    format!("no such key; try {}", near.unwrap_or(all.join(", ")))
 }
 
 /// As it would be typed after a flag, so that both go through one parser.

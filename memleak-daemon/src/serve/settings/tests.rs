@@ -1,10 +1,12 @@
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
+use anyhow::Result;
 use proptest::prelude::*;
 
 use super::*;
+use crate::serve::log;
 
-const SHIPPED: &str = include_str!("../../../../../deploy/memleak.toml");
+const SHIPPED: &str = include_str!("../../../../deploy/memleak.toml");
 
 fn parse(text: &str) -> Result<Config> {
     Config::parse(text, Path::new("/etc/memleak"))
@@ -26,8 +28,8 @@ fn the_shipped_file_shows_the_defaults() {
 
 #[test]
 fn every_key_is_documented() {
-    let manual = include_str!("../../../../../docs/config.md");
-    for (key, _) in keys::values(&Config::default()) {
+    let manual = include_str!("../../../../docs/config.md");
+    for (key, _) in Config::default().values() {
         assert!(manual.contains(&format!("| `{key}` |")), "{key}");
     }
 }
@@ -36,12 +38,12 @@ fn every_key_is_documented() {
 fn values_are_read_as_people_write_them() {
     let text = "interval = 2\r[state]\r\n  dir = 'saved'  \nmax_size = 1_000_000\n\
                 [select]\nnames = '^a\\d'\npids = [7, '8']\n[log]\nlevel = 'WARN'";
-    let Config { settings, log_level, .. } = parse(text).unwrap();
-    assert_eq!(settings.tracing.interval, Duration::from_secs(2));
-    assert_eq!(settings.state.dir.unwrap(), Path::new("/etc/memleak/saved"));
-    assert_eq!(settings.state.max_size, 1_000_000);
-    assert!(settings.selection.include.names[0].is_match("a1"));
-    assert_eq!((settings.selection.pids, log_level), (vec![7, 8], log::Level::Warn));
+    let settings = parse(text).unwrap().settings;
+    assert_eq!(settings.interval, Duration::from_secs(2));
+    assert_eq!(settings.state_dir.unwrap(), Path::new("/etc/memleak/saved"));
+    assert_eq!(settings.state_max_size, 1_000_000);
+    assert!(settings.names[0].is_match("a1"));
+    assert_eq!((settings.pids, settings.log_level), (vec![7, 8], log::Level::Warn));
 }
 
 #[test]

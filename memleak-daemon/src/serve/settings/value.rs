@@ -1,12 +1,51 @@
 //! Parsers for the values that the flags and the config file share.
 
+use std::{path::PathBuf, time::Duration};
+
+use clap::ValueEnum;
+use memleak_common::MAX_DEPTH;
 use regex::Regex;
 
-pub use crate::cli::args::tracing::parse_interval as period;
 use crate::units;
 
 /// The tracer's own limit.
 const MAX_TRACED: usize = crate::probe::OWN_SLOT as usize;
+
+pub fn sample_interval(text: &str) -> Result<u64, String> {
+    let bytes = Some(units::parse_size(text)?).filter(|bytes| (1..=1 << 31).contains(bytes));
+    bytes.ok_or_else(|| {
+        "expected a size from 1 byte to 2GiB; to record everything, use --exact".to_owned()
+    })
+}
+
+pub fn depth(text: &str) -> Result<u32, String> {
+    let depth = text.trim().parse().ok().filter(|depth| (1..=MAX_DEPTH as u32).contains(depth));
+    depth.ok_or_else(|| format!("expected a number of frames from 1 to {MAX_DEPTH}"))
+}
+
+pub fn period(text: &str) -> Result<Duration, String> {
+    let period = units::parse_duration(text)?;
+    let range = Duration::from_millis(10)..=Duration::from_secs(86_400);
+    range.contains(&period).then_some(period).ok_or("expected from 10ms to 1day".to_owned())
+}
+
+pub fn switch(text: &str) -> Result<bool, String> {
+    text.parse().map_err(|_| "expected true or false".to_owned())
+}
+
+pub fn path(text: &str) -> Result<PathBuf, String> {
+    let path = Some(PathBuf::from(text)).filter(|path| !text.is_empty() && !path.starts_with("~"));
+    path.ok_or_else(|| "expected a path, without `~`".to_owned())
+}
+
+pub fn choice<T: ValueEnum>(text: &str) -> Result<T, String> {
+    let names: Vec<_> = T::value_variants().iter().map(name_of).collect();
+    T::from_str(text.trim(), true).map_err(|_| format!("expected {}", names.join(", or ")))
+}
+
+pub(super) fn name_of(choice: &impl ValueEnum) -> String {
+    choice.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
 
 pub fn traced(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|count| (1..=MAX_TRACED).contains(count));

@@ -1,5 +1,6 @@
 //! The state folder: saved reports, within a size limit, and the list of targets.
 
+pub mod clerk;
 mod name;
 pub mod roster;
 
@@ -17,6 +18,7 @@ use crate::{
     report::{
         self,
         filter::{self, Limits},
+        load,
     },
 };
 
@@ -62,7 +64,7 @@ impl Store {
     pub fn save(&mut self, process: &Process, previous: Option<&str>) -> anyhow::Result<String> {
         let name = name::of(process);
         // No one report may push out most of the others.
-        let json = encode(process, self.max_size / 4)?;
+        let json = encode(process, (self.max_size / 4).min(load::LARGEST_FILE))?;
         self.write(&name, json.as_bytes(), true)?;
         self.reports.insert(name.clone(), (SystemTime::now(), json.len() as u64));
         if let Some(previous) = previous.filter(|previous| *previous != name) {
@@ -119,9 +121,12 @@ fn encode(process: &Process, max_size: u64) -> anyhow::Result<String> {
         filter::limit(part, Limits { top: Some(part.sites.len() as u64 / 2), cutoff: None });
         let (kept, all) = (part.sites.len(), process.sites.len());
         part.warnings.truncate(process.warnings.len());
-        part.warnings.push(format!(
-            "only the first {kept} of {all} sites were saved; raise state.max_size to keep more"
-        ));
+        let remedy = if max_size < load::LARGEST_FILE {
+            "raise state.max_size to keep more"
+        } else {
+            "a larger report would not open"
+        };
+        part.warnings.push(format!("only the first {kept} of {all} sites were saved; {remedy}"));
     }
 }
 

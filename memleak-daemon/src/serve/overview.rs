@@ -1,0 +1,34 @@
+//! Joins what watching and tracing know of each process.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use super::{listing::Listed, traced::Traced, watch::Seen};
+
+/// Every process, in the listing's order.
+pub fn processes(targets: &[Arc<Traced>], watched: &[Seen]) -> Vec<Listed> {
+    let mut processes: Vec<_> = targets.iter().map(|target| listed(target, watched)).collect();
+    let untraced = |seen: &&Seen| targets.iter().all(|target| target.identity != seen.identity);
+    processes.extend(watched.iter().filter(untraced).map(|seen| seen.listed.clone()));
+    processes.sort_by_cached_key(|process| {
+        let growth = process.resident_growth_bytes_per_second.filter(|_| process.growing);
+        let rank = (growth.map(|rate| rate as i64), process.anonymous_bytes);
+        Reverse((process.traced(), process.trace.is_some(), rank))
+    });
+    processes
+}
+
+/// A target's line in the listing. `watched` is in order of PID.
+pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
+    let gist = target.gist();
+    let seen = match Seen::find(watched, target.identity) {
+        Some(seen) if gist.ended.is_none() || target.identity.is_running() => Some(seen.clone()),
+        // It started or ended since the last pass.
+        _ => Seen::read(target.identity),
+    };
+    let listed = seen.map(|seen| seen.listed).unwrap_or_else(|| {
+        let report = target.latest();
+        let (comm, executable) = (report.comm.clone(), report.executable.clone());
+        Listed { pid: report.pid, comm, executable, ..Listed::default() }
+    });
+    Listed { trace: Some(gist), ..listed }
+}
