@@ -17,6 +17,7 @@ mod pointers;
 mod process;
 mod progress;
 mod snapshot;
+mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -30,28 +31,8 @@ pub use heap::{Block, Heap};
 pub use inspect::{Inspection, Link, MOST_CONTENTS, Query, inspect};
 pub use process::{Thread, Unpausable};
 pub use progress::{Progress, Stage};
-use serde::{Deserialize, Serialize};
+pub use source::{Options, Source};
 use survey::Survey;
-
-use crate::model::Site;
-
-/// The tracer's side of a scan.
-pub trait Source {
-    fn pid(&self) -> u32;
-    /// The heap as of this call. Fails once frees are no longer being seen.
-    fn heap(&self) -> Result<Heap>;
-    /// Every site that an earlier `heap` named, in `SiteIndex` order.
-    fn sites(&self) -> Vec<Site>;
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Options {
-    /// Stop the target while its memory is read.
-    pub pause: bool,
-    /// The roots that are not to count.
-    pub weak: Vec<String>,
-}
 
 /// A finished scan. It holds the whole pointer graph, so keep only its findings.
 pub struct Scan {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Tally, top};
+use super::tally::{Tally, top};
 use crate::{
     model::{
         Site, SiteIndex,

@@ -5,16 +5,18 @@ mod limits;
 mod lost;
 pub(super) mod paths;
 pub(super) mod retained;
+mod tally;
 mod verdict;
 
-use std::{ops::AddAssign, rc::Rc, thread, time::Instant};
+use std::{rc::Rc, thread, time::Instant};
 
 use groups::Group;
 use paths::{Held, Paths};
 use retained::Retained;
 use rustc_hash::FxHashMap;
+use tally::{Tally, top};
 
-use super::{Block, classes::Classes, survey::Survey};
+use super::{classes::Classes, survey::Survey};
 use crate::model::{
     Mode,
     scan::{Class, Detail, Referrer, SiteScan, Summary},
@@ -123,47 +125,4 @@ fn add_referrers(survey: &Survey, details: &mut [Detail]) {
             referrers.push(Referrer { origin: from.origin(survey), pointers });
         }
     }
-}
-
-/// Blocks, scaled up by their sampling weights.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
-    bytes: f64,
-    objects: f64,
-}
-
-impl Tally {
-    pub fn of(block: &Block) -> Self {
-        let objects = f64::from(block.weight);
-        Self { bytes: block.size as f64 * objects, objects }
-    }
-
-    /// The bytes and the objects.
-    pub fn rounded(self) -> (u64, u64) {
-        (self.bytes.round() as u64, self.objects.round() as u64)
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.bytes += other.bytes;
-        self.objects += other.objects;
-    }
-}
-
-/// The `most` heaviest entries, descending. Ties go by key, so that reports are repeatable.
-pub(super) fn top<K: Ord, V>(
-    entries: impl IntoIterator<Item = (K, V)>,
-    most: usize,
-    weight: impl Fn(&V) -> f64,
-) -> Vec<(K, V)> {
-    let order =
-        |a: &(K, V), b: &(K, V)| weight(&b.1).total_cmp(&weight(&a.1)).then_with(|| a.0.cmp(&b.0));
-    let mut entries: Vec<_> = entries.into_iter().collect();
-    if most < entries.len() {
-        entries.select_nth_unstable_by(most, order);
-        entries.truncate(most);
-    }
-    entries.sort_unstable_by(order);
-    entries
 }

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Tally, top};
+use super::tally::{Tally, top};
 use crate::{
     model::{
         SiteIndex,

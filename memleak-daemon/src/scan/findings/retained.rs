@@ -1,6 +1,9 @@
 //! What each root and block keeps alive on its own.
 
-use super::{Group, Tally, top};
+use super::{
+    groups::Group,
+    tally::{Tally, top},
+};
 use crate::{
     model::scan::Retainer,
     scan::{

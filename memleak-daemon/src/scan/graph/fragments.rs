@@ -4,9 +4,9 @@
 //! pointer points, and to reach to the next such place.
 
 use super::{
-    Content,
     index::Index,
-    layout::{Area, Layout},
+    kinds::{Area, Content},
+    layout::Layout,
 };
 use crate::{
     arch::PAGE,

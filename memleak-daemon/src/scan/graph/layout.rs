@@ -2,31 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::stacks;
+use super::{kinds::Area, stacks};
 use crate::{
     model::{Mode, Site, wrapper::is_allocator},
     scan::{Block, snapshot::Snapshot},
     spans::{self, Span},
     target::{Backing, Image},
 };
-
-/// Memory whose role is known, apart from blocks. Threads and modules are given by their places.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Area {
-    Data {
-        module: usize,
-    },
-    Tls {
-        thread: usize,
-        pointer: u64,
-    },
-    Stack {
-        thread: usize,
-    },
-    EndedThread,
-    /// Stack that is no longer in use.
-    Dead,
-}
 
 pub struct Layout {
     /// Sorted and disjoint.

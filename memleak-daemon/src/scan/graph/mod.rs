@@ -4,6 +4,7 @@ pub mod dominators;
 pub mod edges;
 mod fragments;
 pub mod index;
+mod kinds;
 mod layout;
 mod nodes;
 pub mod reach;
@@ -11,8 +12,10 @@ pub mod roots;
 mod stacks;
 
 use edges::{Edges, Node};
-use layout::{Area, Layout};
-pub use nodes::{Content, Nodes};
+use kinds::Area;
+pub use kinds::Content;
+use layout::Layout;
+pub use nodes::Nodes;
 use roots::{Root, Roots};
 
 use super::{Block, snapshot::Snapshot};

@@ -1,22 +1,10 @@
 //! The pieces of memory that a pointer can hold: blocks, mappings and untraced fragments.
 
-use super::{edges::Node, fragments, index::Index, layout::Layout};
+use super::{edges::Node, fragments, index::Index, kinds::Content, layout::Layout};
 use crate::{
     scan::{Block, cache, snapshot::Snapshot},
     spans::{self, Span},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Content {
-    /// With its place among the heap's blocks.
-    Block(u32),
-    /// With its place among the layout's mappings.
-    Mapping(u32),
-    /// Untraced, with bounds from the allocator.
-    Chunk,
-    /// Untraced, with guessed bounds.
-    Fragment,
-}
 
 pub struct Nodes {
     index: Index,

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::layout::Area;
+use super::kinds::Area;
 use crate::{
     arch::PAGE,
     model::{scan::RootKind, wrapper::is_allocator},

@@ -1,6 +1,6 @@
 //! Divides the threads' memory into live stack, dead stack and thread-local storage.
 
-use super::layout::Area;
+use super::kinds::Area;
 use crate::{
     arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
     scan::{process::Thread, snapshot::Snapshot},
