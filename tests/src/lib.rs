@@ -17,6 +17,7 @@ mod child;
 mod daemon;
 mod namespace;
 mod program;
+pub mod release;
 mod report;
 mod trace;
 mod wait;

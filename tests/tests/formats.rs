@@ -134,3 +134,14 @@ fn bash_completes_a_command_and_its_options() {
     assert_eq!(complete("memleak sho", 1), "show\n");
     assert_eq!(complete("memleak show --format fol", 3), "folded\n");
 }
+
+#[test]
+fn a_report_that_does_not_fit_in_memory_is_an_error() {
+    // Three bytes of JSON make a whole frame.
+    let swell = r#"{ sed '$s/]}]}]}$//' report.json; yes ,{} | head -n 4000000; echo ']}]}]}'; } >large.json"#;
+    for command in ["show large.json", "show - <large.json", "diff report.json large.json"] {
+        let error = shell(&format!("{swell}; ulimit -v 300000; $memleak {command}")).code(1).stderr;
+        assert!(error.contains("not enough memory") && error.contains("293.0 MiB"), "{error}");
+    }
+    assert!(shell("ulimit -v 300000; $memleak show report.json").success().stdout.contains("grow"));
+}

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     classes::Classes,
     findings::{
-        Tally,
         groups::{self, Group},
         paths::{Held, Paths},
-        top,
+        tally::{Tally, top},
     },
     graph::{edges::Node, roots},
     survey::Survey,

@@ -2,7 +2,9 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, process::Command, time::Duration};
 
-use memleak_tests::{Report, http_get, in_pid_namespace, run, wait_until};
+use memleak_tests::{
+    Child, Report, http_get, in_pid_namespace, memleak_path, release, run, wait_until,
+};
 
 use crate::{
     cgroup::Cgroup,
@@ -95,4 +97,56 @@ fn a_full_disk_is_reported_and_tracing_goes_on() {
         assert_eq!(show(&home.saved()[0]).process().live_bytes, 1000);
         run(Command::new("umount").arg("--lazy").arg(&state)).success();
     });
+}
+
+#[test]
+fn an_unsaved_last_report_is_tried_again_at_shutdown() {
+    let (home, mut target) = (Home::new(), service().start());
+    let pid = target.pid().to_string();
+    let (mut daemon, _) = home.start(&["--pid", &pid, "--exact"]);
+    target.ask("leak 10 100");
+    fs::rename(home.path("state"), home.path("away")).unwrap();
+    run(&mut home.client(&["detach", &pid])).success();
+    daemon.wait_for_stderr("cannot save reports");
+    fs::rename(home.path("away"), home.path("state")).unwrap();
+    daemon.signal(libc::SIGTERM);
+    assert!(!daemon.finish().success().stderr.contains("is lost"));
+    let saved = show(home.saved().last().expect("a saved report"));
+    assert_eq!((saved.process().live_bytes, saved.process().ended.is_some()), (1000, true));
+}
+
+#[test]
+fn no_unsaved_report_is_dropped_in_silence() {
+    // One more than stay in memory.
+    let (home, targets) = (Home::new(), [(); 33].map(|()| service().start()));
+    let pids = targets.each_ref().map(|target| target.pid().to_string());
+    let (mut daemon, _) = home.start(&["--pid", &pids.join(",")]);
+    fs::rename(home.path("state"), home.path("away")).unwrap();
+    let lost = |pid| format!("the last report of {pid} is lost");
+    for pid in &pids {
+        run(&mut home.client(&["detach", pid])).success();
+    }
+    daemon.wait_for_stderr(&lost(&pids[0]));
+    run(&mut home.client(&["attach", &pids[1]])).success();
+    daemon.wait_for_stderr(&lost(&pids[1]));
+    daemon.signal(libc::SIGTERM);
+    let log = daemon.finish().success().stderr;
+    assert!(pids.iter().all(|pid| log.contains(&lost(pid))), "{log}");
+}
+
+#[test]
+fn show_is_not_killed_in_a_cgroup_that_is_too_small() {
+    let (cgroup, home) = (Cgroup::new("show", 64 << 20), Home::new());
+    let points =
+        format!(r#"{{"schema":1,"processes":[{{"series_seconds":[{}0]}}]}}"#, "0,".repeat(4 << 20));
+    let show = |file: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"read go && exec "$0" show "$1""#]).arg(memleak_path()).arg(file);
+        let mut shell = Child::spawn(&mut shell);
+        cgroup.add(&shell);
+        shell.send("go");
+        shell.finish()
+    };
+    assert!(show(&home.write("large.json", &points)).code(1).stderr.contains("not enough memory"));
+    assert!(show(text(&release::fixture("scanned.json"))).success().stdout.contains("lose_list"));
 }

@@ -5,12 +5,11 @@ mod limits;
 mod lost;
 pub(super) mod paths;
 pub(super) mod retained;
-mod tally;
+pub(super) mod tally;
 mod verdict;
 
 use std::{rc::Rc, thread, time::Instant};
 
-use groups::Group;
 use paths::{Held, Paths};
 use retained::Retained;
 use rustc_hash::FxHashMap;
