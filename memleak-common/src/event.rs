@@ -46,27 +46,13 @@ numbered! {
 pub struct Event {
     /// A [`Tag`].
     pub tag: u8,
-    /// For an [`Allocation`], a [`WalkEnd`].
+    /// For an [`Allocation`], a [`WalkEnd`](crate::WalkEnd).
     pub walk_end: u8,
     pub slot: u16,
     /// As the initial PID namespace counts.
     pub tid: u32,
     pub address: u64,
     pub size: u64,
-}
-
-numbered! {
-    /// Why a walk of the stack stopped.
-    WalkEnd {
-        /// It reached the thread's first frame.
-        Complete,
-        /// It reached the depth limit, or a frame that can't be unwound.
-        Cut,
-        /// The last frame has no rule yet.
-        Miss,
-        /// The caller is the allocator itself.
-        Nested,
-    }
 }
 
 /// Followed in the ring by its return addresses, innermost first.

@@ -10,8 +10,8 @@ mod sample;
 mod tables;
 
 pub use cookie::{Cookie, Op};
-pub use event::{Allocation, Event, MAX_DEPTH, PAGE_SIZE, StackPage, Tag, WalkEnd};
-pub use rule::{Registers, Rule, RuleKind, RuleSet};
+pub use event::{Allocation, Event, MAX_DEPTH, PAGE_SIZE, StackPage, Tag};
+pub use rule::{Registers, Rule, RuleKind, RuleSet, WalkEnd};
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{
     Cost, FILTER_CELLS, FILTER_STEP, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS,

@@ -1,6 +1,6 @@
 //! Unwind rules, the table that holds them, and the step that both sides take with one.
 
-use crate::{WalkEnd, Word, mix, numbered};
+use crate::{Word, mix, numbered};
 
 numbered! {
     /// How to find a frame's canonical frame address (CFA): the caller's stack pointer.
@@ -21,6 +21,20 @@ numbered! {
         Outermost,
         /// Inside an allocator function.
         Allocator,
+    }
+}
+
+numbered! {
+    /// Why a walk of the stack stopped.
+    WalkEnd {
+        /// It reached the thread's first frame.
+        Complete,
+        /// It reached the depth limit, or a frame that can't be unwound.
+        Cut,
+        /// The last frame has no rule yet.
+        Miss,
+        /// The caller is the allocator itself.
+        Nested,
     }
 }
 

@@ -11,18 +11,6 @@ use memleak_common::{
 
 use crate::maps::{self, FILTER, GLOBAL, SLOTS, TARGETS};
 
-/// The last call on this CPU that wasn't sampled, and may jump to another probed function.
-#[repr(C)]
-pub struct Declined {
-    pub tid: u64,
-    pub sp: u64,
-    pub probe: u64,
-    pub return_address: u64,
-    pub size: u64,
-    /// The probe that it went on to. A second hit there is another call.
-    pub continued_at: u64,
-}
-
 pub struct Hit {
     regs: *const pt_regs,
     pub cookie: Cookie,

@@ -1,14 +1,29 @@
 //! The entry of a probed call.
 
-use aya_ebpf::helpers::bpf_get_prandom_u32;
+use aya_ebpf::{helpers::bpf_get_prandom_u32, macros::map, maps::PerCpuArray};
 use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag, is_sampled, mix};
 
 use crate::{
-    call::{Declined, Hit, read_word},
-    maps::{self, DECLINED},
+    call::{Hit, read_word},
+    maps,
     pending::{self, Pending},
     result, ring,
 };
+
+/// The last call on this CPU that wasn't sampled, and may jump to another probed function.
+#[repr(C)]
+struct Declined {
+    tid: u64,
+    sp: u64,
+    probe: u64,
+    return_address: u64,
+    size: u64,
+    /// The probe that it went on to. A second hit there is another call.
+    continued_at: u64,
+}
+
+#[map]
+static DECLINED: PerCpuArray<Declined> = PerCpuArray::with_max_entries(1, 0);
 
 const MREMAP_DONTUNMAP: u64 = 4;
 

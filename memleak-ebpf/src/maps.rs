@@ -1,19 +1,13 @@
-//! The maps, and the atomic operations on their words.
+//! The maps that the daemon shares, and the atomic operations on their words.
 
 use core::intrinsics::{AtomicOrdering::SeqCst, atomic_cxchg, atomic_or, atomic_xadd, atomic_xchg};
 
 use aya_ebpf::{
     bindings::BPF_F_MMAPABLE,
     macros::map,
-    maps::{Array, HashMap, LruHashMap, PerCpuArray, RingBuf},
+    maps::{Array, HashMap, RingBuf},
 };
 use memleak_common::{FILTER_CELLS, Global, MAX_TARGETS, MISSED_WORDS, RuleSet, Target, Word};
-
-use crate::{
-    call::Declined,
-    pending::{CallKey, Pending},
-    walk::{SCRATCH_SLOTS, Scratch},
-};
 
 /// The loader sets its size.
 #[map]
@@ -31,13 +25,6 @@ pub static MISSED: Array<Word> = Array::with_max_entries(MISSED_WORDS, BPF_F_MMA
 /// Slots by process id, for the tracepoints.
 #[map]
 pub static SLOTS: HashMap<u32, u32> = HashMap::with_max_entries(2 * MAX_TARGETS, 0);
-/// Calls in flight whose stripes were taken. Those that never return, as after `longjmp`, age out.
-#[map]
-pub static SPILLED: LruHashMap<CallKey, Pending> = LruHashMap::with_max_entries(1 << 15, 0);
-#[map]
-pub static DECLINED: PerCpuArray<Declined> = PerCpuArray::with_max_entries(1, 0);
-#[map]
-pub static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(SCRATCH_SLOTS, 0);
 
 #[inline(always)]
 pub fn add(word: &Word, amount: u64) {

@@ -3,15 +3,17 @@
 //! A call is named by its stack pointer, so that a thread has no state that could go stale. A heap
 //! call lies in its thread's stripe, unless that is taken. Others go in a hash map, which is dearer.
 
+use aya_ebpf::{macros::map, maps::LruHashMap};
 use memleak_common::{Cookie, Group, Stripe};
 
-use crate::{
-    call::Hit,
-    maps::{self, SPILLED},
-};
+use crate::{call::Hit, maps};
+
+/// Calls in flight whose stripes were taken. Those that never return, as after `longjmp`, age out.
+#[map]
+static SPILLED: LruHashMap<CallKey, Pending> = LruHashMap::with_max_entries(1 << 15, 0);
 
 #[repr(C)]
-pub struct CallKey {
+struct CallKey {
     tid: u32,
     slot: u32,
     sp: u64,

@@ -1,12 +1,13 @@
 //! The end of a probed call.
 
 use aya_ebpf::helpers::bpf_ktime_get_ns;
-use memleak_common::{Cookie, Cost, Event, Op, Registers, Tag};
+use memleak_common::{Cookie, Cost, Op, Registers, Tag};
 
 use crate::{
     call::{Hit, read_word},
     pending::{self, Pending},
-    ring, walk,
+    ring,
+    walk::{self, Outcome},
 };
 
 const MAP_FAILED: u64 = u64::MAX;
@@ -25,14 +26,6 @@ pub fn exited(hit: &Hit) {
     if let Some(return_address) = read_word(hit.regs().rsp) {
         finish(hit, hit.regs().rsp, return_address, true);
     }
-}
-
-/// A result to send with its stack.
-pub struct Outcome {
-    pub event: Event,
-    pub time: u64,
-    pub detail: u64,
-    pub caller: Registers,
 }
 
 #[inline(never)]

@@ -7,29 +7,30 @@ use core::ffi::c_void;
 use aya_ebpf::{
     bindings::BPF_RB_NO_WAKEUP,
     helpers::{bpf_find_vma, bpf_get_current_task_btf, bpf_loop, generated},
+    macros::map,
+    maps::PerCpuArray,
 };
 use memleak_common::{
-    Allocation, Cost, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, RuleKind, RuleSet, StackPage, Tag,
-    WalkEnd, Word,
+    Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, RuleKind, RuleSet,
+    StackPage, Tag, WalkEnd, Word,
 };
 
 use crate::{
     call::{Hit, read_word},
-    maps::{self, EVENTS, RULES, SCRATCH},
-    result::Outcome,
+    maps::{self, EVENTS, RULES},
     ring,
     stack_cache::StackCache,
 };
 
 /// A program can be preempted, so each CPU has room for a few events at once.
-pub const SCRATCH_SLOTS: u32 = 4;
+const SCRATCH_SLOTS: u32 = 4;
 const PAGE: u64 = PAGE_SIZE as u64;
 const CONTINUE: i64 = 0;
 const STOP: i64 = 1;
 
 /// The loops' state lives here, where the verifier doesn't follow values, so it checks them fast.
 #[repr(C)]
-pub struct Scratch {
+struct Scratch {
     busy: Word,
     count: u64,
     next_page: u64,
@@ -37,6 +38,17 @@ pub struct Scratch {
     stack: StackCache,
     head: Allocation,
     frames: [u64; MAX_DEPTH],
+}
+
+#[map]
+static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(SCRATCH_SLOTS, 0);
+
+/// A result to send with its stack.
+pub struct Outcome {
+    pub event: Event,
+    pub time: u64,
+    pub detail: u64,
+    pub caller: Registers,
 }
 
 #[inline(never)]
