@@ -1,6 +1,6 @@
 //! Unwind rules and function bounds from `.eh_frame`.
 
-use std::{ops::Range, sync::OnceLock};
+use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
@@ -15,22 +15,6 @@ type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// The most functions indexed in a file that has no search table.
 const MAX_FUNCTIONS: usize = 1 << 21;
-
-#[derive(Default)]
-pub(super) struct FrameIndex {
-    /// The address of `.eh_frame_hdr`.
-    table: Option<u64>,
-    /// The address and size of `.eh_frame`.
-    section: Option<(u64, u64)>,
-    /// Start addresses and entry offsets. Static executables come without a search table.
-    built: OnceLock<Vec<(u64, usize)>>,
-}
-
-impl FrameIndex {
-    pub(super) fn new(table: Option<u64>, section: Option<(u64, u64)>) -> Self {
-        Self { table, section, built: OnceLock::new() }
-    }
-}
 
 struct Entry<'a> {
     section: EhFrame<Bytes<'a>>,

@@ -17,7 +17,7 @@ use object::{
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
 
-use super::{cfi::FrameIndex, packed, truncation};
+use super::{frame_index::FrameIndex, packed, truncation};
 use crate::arch::{self, Code};
 
 const MAX_SEGMENTS: usize = 256;

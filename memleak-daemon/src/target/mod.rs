@@ -6,6 +6,7 @@ mod class;
 mod debug_file;
 mod demangle;
 mod elf;
+mod frame_index;
 mod image;
 mod maps;
 mod module;

@@ -13,7 +13,7 @@ use source::{Imports, imports};
 const ROOTS: [&str; 3] =
     ["memleak-common/src/lib.rs", "memleak-daemon/src/lib.rs", "memleak-ebpf/src/main.rs"];
 /// The daemon's modules whose circles are still to be broken.
-const TANGLED: [&str; 7] = ["arch", "memory", "session", "stack", "target", "trend", "window"];
+const TANGLED: [&str; 3] = ["session", "trend", "window"];
 
 fn top_level(file: &str) -> String {
     file.split(['/', '.']).next().unwrap().to_owned()
