@@ -16,6 +16,26 @@ pub const OWN_SLOT: u16 = MAX_TARGETS as u16 - 1;
 
 /// Probes functions of this executable in process `pid`, which is this one or a fork of it.
 pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)]) -> Result<Links> {
+    probe_through(kernel, pid, pid, functions)
+}
+
+/// Whether a process can be probed through a thread other than its main one.
+pub fn can_probe_by_thread(kernel: &Kernel) -> bool {
+    let try_it = || {
+        let thread = nix::unistd::gettid().as_raw() as u32;
+        probe_through(kernel, std::process::id(), thread, &[(emulated, Op::Free)])
+            .map(Links::close_later)
+            .is_ok()
+    };
+    std::thread::scope(|scope| scope.spawn(try_it).join().unwrap_or(false))
+}
+
+fn probe_through(
+    kernel: &Kernel,
+    pid: u32,
+    thread: u32,
+    functions: &[(extern "C" fn(), Op)],
+) -> Result<Links> {
     let maps = read_maps(Path::new("/proc/self"))?;
     let probe = |&(function, op): &(extern "C" fn(), Op)| {
         let address = function as usize as u64;
@@ -31,7 +51,7 @@ pub fn probe_own(kernel: &Kernel, pid: u32, functions: &[(extern "C" fn(), Op)])
         .context("cannot find memleak's own code")?;
     kernel.tables.reset(OWN_SLOT).active.set(1);
     let mut links = Links::default();
-    let scope = Scope { slot: OWN_SLOT, pid, thread: pid };
+    let scope = Scope { slot: OWN_SLOT, pid, thread };
     links.add(kernel, scope, Path::new("/proc/self/exe"), &Vec::from_iter(&probes))?;
     Ok(links)
 }

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use aya::programs::uprobe::{UProbeAttachPoint, UProbeScope};
 use memleak_common::{Cookie, Target};
 
@@ -16,6 +16,8 @@ use crate::target::Probe;
 
 /// Links on rare calls, which wait their turn to close, take at most this share of the hits.
 const RARE_SHARE: f64 = 0.02;
+
+pub const LEADERLESS: &str = "its main thread has exited, so it can only be probed by perf-event links, which need CAP_SYS_ADMIN; run memleak as root, or grant it that";
 
 /// Whose probes they are.
 #[derive(Clone, Copy, Debug)]
@@ -103,7 +105,8 @@ impl Links {
             let link = kernel.with_uprobe(program, |program| {
                 let id = program.attach(point, file, UProbeScope::OneProcess(thread))?;
                 Ok(program.take_link(id)?)
-            })?;
+            });
+            let link = link.map_err(|error| explain(error, scope))?;
             self.first.push(Link { _handle: Box::new(link), counter: Some(cookie.counter()) });
         }
         Ok(())
@@ -142,6 +145,12 @@ impl Drop for Links {
         close_together(&mut self.first);
         close_together(&mut self.rare);
     }
+}
+
+fn explain(error: Error, scope: Scope) -> Error {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    let refused = causes.any(|cause| cause.kind() == std::io::ErrorKind::PermissionDenied);
+    if refused && scope.thread != scope.pid { error.context(LEADERLESS) } else { error }
 }
 
 /// Takes hits and their counters. Returns the counters of rare calls, and their share of the hits.

@@ -17,7 +17,7 @@ pub use features::{Features, features};
 pub use governor::{Change, Governor};
 pub use kernel::{Kernel, LinkKind, Size};
 pub use lanes::{LANES, Parallelism};
-pub use links::{Links, Scope};
+pub use links::{LEADERLESS, Links, Scope};
 pub use load::missing_capabilities;
 pub use ring::{Record, Ring, Waiter};
 pub use shared::Tables;

@@ -4,7 +4,8 @@ use super::finding::{Finding, Level};
 use crate::probe::{self, Features, LinkKind};
 
 /// Capabilities that tracing can do without: the bit, the name, and what needs it.
-const OPTIONAL: [(u32, &str, &str); 3] = [
+const OPTIONAL: [(u32, &str, &str); 4] = [
+    (21, "CAP_SYS_ADMIN", "processes whose main thread has exited"),
     (19, "CAP_SYS_PTRACE", "other users' processes"),
     (2, "CAP_DAC_READ_SEARCH", "other users' files"),
     (40, "CAP_CHECKPOINT_RESTORE", "deleted or replaced files"),
