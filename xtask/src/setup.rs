@@ -30,6 +30,15 @@ const ALLOCATORS: &[Need] = &[
     ("libmimalloc-dev", "/usr/include/mimalloc.h"),
 ];
 
+/// Rarer allocators, debug files and mounts.
+const ODDITIES: &[Need] = &[
+    ("libtbbmalloc2", "/usr/share/doc/libtbbmalloc2"),
+    ("libclang-rt-14-dev", "/usr/share/doc/libclang-rt-14-dev"),
+    ("libjq1", "/usr/share/doc/libjq1"),
+    ("dwz", "dwz"),
+    ("bindfs", "bindfs"),
+];
+
 /// Real programs to trace.
 const TARGETS: &[Need] = &[
     ("python3", "/usr/bin/python3"),
@@ -70,7 +79,7 @@ impl Purpose {
     fn needs(self) -> &'static [&'static [Need]] {
         match self {
             Self::Demo => &[C],
-            Self::Test => &[C, ALLOCATORS, TARGETS, JUDGES],
+            Self::Test => &[C, ALLOCATORS, ODDITIES, TARGETS, JUDGES],
             Self::Vm => &[C, ALLOCATORS, VM],
             Self::Bench => &[C, ALLOCATORS, TARGETS, PEERS],
             Self::BuildEbpf => &[EBPF],

@@ -14,6 +14,20 @@ pub trait Code {
     fn import(&self, _slot: u64) -> Option<u64> {
         None
     }
+
+    /// Whether a slot holds a function that returns its first argument, as `memcpy` does.
+    fn returns_argument(&self, _slot: u64) -> bool {
+        false
+    }
+}
+
+/// Bytes that read as a call or a jump. They may as well be the middle of another instruction.
+pub struct Transfer {
+    pub from: u64,
+    /// Where it goes or, if `by_slot`, where that address is kept.
+    pub to: u64,
+    pub by_slot: bool,
+    pub is_call: bool,
 }
 
 /// The code that runs in an entry's own stack frame: its function, and those it jumps to.
@@ -24,6 +38,8 @@ pub struct Body {
     pub returns: Vec<u64>,
     /// It jumps to another entry, or to an address that it computes.
     pub forwards: bool,
+    /// It jumps to another file's function, which then returns in its place.
+    pub leaves: bool,
     /// All of it decoded, within the limit.
     pub decoded: bool,
     /// All of it lies in functions with known bounds, so no instruction is a guess.

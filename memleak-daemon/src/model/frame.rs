@@ -13,6 +13,9 @@ pub struct Frame {
     pub module: Option<Arc<str>>,
     #[serde(default)]
     pub inlined: bool,
+    /// Its code, or the user, says that it only passes the allocation on. Others are known by name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wrapper: bool,
     /// The module's place in its process's `modules`.
     pub module_index: Option<u32>,
     /// The return address less one, as the module's ELF file counts addresses; outside any module,

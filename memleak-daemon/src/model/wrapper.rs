@@ -1,4 +1,9 @@
 //! Tells the code that wants memory from the wrappers that fetch it.
+//!
+//! Most are found in the machine code, and flagged. The names here are for what that can't show:
+//! containers, which keep their blocks, and wrappers that are inlined or called from other files.
+
+use regex::Regex;
 
 use super::{Frame, Kind, Site};
 
@@ -19,18 +24,24 @@ impl Frame {
         Some(self.line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}")))
     }
 
-    fn is_wrapper(&self) -> bool {
-        let (file, module) =
-            (self.file.as_deref().unwrap_or(""), self.module.as_deref().unwrap_or(""));
+    /// Whether it is known, by its flag or its name, to return the block that it allocates.
+    pub fn returns_its_block(&self) -> bool {
+        self.wrapper
+            || self.function.as_deref().is_some_and(is_named_like_malloc)
+            || self.module.as_deref().is_some_and(is_allocator)
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        let file = self.file.as_deref().unwrap_or("");
         let function = self.function.as_deref().unwrap_or("");
         // C++ programs have namespaces of these names too, and only their names list arguments.
         let may_be_rust = file.ends_with(".rs")
             || file.is_empty() && !function.trim_end_matches(" const").ends_with(')');
-        is_wrapper(function)
+        self.returns_its_block()
+            || KEEPERS.iter().any(|prefix| qualified_name(function).starts_with(prefix))
             || may_be_rust && ["alloc::", "core::"].iter().any(|name| qualified_name(function).starts_with(name))
             // Inlined templates and a stripped allocator's inner functions lack their full names.
             || LIBRARY_SOURCES.iter().any(|folder| file.contains(folder))
-            || is_allocator(module)
     }
 }
 
@@ -63,6 +74,16 @@ impl Site {
     }
 }
 
+/// Flags the functions whose names match, and what is inlined in them. `frames` are innermost first.
+pub fn mark(frames: &mut [Frame], patterns: &[Regex]) {
+    let mut inside = false;
+    for frame in frames.iter_mut().rev() {
+        let matches = |name: &str| patterns.iter().any(|pattern| pattern.is_match(name));
+        inside = inside && frame.inlined || !patterns.is_empty() && matches(&frame.label());
+        frame.wrapper |= inside;
+    }
+}
+
 const LIBRARY_SOURCES: [&str; 4] =
     ["/include/c++/", "/library/alloc/src/", "/library/core/src/", "/library/std/src/"];
 
@@ -71,13 +92,23 @@ pub fn is_allocator(module: &str) -> bool {
     ["libjemalloc", "libtcmalloc", "libmimalloc"].iter().any(|name| module.starts_with(name))
 }
 
-/// Standard containers and the runtime's entry points, which allocate only on a caller's behalf.
-const PREFIXES: &[&str] = &[
-    "operator new",
+/// How the names start of standard containers and of the C library's threads.
+const KEEPERS: &[&str] = &[
     "std::",
     "__gnu_cxx::",
-    "__cxa_allocate",
     "hashbrown::",
+    "allocate_stack",
+    "allocate_dtv",
+    "_dl_allocate_tls",
+    "__GI__dl_allocate_tls",
+    "pthread_create",
+    "__pthread_create",
+];
+
+/// How the names start of runtimes' entries, which are inlined or called through pointers.
+const ENTRIES: &[&str] = &[
+    "operator new",
+    "__cxa_allocate",
     "__rust_",
     "__rustc::",
     "__rdl_",
@@ -86,20 +117,8 @@ const PREFIXES: &[&str] = &[
     "PyMem_",
     "pymalloc_",
     "sqlite3Mem",
-    "sqlite3DbMalloc",
-    "dbMallocRaw",
-    "mallocWithAlarm",
-    "sds",
-    "_sds",
     "g_slice_",
-    "g_memdup",
     "_Cfunc_",
-    "allocate_stack",
-    "allocate_dtv",
-    "_dl_allocate_tls",
-    "__GI__dl_allocate_tls",
-    "pthread_create",
-    "__pthread_create",
 ];
 
 /// What wrappers' names end in, as in `xmalloc`, `g_strdup` and `CRYPTO_zalloc`.
@@ -169,14 +188,17 @@ const LIBRARIES: &[&str] = &[
     "x",
 ];
 
-fn is_wrapper(function: &str) -> bool {
+fn is_named_like_malloc(function: &str) -> bool {
     let name = qualified_name(function);
-    if PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+    if ENTRIES.iter().any(|prefix| name.starts_with(prefix)) {
         return true;
     }
-    let last = name.rsplit("::").next().unwrap_or(name);
+    // A class or a module may mean anything by `realloc`.
+    if name.contains("::") {
+        return false;
+    }
     // Compilers name their clones `xmalloc.part.0`; versioned symbols end in `@GLIBC_2.2.5`.
-    let plain = last.split(['.', '@']).next().unwrap_or(last).to_ascii_lowercase();
+    let plain = name.split(['.', '@']).next().unwrap_or(name).to_ascii_lowercase();
     let mut word = plain.trim_start_matches('_');
     for tail in TAILS {
         word = word.strip_suffix(tail).unwrap_or(word);
@@ -251,6 +273,8 @@ mod tests {
             "leak_by_realloc",
             "leak_mmap",
             "addItemMap",
+            "sdsl::build_index(int)",
+            "Cache::realloc(unsigned long)",
             "core::Cache::insert(int) const",
             "allocate_session",
             "std::string app::name(std::vector<int>)",

@@ -52,6 +52,7 @@ impl Session {
             ));
         }
         (process.sites, process.modules) = self.name_sites(books);
+        process.warnings.extend(lock(&self.namer).warning());
 
         process.lost_by_reason = meter.lost_by_reason(overflow);
         process.lost_events = process.lost_by_reason.values().sum();

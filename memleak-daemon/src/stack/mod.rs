@@ -1,5 +1,7 @@
 //! From return addresses to sites: unwinding, interning and names.
 
+mod dwarf;
+mod look_up;
 mod naming;
 mod perf_map;
 mod precedents;
@@ -7,6 +9,7 @@ mod sites;
 mod space;
 pub mod symbols;
 mod unwind;
+mod wrappers;
 
 pub use naming::{Named, Namer};
 pub use perf_map::PerfMap;

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io::Write, ops::Range, process::Command};
 
 use object::{Object, ObjectSection};
 
-use super::{perf_map, symbols::Symbols};
+use super::{perf_map, symbols::Symbols, wrappers::Judge};
 use crate::{
     arch,
     target::{Elf, Plan},
@@ -38,12 +38,13 @@ fn harvest(bytes: &[u8], text: Range<u64>) -> [usize; 3] {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     let Ok(elf) = Elf::new(file) else { return [0; 3] };
-    let (symbols, addresses) = (Symbols::default(), text.step_by(7));
+    let (symbols, addresses) = (Symbols::new(&elf, None), text.step_by(7));
     addresses.clone().for_each(|address| _ = arch::rule_after(&elf, address));
+    let mut judge = Judge::default();
+    addresses.clone().for_each(|address| _ = judge.passes(&elf, address));
     let rules = addresses.clone().filter_map(|address| elf.rule_at(address)).count();
-    let names =
-        addresses.filter(|&address| !symbols.frames(&elf, true, address).is_empty()).count();
-    [Plan::new(&elf, "a.so").probes.len(), rules, names]
+    let names = addresses.filter(|&address| !symbols.frames(&[&elf], address).is_empty()).count();
+    [Plan::new(&elf, None, "a.so").probes.len(), rules, names]
 }
 
 fn damage(bytes: &[u8], within: Range<usize>, random: &mut fastrand::Rng) -> Vec<u8> {

@@ -1,29 +1,21 @@
 //! Turns a process's stacks into named frames and site ids, looking each address up once.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock, mpsc},
-    thread,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
     Location, Stack,
-    perf_map::{self, PerfMap},
-    symbols::Symbols,
+    look_up::{Call, look_up},
+    perf_map::{JitNames, PerfMap},
+    wrappers,
 };
 use crate::{
-    model::Frame,
-    own_heap,
+    model::{Frame, wrapper},
     target::{Module, Process},
 };
-
-/// Parsed debug information is large, so it is dropped when no new address has come for this long.
-const KEEP_PARSED: Duration = Duration::from_secs(20);
-const MAX_PARSED_MODULES: usize = 128;
 
 #[derive(Clone)]
 pub struct Named {
@@ -32,76 +24,92 @@ pub struct Named {
 }
 
 pub struct Namer {
-    perf_map: Option<PerfMap>,
-    /// The perf map's length when it was last read, and the JIT addresses that it didn't name.
-    perf_map_length: u64,
-    unnamed: BTreeMap<u64, Location>,
-    frames: FxHashMap<Location, Vec<Frame>>,
+    jit: JitNames,
+    /// Functions that the user calls wrappers.
+    wrappers: Vec<Regex>,
+    calls: FxHashMap<Location, Call>,
+    /// Places in files that could not be read, and are asked about again.
+    unanswered: FxHashSet<Location>,
     sites: Vec<Named>,
 }
 
 impl Namer {
     pub fn new(process: &Process) -> Self {
-        let (unnamed, frames, sites) = Default::default();
-        Self { perf_map: PerfMap::new(process), perf_map_length: 0, unnamed, frames, sites }
+        let (wrappers, calls, unanswered, sites) = Default::default();
+        Self { jit: JitNames::new(PerfMap::new(process)), wrappers, calls, unanswered, sites }
+    }
+
+    /// Also takes the functions that match any of these regular expressions for wrappers.
+    pub fn with_wrappers(self, patterns: &[String]) -> Self {
+        Self { wrappers: patterns.iter().flat_map(|it| Regex::new(it)).collect(), ..self }
     }
 
     /// Names `stacks`, which only ever grows.
     pub fn name(&mut self, stacks: &[Arc<Stack>], modules: &[Arc<Module>]) -> &[Named] {
+        let retried = std::mem::take(&mut self.unanswered);
         let fresh = stacks.iter().skip(self.sites.len()).flat_map(|stack| &stack.frames);
-        let fresh: FxHashSet<Location> =
-            fresh.copied().filter(|at| !self.frames.contains_key(at)).collect();
-        let (in_files, in_jit): (Vec<_>, Vec<_>) =
-            fresh.into_iter().partition(|at| at.module().is_some());
-        let queries =
-            in_files.iter().filter_map(|at| Some((modules[at.module()?].clone(), at.offset())));
-        let mut answers = look_up(queries.collect()).into_iter();
-        for &at in in_files.iter().chain(&in_jit) {
-            self.learn(at, modules, answers.next().unwrap_or_default());
+        let fresh: FxHashSet<_> =
+            fresh.filter(|at| !self.calls.contains_key(at)).chain(&retried).copied().collect();
+        let mut by_module = BTreeMap::<_, Vec<_>>::new();
+        fresh.into_iter().for_each(|at| by_module.entry(at.module()).or_default().push(at));
+        for (module, places) in by_module {
+            let addresses = places.iter().map(|at| at.offset());
+            let mut answers = Vec::new().into_iter();
+            match module.map(|index| look_up(&modules[index], addresses.clone().collect())) {
+                Some(Some(calls)) => answers = calls.into_iter(),
+                Some(None) => self.unanswered.extend(&places),
+                None => self.jit.add(addresses),
+            }
+            places
+                .into_iter()
+                .for_each(|at| self.learn(at, modules, answers.next().unwrap_or_default()));
         }
-        self.unnamed.extend(in_jit.iter().map(|&at| (at.offset(), at)));
-        let renamed = self.name_jit_code(!in_jit.is_empty());
+        let mut renamed: FxHashSet<_> = retried.difference(&self.unanswered).copied().collect();
+        for (address, function) in self.jit.changes() {
+            let frames = vec![Frame { function: Some(function), ..Frame::default() }];
+            self.learn(Location::new(None, address), modules, Call { frames, ..Call::default() });
+            renamed.insert(Location::new(None, address));
+        }
         for (index, stack) in stacks.iter().enumerate() {
-            let frames = || stack.frames.iter().flat_map(|at| &self.frames[at]).cloned().collect();
-            match self.sites.get_mut(index) {
-                None => self.sites.push(Named { id: site_id(stack, modules), frames: frames() }),
-                Some(site) if renamed => site.frames = frames(),
-                Some(_) => {}
+            if index == self.sites.len() {
+                self.sites.push(Named { id: site_id(stack, modules), frames: self.frames(stack) });
+            } else if !renamed.is_empty() && stack.frames.iter().any(|at| renamed.contains(at)) {
+                self.sites[index].frames = self.frames(stack);
             }
         }
         &self.sites[..stacks.len()]
     }
 
-    fn learn(&mut self, at: Location, modules: &[Arc<Module>], mut frames: Vec<Frame>) {
-        if frames.is_empty() {
-            frames.push(Frame::default());
+    /// What the last naming fell short of.
+    pub fn warning(&self) -> Option<String> {
+        (!self.unanswered.is_empty())
+            .then(|| format!("some frames have no names, as {}", crate::patience::Stuck))
+    }
+
+    fn learn(&mut self, at: Location, modules: &[Arc<Module>], mut call: Call) {
+        if call.frames.is_empty() {
+            call.frames.push(Frame::default());
         }
-        for frame in &mut frames {
+        for frame in &mut call.frames {
             frame.module = at.module().map(|index| modules[index].name.clone());
             frame.module_index = at.module().map(|index| index as u32);
             frame.offset = Some(at.offset());
         }
-        self.frames.insert(at, frames);
+        wrapper::mark(&mut call.frames, &self.wrappers);
+        self.calls.insert(at, call);
     }
 
-    /// Returns whether any address gained a name.
-    fn name_jit_code(&mut self, has_new: bool) -> bool {
-        let map = self.perf_map.as_ref().filter(|_| !self.unnamed.is_empty());
-        let Some(file) = map.and_then(PerfMap::open) else { return false };
-        let length = file.metadata().map_or(0, |about| about.len());
-        if std::mem::replace(&mut self.perf_map_length, length) == length && !has_new {
-            return false;
-        }
-        let mut names = self.unnamed.keys().map(|&address| (address, None)).collect();
-        perf_map::name(file, &mut names);
-        let before = self.unnamed.len();
-        for (address, function) in names.into_iter().filter(|(_, name)| name.is_some()) {
-            let at = self.unnamed.remove(&address);
-            at.into_iter().for_each(|at| {
-                self.learn(at, &[], vec![Frame { function: function.clone(), ..Frame::default() }])
-            });
-        }
-        self.unnamed.len() < before
+    fn frames(&self, stack: &Stack) -> Arc<[Frame]> {
+        let calls = stack.frames.iter().map(|at| &self.calls[at]);
+        let depth = wrappers::depth(
+            calls.clone().filter_map(|call| Some((call.frames.last()?, call.passes))),
+        );
+        let frames = calls.enumerate().flat_map(|(at, call)| {
+            call.frames
+                .iter()
+                .map(move |frame| Frame { wrapper: frame.wrapper || at < depth, ..frame.clone() })
+        });
+        frames.collect()
     }
 }
 
@@ -118,55 +126,4 @@ fn site_id(stack: &Stack, modules: &[Arc<Module>]) -> String {
         hash.update(&at.offset().to_le_bytes());
     }
     format!("{:016x}", hash.digest())
-}
-
-type Query = (Arc<Module>, u64);
-type Request = (Vec<Query>, mpsc::Sender<Vec<Vec<Frame>>>);
-
-/// blazesym's state can't move between threads, so one thread serves every process.
-fn look_up(queries: Vec<Query>) -> Vec<Vec<Frame>> {
-    static SERVICE: OnceLock<mpsc::Sender<Request>> = OnceLock::new();
-    if queries.is_empty() {
-        return Vec::new();
-    }
-    let service = SERVICE.get_or_init(|| {
-        let (sender, requests) = mpsc::channel();
-        // Demangling and DWARF parsing recurse.
-        let _ = thread::Builder::new()
-            .name("symbols".into())
-            .stack_size(64 << 20)
-            .spawn(move || serve(&requests));
-        sender
-    });
-    let (reply, answers) = mpsc::channel();
-    let _ = service.send((queries, reply));
-    answers.recv().unwrap_or_default()
-}
-
-fn serve(requests: &mpsc::Receiver<Request>) {
-    let mut parsed = FxHashMap::<*const Module, (Symbols, bool, Arc<Module>)>::default();
-    loop {
-        let Ok((queries, reply)) = requests.recv_timeout(KEEP_PARSED) else {
-            if !std::mem::take(&mut parsed).is_empty() {
-                own_heap::trim();
-            }
-            continue;
-        };
-        let answer = |(module, address): Query| {
-            let file = module.debug.as_ref().unwrap_or(&module.elf);
-            let open = || (Symbols::default(), file.has_dwarf(), module.clone());
-            let (symbols, use_dwarf, _) = parsed.entry(Arc::as_ptr(&module)).or_insert_with(open);
-            let frames = symbols.frames(file, *use_dwarf, address);
-            if frames.is_empty() && module.debug.is_some() {
-                symbols.frames(&module.elf, false, address)
-            } else {
-                frames
-            }
-        };
-        let _ = reply.send(queries.into_iter().map(answer).collect());
-        parsed.retain(|_, (.., module)| Arc::strong_count(module) > 1);
-        if parsed.len() > MAX_PARSED_MODULES {
-            parsed.clear();
-        }
-    }
 }

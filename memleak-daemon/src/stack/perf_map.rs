@@ -10,8 +10,11 @@ use std::{
     time::SystemTime,
 };
 
-use super::symbols::bounded;
-use crate::target::{Process, find_under, open_regular};
+use super::dwarf::bounded;
+use crate::{
+    patience::errand,
+    target::{Process, find_under, open_regular},
+};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_LINE: u64 = 4096;
@@ -26,7 +29,8 @@ pub struct PerfMap {
 
 impl PerfMap {
     pub fn new(process: &Process) -> Option<Self> {
-        let folder = find_under(File::open(process.task().join("root")).ok()?, Path::new("tmp"))?;
+        let root = process.task().join("root");
+        let folder = errand(|| find_under(File::open(root).ok()?, Path::new("tmp"))).ok()??;
         let name = format!("perf-{}.map", process.inner_pid()).into();
         let owner = process.status("Uid")?.split_whitespace().nth(1)?.parse().ok()?;
         Some(Self { folder, name, owner, started_at: process.started_at()? })
@@ -39,6 +43,50 @@ impl PerfMap {
         let is_its =
             [0, self.owner].contains(&about.uid()) && about.modified().ok()? >= self.started_at;
         is_its.then_some(file)
+    }
+}
+
+/// A file's inode, length and time of last write.
+type Version = (u64, u64, [i64; 2]);
+
+/// Keeps the names of a process's JIT addresses up to date with its perf map.
+pub struct JitNames {
+    map: Option<Arc<PerfMap>>,
+    names: BTreeMap<u64, Option<Arc<str>>>,
+    /// What `names` were all read from.
+    version: Option<Version>,
+}
+
+impl JitNames {
+    pub fn new(map: Option<PerfMap>) -> Self {
+        Self { map: map.map(Arc::new), names: BTreeMap::new(), version: None }
+    }
+
+    pub fn add(&mut self, addresses: impl Iterator<Item = u64>) {
+        self.names.extend(addresses.map(|address| (address, None)));
+        self.version = None;
+    }
+
+    /// The addresses that have gained a name, or now have another since their code was replaced.
+    pub fn changes(&mut self) -> Vec<(u64, Arc<str>)> {
+        // An earlier read that is still stuck holds the map too.
+        let map =
+            self.map.as_ref().filter(|map| Arc::strong_count(map) == 1 && !self.names.is_empty());
+        let Some(map) = map.cloned() else { return Vec::new() };
+        let (mut names, known) = (self.names.clone(), self.version);
+        let read = move || {
+            let file = map.open()?;
+            let about = file.metadata().ok()?;
+            let version = Some((about.ino(), about.len(), [about.mtime(), about.mtime_nsec()]));
+            (version != known).then(|| name(file, &mut names))?;
+            Some((names, version))
+        };
+        let Ok(Some((names, version))) = errand(read) else { return Vec::new() };
+        let changed = names.iter().zip(self.names.values()).filter(|((_, new), old)| new != old);
+        let changes =
+            changed.filter_map(|((&address, name), _)| Some((address, name.clone()?))).collect();
+        (self.names, self.version) = (names, version);
+        changes
     }
 }
 

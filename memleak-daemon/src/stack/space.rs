@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     arch,
     pace::Pace,
-    target::{Family, MAX_MODULES, Mapping, Module, Process},
+    target::{Family, MAX_MODULES, Mapping, Module, Process, copied_code},
 };
 
 /// The most rules remembered for one process.
@@ -74,8 +74,13 @@ impl Space {
     pub fn refresh(&mut self) {
         self.stale = false;
         self.free_reads = self.free_reads.saturating_sub(1);
-        let Some(maps) = self.reads.run(|| self.process.maps()) else { return };
+        let read = || self.process.maps().map(|maps| (copied_code(&self.process, &maps), maps));
+        let Some((copies, mut maps)) = self.reads.run(read) else { return };
         let task = self.process.task();
+        for (copy, _) in &copies {
+            let at = maps.partition_point(|mapping| mapping.range.end <= copy.range.start);
+            maps[at] = copy.clone();
+        }
         let code = maps.into_iter().filter(|m| m.executable && !m.is_named("[uprobes]"));
         let before = std::mem::take(&mut self.regions);
         for mapping in code {

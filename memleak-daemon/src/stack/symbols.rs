@@ -1,76 +1,78 @@
-//! Functions, files and lines for addresses in an ELF file, from blazesym.
+//! Functions, files and lines for addresses in an ELF file.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind},
-    path::Path,
-    sync::Arc,
-};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use blazesym::symbolize::{
-    CodeInfo, Input, Sym, Symbolizer,
+    Input, Symbolizer,
     source::{self, Source},
 };
 
-use crate::{model::Frame, target::Elf};
+use super::dwarf::{Dwarf, Place, bounded};
+use crate::{
+    model::Frame,
+    target::{Elf, demangle},
+};
 
-/// The most inlined frames kept for one call, and the most characters in a name.
-const MAX_INLINED: usize = 64;
-const MAX_NAME: usize = 1024;
-
-/// Holds what has been parsed of the files that it was asked about.
-pub struct Symbols(Symbolizer);
-
-impl Default for Symbols {
-    fn default() -> Self {
-        // Debug files are found, checked and opened by the caller.
-        Self(
-            Symbolizer::builder()
-                .enable_auto_reload(false)
-                .set_debug_dirs(Some([] as [&Path; 0]))
-                .build(),
-        )
-    }
+/// Holds what has been parsed of one module's files.
+pub struct Symbols {
+    dwarf: Option<Dwarf>,
+    tables: Symbolizer,
 }
 
 impl Symbols {
+    /// Lines come from `elf` and its supplement, which the caller has found, checked and opened.
+    pub fn new(elf: &Elf, supplement: Option<&Elf>) -> Self {
+        let dwarf = guarded(|| elf.has_dwarf().then(|| Dwarf::load(elf, supplement))?);
+        Self {
+            dwarf,
+            tables: Symbolizer::builder()
+                .enable_auto_reload(false)
+                .enable_demangling(false)
+                .build(),
+        }
+    }
+
     /// The frames at an address, innermost first, with no module or offset. Empty if unknown.
-    /// `elf` must outlive `self`, as it is known by its descriptor.
-    pub fn frames(&self, elf: &Elf, use_dwarf: bool, address: u64) -> Vec<Frame> {
-        let look_up = |debug_syms| {
-            elf.unpacks_safely(debug_syms).then_some(())?;
-            let source = Source::Elf(source::Elf { debug_syms, ..source::Elf::new(elf.handle()) });
-            let symbol =
-                self.0.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()?;
-            // A symbol with no size would claim all the unnamed code after it.
-            let covers =
-                symbol.code_info.is_some() || symbol.size.is_some_and(|size| symbol.offset < size);
-            (covers && !symbol.name.is_empty()).then(|| expand(&symbol))
-        };
-        let guarded =
-            |debug_syms| catch_unwind(AssertUnwindSafe(|| look_up(debug_syms))).ok().flatten();
-        use_dwarf.then(|| guarded(true)).flatten().or_else(|| guarded(false)).unwrap_or_default()
+    /// The symbol tables of `files` name what DWARF doesn't. They are known by their descriptors,
+    /// so they must outlive `self`.
+    pub fn frames(&self, files: &[&Elf], address: u64) -> Vec<Frame> {
+        let mut places = guarded(|| self.dwarf.as_ref()?.places(address)).unwrap_or_default();
+        let mut outer = places.pop().unwrap_or_default();
+        let has_code = outer.file.is_some();
+        let symbol =
+            || files.iter().find_map(|elf| guarded(|| self.symbol(elf, address, has_code)));
+        outer.function = outer.function.or_else(symbol);
+        if outer.function.is_none() && !has_code {
+            return Vec::new();
+        }
+        places.into_iter().map(|place| frame(place, true)).chain([frame(outer, false)]).collect()
+    }
+
+    fn symbol(&self, elf: &Elf, address: u64, has_code: bool) -> Option<String> {
+        elf.unpacks_safely().then_some(())?;
+        // With DWARF, blazesym would open whatever the file's links name, be it a pipe.
+        let source =
+            Source::Elf(source::Elf { debug_syms: false, ..source::Elf::new(elf.handle()) });
+        let symbol =
+            self.tables.symbolize_single(&source, Input::VirtOffset(address)).ok()?.into_sym()?;
+        // A symbol with no size would claim all the unnamed code after it.
+        let covers = has_code || symbol.size.is_some_and(|size| symbol.offset < size);
+        (covers && !symbol.name.is_empty()).then(|| symbol.name.into_owned())
     }
 }
 
-fn expand(symbol: &Sym) -> Vec<Frame> {
-    let frame = |name: &str, place: Option<&CodeInfo>, inlined| Frame {
-        function: (!name.is_empty()).then(|| bounded(public_name(name))),
-        file: place.map(|place| bounded(&place.to_path().to_string_lossy())),
-        line: place.and_then(|place| place.line),
-        inlined,
-        ..Frame::default()
-    };
-    let inlined = symbol.inlined.iter().rev().take(MAX_INLINED);
-    let inlined = inlined.map(|call| frame(&call.name, call.code_info.as_ref(), true));
-    inlined.chain([frame(&symbol.name, symbol.code_info.as_deref(), false)]).collect()
+/// The parsers may panic on a damaged file.
+fn guarded<T>(parse: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(parse)).ok().flatten()
+}
+
+fn frame(Place { function, file, line }: Place, inlined: bool) -> Frame {
+    let function = function.map(|name| bounded(&demangle(public_name(&name))));
+    Frame { function, file, line, inlined, ..Frame::default() }
 }
 
 /// Without the version in `pthread_create@@GLIBC_2.34`, or glibc's mark on `__GI___strdup`.
 fn public_name(name: &str) -> &str {
     let name = name.strip_prefix("__GI_").map_or(name, |name| name.trim_start_matches("__"));
     name.split_once("@@").or_else(|| name.split_once("@GLIBC")).map_or(name, |(name, _)| name)
-}
-
-pub(super) fn bounded(text: &str) -> Arc<str> {
-    text[..text.floor_char_boundary(MAX_NAME)].into()
 }

@@ -46,6 +46,7 @@ impl Family {
         Some(match name {
             "tc_malloc" | "TCMallocInternalMalloc" => Self::Tcmalloc,
             "mi_malloc" | "mi_malloc_aligned" => Self::Mimalloc,
+            _ if name.starts_with("_mi_malloc_generic") => Self::Mimalloc,
             "gnu_get_libc_version" | "_int_malloc" => Self::Glibc,
             "_dlstart" | "__dls3" | "__libc_malloc_impl" | "__init_libc" => Self::Musl,
             "je_malloc" | "_rjem_malloc" => Self::Jemalloc,
@@ -54,8 +55,13 @@ impl Family {
         })
     }
 
-    /// Whether it implements C++'s `new` and `delete` without going through `malloc`.
-    pub(super) fn replaces_new(self) -> bool {
+    /// Whether it may implement C++'s `new` and `delete` without going through `malloc`.
+    pub(super) fn may_replace_new(self) -> bool {
+        self <= Self::Custom
+    }
+
+    /// Whether [`Self::owns`] knows its inner functions.
+    pub(super) fn has_internals(self) -> bool {
         self <= Self::Mimalloc
     }
 
@@ -93,6 +99,46 @@ fn unprefixed(name: &str) -> (Option<Family>, &str) {
     ];
     let strip = |(prefix, family)| Some((Some(family), name.strip_prefix(prefix)?));
     PREFIXES.into_iter().find_map(strip).unwrap_or((None, name))
+}
+
+/// What a function does, if it is an inner part of one of mimalloc's calls. Link-time optimization
+/// may inline the entries, which leaves no call to probe, but it leaves some of these.
+pub fn inner_part(name: &str) -> Option<Op> {
+    let rest = name.trim_start_matches('_').strip_prefix("mi_")?;
+    let is_inner = name.starts_with('_') || rest.contains('.') || rest.contains("_generic");
+    // Resizing frees a block too.
+    if rest.starts_with("free") || rest.contains("realloc") {
+        is_inner.then_some(Op::Free)
+    } else {
+        (is_inner && rest.contains("malloc")).then_some(Op::Alloc)
+    }
+}
+
+/// Whether a function that calls an [`inner_part`] is mimalloc's own, and not its user's.
+pub fn is_mimallocs(name: &str) -> bool {
+    let name = name.trim_start_matches('_').split('.').next().unwrap_or(name);
+    let others = [
+        "aligned_malloc",
+        "strdup",
+        "strndup",
+        "wcsdup",
+        "realpath",
+        "reallocf",
+        "reallocarr",
+        "vfree",
+    ];
+    ["mi_", "libc_", "Zn", "Zd"].iter().any(|start| name.starts_with(start))
+        || others.contains(&name)
+        || signature(name).is_some()
+}
+
+/// Without the number that link-time optimization gives a function that it has made local. The
+/// other suffixes, such as `.constprop.0`, mark copies that take other arguments.
+pub fn source_name(name: &str) -> &str {
+    let split = name.rsplit_once(".lto_priv.").or_else(|| name.rsplit_once(".llvm."));
+    split
+        .filter(|(_, number)| number.bytes().all(|c| c.is_ascii_digit()))
+        .map_or(name, |(name, _)| name)
 }
 
 pub fn is_cpp_operator(name: &str) -> bool {
@@ -140,11 +186,27 @@ pub fn signature(name: &str) -> Option<Signature> {
         (Some(Family::Mimalloc), _) => match base {
             "zalloc" | "malloc_small" | "zalloc_small" | "malloc_aligned" | "zalloc_aligned"
             | "malloc_aligned_at" | "zalloc_aligned_at" => plain(Op::Alloc, &[0]),
-            "mallocn" | "calloc_aligned" | "calloc_aligned_at" => plain(Op::Alloc, &[0, 1]),
-            "rezalloc" | "realloc_aligned" | "rezalloc_aligned" | "realloc_aligned_at" => {
-                plain(Op::Realloc, &[0, 1])
+            "umalloc" | "umalloc_small" | "uzalloc_small" | "umalloc_aligned"
+            | "uzalloc_aligned" => plain(Op::Alloc, &[0]),
+            // Each may have its own inlined copy of `mi_free`.
+            "ufree" | "free_small" | "free_size" | "free_size_aligned" | "free_aligned" => {
+                plain(Op::Free, &[0])
             }
-            "reallocn" | "recalloc" | "recalloc_aligned" => plain(Op::Realloc, &[0, 1, 2]),
+            "mallocn" | "ucalloc" | "calloc_aligned" | "calloc_aligned_at" => {
+                plain(Op::Alloc, &[0, 1])
+            }
+            "rezalloc"
+            | "urealloc"
+            | "rezalloc_aligned_at"
+            | "realloc_aligned"
+            | "rezalloc_aligned"
+            | "realloc_aligned_at" => plain(Op::Realloc, &[0, 1]),
+            "reallocn"
+            | "recalloc"
+            | "recalloc_aligned"
+            | "recalloc_aligned_at"
+            | "aligned_recalloc"
+            | "aligned_offset_recalloc" => plain(Op::Realloc, &[0, 1, 2]),
             // `mi_heap_malloc` and its kin are left out: `mi_heap_destroy` frees their blocks unseen.
             "new" | "new_aligned" | "new_nothrow" | "new_aligned_nothrow" => {
                 throwing(Op::Alloc, &[0])
@@ -187,6 +249,20 @@ mod tests {
         assert_eq!(of(Family::Glibc), [32, 32, 48, 144, 1008, u64::MAX]);
         assert_eq!(of(Family::Jemalloc), [8, 32, 32, 160, 1024, u64::MAX]);
         assert_eq!(of(Family::Tcmalloc), [8, 32, 32, 144, 1024, u64::MAX]);
+    }
+
+    #[test]
+    fn only_a_suffix_that_keeps_the_arguments_is_dropped() {
+        let names = [
+            "mi_free.lto_priv.0",
+            "mi_free.llvm.123",
+            "mi_free.part.0.lto_priv.0",
+            "mi_free.llvm.1.cold",
+        ];
+        assert_eq!(
+            names.map(|name| signature(source_name(name)).is_some()),
+            [true, true, false, false]
+        );
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! An ELF file of the target's. Nothing in it is trusted.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
     ops::Range,
-    os::fd::AsRawFd,
+    os::{fd::AsRawFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -17,12 +17,18 @@ use object::{
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
 
-use super::{frame_index::FrameIndex, packed, truncation};
+use super::{
+    frame_index::FrameIndex,
+    packed::{self, Section},
+    truncation,
+};
 use crate::arch::{self, Code};
 
 const MAX_SEGMENTS: usize = 256;
 const MAX_IMPORTS: usize = 1 << 16;
 const MAX_NAME_BYTES: usize = 1 << 30;
+/// The C library's functions that return their first argument.
+const COPIERS: [&str; 5] = ["memcpy", "memmove", "memset", "strcpy", "strncpy"];
 
 struct Segment {
     address: u64,
@@ -30,14 +36,23 @@ struct Segment {
     executable: bool,
 }
 
+/// Slots of the global offset table.
+#[derive(Default)]
+struct Imports {
+    /// Those that the loader fills with the file's own functions, and their addresses.
+    own: BTreeMap<u64, u64>,
+    /// Those of [`COPIERS`].
+    copiers: BTreeSet<u64>,
+}
+
 pub struct Elf {
     file: File,
-    data: Mmap,
+    device: u64,
+    data: Arc<Mmap>,
     segments: Vec<Segment>,
     build_id: Option<String>,
-    own_imports: OnceLock<BTreeMap<u64, u64>>,
-    /// Without its DWARF, and with it.
-    unpacks_safely: [OnceLock<bool>; 2],
+    imports: OnceLock<Imports>,
+    unpacks_safely: OnceLock<bool>,
     pub(super) frames: FrameIndex,
 }
 
@@ -70,17 +85,18 @@ impl Elf {
             }
         }
         let mut elf = Self {
+            device: file.metadata()?.dev(),
             file,
-            data,
+            data: Arc::new(data),
             segments,
             build_id: None,
-            own_imports: OnceLock::new(),
+            imports: OnceLock::new(),
             unpacks_safely: Default::default(),
             frames: FrameIndex::default(),
         };
         let parsed = elf.parsed();
         let build_id = parsed.as_ref().and_then(|file| file.build_id().ok()?);
-        let build_id = build_id.map(|id| id.iter().take(64).map(|b| format!("{b:02x}")).collect());
+        let build_id = build_id.map(hex);
         let section = parsed.as_ref().and_then(|file| file.section_by_name(".eh_frame"));
         let section = section.map(|section| (section.address(), section.size()));
         elf.frames = FrameIndex::new(frame_table, section);
@@ -102,6 +118,11 @@ impl Elf {
         format!("/proc/self/fd/{}", self.file.as_raw_fd()).into()
     }
 
+    /// The file system that it lies on.
+    pub fn device(&self) -> u64 {
+        self.device
+    }
+
     pub fn build_id(&self) -> Option<&str> {
         self.build_id.as_deref()
     }
@@ -120,12 +141,16 @@ impl Elf {
         self.has_section(".debug_info") || self.has_section(".zdebug_info")
     }
 
-    /// Whether a reader that trusts compressed sections may read its symbols, or its DWARF too.
-    pub fn unpacks_safely(&self, dwarf: bool) -> bool {
-        *self.unpacks_safely[usize::from(dwarf)].get_or_init(|| {
-            (!dwarf || self.unpacks_safely(false))
-                && self.parsed().is_some_and(|file| packed::unpacks_safely(&file, dwarf))
-        })
+    /// Whether a reader that trusts compressed sections may read its symbols.
+    pub fn unpacks_safely(&self) -> bool {
+        *self
+            .unpacks_safely
+            .get_or_init(|| self.parsed().is_some_and(|file| packed::unpacks_safely(&file)))
+    }
+
+    /// Empty if there is none. `None` if it is damaged, or unpacks to more than `room`, which shrinks.
+    pub fn section(&self, name: &str, room: &mut u64) -> Option<Section> {
+        packed::section(&self.parsed()?, &self.data, name, room)
     }
 
     /// Calls `visit` with the name and address of each function that the file defines.
@@ -148,27 +173,49 @@ impl Elf {
         let _ = unsafe { self.data.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 
-    /// The slots that the loader fills with the file's own functions, and their addresses.
-    fn own_imports(&self) -> &BTreeMap<u64, u64> {
+    fn imports(&self) -> &Imports {
         let read = || {
-            let file = self.parsed()?;
+            let (file, mut imports) = (self.parsed()?, Imports::default());
             let symbols = file.dynamic_symbol_table()?;
-            let own = file.dynamic_relocations()?.filter_map(|(slot, relocation)| {
+            let named = file.dynamic_relocations()?.filter_map(|(slot, relocation)| {
                 let RelocationTarget::Symbol(index) = relocation.target() else { return None };
-                let symbol = symbols.symbol_by_index(index).ok()?;
-                let is_function =
-                    symbol.is_definition() && symbol.elf_symbol().st_type() == STT_FUNC;
-                is_function.then(|| (slot, symbol.address()))
+                Some((slot, symbols.symbol_by_index(index).ok()?))
             });
-            Some(own.take(MAX_IMPORTS).collect())
+            for (slot, symbol) in
+                named.filter(|(_, it)| it.elf_symbol().st_type() == STT_FUNC).take(MAX_IMPORTS)
+            {
+                if symbol.is_definition() {
+                    imports.own.insert(slot, symbol.address());
+                } else if symbol.name().is_ok_and(|name| COPIERS.contains(&name)) {
+                    imports.copiers.insert(slot);
+                }
+            }
+            Some(imports)
         };
-        self.own_imports.get_or_init(|| read().unwrap_or_default())
+        self.imports.get_or_init(|| read().unwrap_or_default())
     }
 
     /// The address that the file gives to the code at a file offset.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
         let segment = self.segments.iter().find(|segment| segment.file.contains(&offset))?;
         Some(segment.address + (offset - segment.file.start))
+    }
+
+    /// The address and the bytes of each executable segment.
+    pub(super) fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let segments = self.segments.iter().filter(|segment| segment.executable);
+        segments.filter_map(|segment| Some((segment.address, self.bytes_at(segment.address)?)))
+    }
+
+    /// What a process may have added to the file's addresses, if it mapped `offset` at `start`.
+    /// Segments can share a page of the file, so there may be several answers.
+    pub(super) fn biases(&self, start: u64, offset: u64) -> impl Iterator<Item = u64> {
+        let holds = move |it: &&Segment| {
+            (it.file.start / arch::PAGE * arch::PAGE..it.file.end).contains(&offset)
+        };
+        self.segments.iter().filter(holds).map(move |it| {
+            start.wrapping_sub(it.address.wrapping_sub(it.file.start).wrapping_add(offset))
+        })
     }
 
     fn locate(&self, address: u64) -> Option<(&Segment, u64)> {
@@ -190,6 +237,11 @@ impl Elf {
     }
 }
 
+/// A build id as text.
+pub(super) fn hex(id: &[u8]) -> String {
+    id.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
+}
+
 impl Code for Elf {
     fn code_at(&self, address: u64) -> Option<&[u8]> {
         self.code_offset(address).and_then(|_| self.bytes_at(address))
@@ -200,6 +252,10 @@ impl Code for Elf {
     }
 
     fn import(&self, slot: u64) -> Option<u64> {
-        self.own_imports().get(&slot).copied()
+        self.imports().own.get(&slot).copied()
+    }
+
+    fn returns_argument(&self, slot: u64) -> bool {
+        self.imports().copiers.contains(&slot)
     }
 }

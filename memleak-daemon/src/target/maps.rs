@@ -40,6 +40,7 @@ pub struct Mapping {
     pub readable: bool,
     pub writable: bool,
     pub executable: bool,
+    pub shared: bool,
     /// This and the rest come only from `smaps`.
     pub resident: u64,
     pub swap: u64,
@@ -128,6 +129,7 @@ fn header(line: &[u8]) -> Option<Mapping> {
         readable,
         writable,
         executable,
+        shared: access.ends_with('s'),
         ..Mapping::default()
     })
 }

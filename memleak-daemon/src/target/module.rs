@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Elf, Mapping, Plan, debug_file};
+use super::{Elf, Mapping, Plan, debug_file, overlay};
 use crate::locks::lock;
 
 pub struct Module {
@@ -21,6 +21,8 @@ pub struct Module {
     pub elf: Elf,
     /// The separate debug file, if the module needs and has one.
     pub debug: Option<Elf>,
+    /// The file that holds what its DWARF shares with other modules'.
+    pub supplement: Option<Elf>,
     pub plan: Plan,
 }
 
@@ -35,6 +37,7 @@ impl Module {
         let file = mapped_file(task, mapping).context(
             "it is deleted, replaced or unreadable; CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE reaches it",
         )?;
+        let file = overlay::original(task, mapping, &file).unwrap_or(file);
         let about = file.metadata()?;
         let path = mapping.path.clone();
         let identity = (
@@ -49,14 +52,16 @@ impl Module {
         let elf = Elf::new(file)?;
         let name: Arc<str> = path.file_name().unwrap_or_default().to_string_lossy().into();
         let debug = if elf.has_dwarf() { None } else { debug_file::find(&elf, &path, task) };
-        let module = Self { plan: Plan::new(&elf, &name), path, name, elf, debug };
+        let supplement = debug_file::find_supplement(debug.as_ref().unwrap_or(&elf), task);
+        let plan = Plan::new(&elf, debug.as_ref(), &name);
+        // Declared before the lock, so that a spare one closes its files after that is released.
+        let module = Arc::new(Self { path, name, elf, debug, supplement, plan });
         let mut open = open();
         open.retain(|_, module| module.strong_count() > 0);
-        Ok(open.get(&identity).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let module = Arc::new(module);
-            open.insert(identity, Arc::downgrade(&module));
-            module
-        }))
+        let entry = open.entry(identity).or_default();
+        let shared = entry.upgrade().unwrap_or_else(|| module.clone());
+        *entry = Arc::downgrade(&shared);
+        Ok(shared)
     }
 }
 

@@ -1,23 +1,20 @@
 //! Decides which probes a module gets.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Range,
-};
+use std::{collections::BTreeSet, ops::Range};
 
 use memleak_common::{Cookie, Op};
 
 use super::{
     Elf, Family,
-    allocator::{self, Signature},
+    allocator::Signature,
+    discovery::{Found, Functions, Inlined, MAX_FUNCTIONS, discover},
 };
 use crate::{
     arch::{self, Body, Needs, Placement},
     spans::merge,
 };
 
-/// The most functions probed in one module, and the most `ret` instructions in one of them.
-const MAX_FUNCTIONS: usize = 128;
+/// The most `ret` instructions probed in one function.
 const MAX_EXITS: usize = 32;
 
 #[derive(Clone, Debug)]
@@ -47,15 +44,17 @@ pub struct Plan {
     pub probes: Vec<Probe>,
     /// Functions that can't be probed safely.
     pub skipped: Vec<String>,
+    pub inlined: Option<Inlined>,
     /// The allocator's own code, sorted and disjoint. A call made from it is not the program's.
     allocator_code: Vec<Range<u64>>,
 }
 
 impl Plan {
-    /// `name` is the module's file name.
-    pub fn new(elf: &Elf, name: &str) -> Self {
-        let (families, entries) = discover(elf, name);
-        let mut plan = Self { families, ..Self::default() };
+    /// `name` is the module's file name, and `debug` its separate debug file.
+    pub fn new(elf: &Elf, debug: Option<&Elf>, name: &str) -> Self {
+        let functions = Functions::new(elf, debug);
+        let Found { families, entries, inlined } = discover(&functions, name);
+        let mut plan = Self { families, inlined, ..Self::default() };
         let mut entries: Vec<_> = entries.into_iter().collect();
         let surplus = entries.split_off(entries.len().min(MAX_FUNCTIONS));
         plan.skipped
@@ -69,8 +68,8 @@ impl Plan {
                 plan.allocator_code.extend(body.ranges);
             }
         }
-        if let Some(&family) = plan.families.first().filter(|family| family.replaces_new()) {
-            plan.add_internals(elf, name, family);
+        if let Some(&family) = plan.families.first().filter(|family| family.has_internals()) {
+            plan.add_internals(&functions, name, family);
         }
         plan.allocator_code = merge(std::mem::take(&mut plan.allocator_code));
         plan
@@ -111,7 +110,9 @@ impl Plan {
         let mut wanted =
             vec![(place.address, signature.op, Cookie::new(signature.op, registers, flags))];
         if signature.throws {
-            if !body.bounded || !body.decoded || body.returns.len() > MAX_EXITS {
+            let returns_elsewhere = body.leaves && body.returns.is_empty();
+            if !body.bounded || !body.decoded || returns_elsewhere || body.returns.len() > MAX_EXITS
+            {
                 return None;
             }
             let exit = Cookie::new(Op::Exit, [Cookie::ABSENT; 4], Cookie::STEPPED);
@@ -132,56 +133,14 @@ impl Plan {
         Some(())
     }
 
-    fn add_internals(&mut self, elf: &Elf, name: &str, family: Family) {
+    fn add_internals(&mut self, functions: &Functions, name: &str, family: Family) {
         if name.strip_prefix("lib").is_some_and(|name| name.starts_with(family.name())) {
             return self.allocator_code.push(0..u64::MAX);
         }
-        elf.for_each_function(|name, address| {
-            if str::from_utf8(name).is_ok_and(|name| family.owns(name)) {
-                self.allocator_code.extend(elf.function_at(address));
+        functions.for_each(|name, address| {
+            if family.owns(name) {
+                self.allocator_code.extend(functions.elf.function_at(address));
             }
         });
     }
-}
-
-/// The allocators in a module, and the functions to probe by address: aliases share one.
-fn discover(elf: &Elf, module: &str) -> (Vec<Family>, BTreeMap<u64, (String, Signature)>) {
-    let (mut families, mut found) = (BTreeSet::new(), BTreeMap::new());
-    // glibc's loader has a small allocator of its own, whose blocks `free` never sees.
-    if !module.starts_with("ld-") || module.starts_with("ld-musl") {
-        elf.for_each_function(|name, address| {
-            let Ok(name) = str::from_utf8(name) else { return };
-            families.extend(Family::marked_by(name));
-            if let Some(signature) =
-                allocator::signature(name).filter(|_| found.len() < 8 * MAX_FUNCTIONS)
-            {
-                found.insert((name.to_owned(), address), signature);
-            }
-        });
-    }
-    let defines = |wanted: &str| found.keys().any(|(name, _)| name == wanted);
-    if families.is_empty() && defines("malloc") && defines("free") {
-        families.insert(Family::Custom);
-    }
-    let applies = |name: &str, signature: &Signature| match signature.family {
-        Some(family) => families.contains(&family),
-        None if allocator::is_cpp_operator(name) => {
-            families.iter().any(|family| family.replaces_new())
-        }
-        None => {
-            !families.is_empty() || signature.op == Op::CodeChange && module.starts_with("libdl")
-        }
-    };
-    let mut entries = BTreeMap::<u64, (String, Signature)>::new();
-    for ((name, address), signature) in found.iter().filter(|((name, _), s)| applies(name, s)) {
-        let entry = entries.entry(*address).or_insert((name.clone(), *signature));
-        entry.1.throws |= signature.throws;
-        if name.len() < entry.0.len() {
-            entry.0.clone_from(name);
-        }
-    }
-    if !entries.values().any(|(_, signature)| signature.op == Op::Alloc) {
-        families.clear();
-    }
-    (families.into_iter().collect(), entries)
 }

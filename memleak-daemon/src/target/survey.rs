@@ -2,7 +2,11 @@
 
 use std::{collections::HashMap, fmt, sync::Arc};
 
-use super::{Family, Mapping, Module, Process};
+use super::{
+    Family, Mapping, Module, Probe, Process, copied_code,
+    reach::{self, Obstacle},
+    unseen::Unseen,
+};
 use crate::arch::{self, BREAKPOINT};
 
 /// The most modules opened for one process.
@@ -32,7 +36,7 @@ impl fmt::Display for Hazard {
 
 #[derive(Default)]
 pub struct Survey {
-    /// Every ELF file with code in the process, in address order.
+    /// Every ELF file with code in the process.
     pub modules: Vec<Arc<Module>>,
     /// The one that likely serves `malloc` first.
     pub allocators: Vec<Family>,
@@ -45,6 +49,9 @@ pub struct Survey {
     pub hazards: Vec<Hazard>,
     /// What will be missing from a report.
     pub warnings: Vec<String>,
+    /// The main thread has exited, which leaves only perf-event links.
+    pub leaderless: bool,
+    unseen: Vec<Unseen>,
     opened: HashMap<Mapping, Arc<Module>>,
 }
 
@@ -56,6 +63,7 @@ pub fn survey(process: &Process) -> Survey {
 pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
     let mut survey = Survey {
         seccomp: process.any_thread_has("Seccomp", |mode| mode != "0"),
+        leaderless: process.live_thread().is_some_and(|thread| thread != process.pid()),
         ..Survey::default()
     };
     if arch::has_shadow_stack(|field| process.status(field)) {
@@ -73,7 +81,15 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
     for mapping in code {
         match earlier.opened.get(mapping).cloned().map_or_else(|| Module::open(&task, mapping), Ok)
         {
-            Ok(module) => survey.add(process, mapping, module),
+            Ok(module) => {
+                // Probes that are in go on firing, whatever has happened to the mapping since.
+                if !survey.check_code(process, mapping, &module) {
+                    let obstacle = reach::obstacle(&task, mapping, &module);
+                    survey.unseen.extend(obstacle.map(|it| Unseen::behind(it, &module)));
+                }
+                survey.opened.insert(mapping.clone(), module.clone());
+                survey.add(module);
+            }
             // JIT compilers map code from files that aren't ELF.
             Err(_) if mapping.path.to_string_lossy().starts_with("/memfd:") => {}
             Err(error) => {
@@ -81,8 +97,18 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
             }
         }
     }
+    for (mapping, module) in copied_code(process, &maps) {
+        if probes_in(&mapping, &module).next().is_some() {
+            survey.unseen.push(Unseen::behind(Obstacle::Copied, &module));
+        }
+        survey.add(module);
+    }
     survey.allocators.sort();
     survey.allocators.dedup();
+    survey.unseen.extend(survey.modules.iter().filter_map(|it| Unseen::inlined(it, &maps)));
+    let lesser = survey.unseen.iter().filter(|it| !survey.is_blinded_by(it));
+    let lesser: Vec<_> = lesser.map(|it| it.cause.clone()).collect();
+    survey.warnings.extend(lesser);
     if survey.go && !survey.allocators.is_empty() {
         let warning = "this is a Go program: only its C allocations are seen, not Go's own heap. \
                        For that, use Go's pprof; `memleak map` shows both";
@@ -94,25 +120,32 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
 impl Survey {
     /// Why the heap can't be seen, and what still works.
     pub fn blindness(&self) -> Option<String> {
+        const OTHERWISE: &str =
+            "`memleak map`, and the daemon's resident memory metrics, still work";
+        if let Some(unseen) = self.unseen.iter().find(|it| self.is_blinded_by(it)) {
+            return Some(format!("{}. {OTHERWISE}", unseen.cause));
+        }
         let cause = if self.go {
             "it is a Go program, whose heap can't be seen (use Go's pprof for stacks)"
         } else if self.modules.is_empty() {
             &format!("it has no readable {} ELF code, so its heap can't be seen", arch::NAME)
         } else {
             "no module has symbols for malloc and free, as in a stripped static binary, so its heap \
-             can't be seen (run an unstripped build for stacks)"
+             can't be seen (install its debug file, or run an unstripped build, for stacks)"
         };
-        self.allocators.is_empty().then(|| {
-            format!(
-                "no allocator found: {cause}. `memleak map`, and the daemon's resident memory \
-                 metrics, still work"
-            )
-        })
+        self.allocators.is_empty().then(|| format!("no allocator found: {cause}. {OTHERWISE}"))
     }
 
-    fn add(&mut self, process: &Process, mapping: &Mapping, module: Arc<Module>) {
-        self.check_code(process, mapping, &module);
-        self.opened.insert(mapping.clone(), module.clone());
+    /// Why some of the heap, or all, can't be seen.
+    pub fn blind_spot(&self) -> Option<String> {
+        self.blindness().or_else(|| Some(self.unseen.first()?.cause.clone()))
+    }
+
+    fn is_blinded_by(&self, unseen: &Unseen) -> bool {
+        unseen.family.is_some_and(|family| self.allocators.iter().all(|&other| family <= other))
+    }
+
+    fn add(&mut self, module: Arc<Module>) {
         if self.modules.iter().any(|known| Arc::ptr_eq(known, &module)) {
             return;
         }
@@ -129,19 +162,21 @@ impl Survey {
     }
 
     /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
-    fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) {
+    /// Returns whether each probe's place in the mapping has a breakpoint.
+    fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) -> bool {
         let debugged = !module.plan.probes.is_empty()
             && process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
-        for probe in &module.plan.probes {
-            let address =
-                mapping.range.start.wrapping_add(probe.file_offset.wrapping_sub(mapping.offset));
+        let mut all_trapped = true;
+        for (address, probe) in probes_in(mapping, module) {
             let (mut running, stored) =
                 ([0; 2 * BREAKPOINT.len()], module.elf.bytes_at(probe.address).unwrap_or_default());
-            if !mapping.range.contains(&address) || process.read(address, &mut running).is_err() {
+            if process.read(address, &mut running).is_err() {
+                all_trapped = false;
                 continue;
             }
             let trapped = running.starts_with(BREAKPOINT);
             self.unprobed |= !trapped;
+            all_trapped &= trapped;
             // With no debugger there, a breakpoint is another uprobe, and can be shared.
             let same = |(running, stored): (&[u8], &[u8])| {
                 running == stored || running == BREAKPOINT && !debugged
@@ -151,7 +186,15 @@ impl Survey {
                 self.hazards.push(Hazard::Patched { function, module });
             }
         }
+        all_trapped
     }
+}
+
+/// The probes that lie in a mapping, and their addresses there.
+fn probes_in<'a>(mapping: &Mapping, module: &'a Module) -> impl Iterator<Item = (u64, &'a Probe)> {
+    let bias = mapping.range.start.wrapping_sub(mapping.offset);
+    let all = module.plan.probes.iter().map(move |it| (it.file_offset.wrapping_add(bias), it));
+    all.filter(|(address, _)| mapping.range.contains(address))
 }
 
 fn is_own_thread(id: &str) -> bool {

@@ -1,4 +1,5 @@
-// Allocators' own interfaces. Build with -DJEMALLOC=prefix, -DTCMALLOC, or neither for mimalloc.
+// Allocators' own interfaces. Build with -DJEMALLOC=prefix, -DTCMALLOC, -DMIMALLOC_3, or none
+// of them for any mimalloc.
 #include "steer.h"
 
 #if defined(JEMALLOC)
@@ -21,6 +22,15 @@ void JE(dallocx)(void *, int), JE(sdallocx)(void *, size_t, int);
 #define RESIZE(block, size) tc_realloc(block, size)
 #define FREE(block) tc_free(block)
 #define FREE_SIZED(block, size) tc_free_sized(block, size)
+#elif defined(MIMALLOC_3)
+#include <mimalloc.h>
+static size_t usable;
+#define ALLOCATE(size) mi_umalloc(size, &usable)
+#define ZEROED(size) mi_ucalloc(1, size, &usable)
+#define ALIGNED(size) mi_umalloc_aligned(size, 256, &usable)
+#define RESIZE(block, size) mi_urealloc(block, size, &usable, &usable)
+#define FREE(block) mi_ufree(block, &usable)
+#define FREE_SIZED(block, size) mi_free_small(block)
 #else
 #include <mimalloc.h>
 #define ALLOCATE(size) mi_malloc(size)

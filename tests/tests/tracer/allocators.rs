@@ -14,7 +14,7 @@ pub const STATIC_JEMALLOC: &[&str] = &["-l:libjemalloc_pic.a", "-lm"];
 pub const STATIC_TCMALLOC: &[&str] = &["-l:libtcmalloc_minimal.a", "-lstdc++", "-lm"];
 
 /// Checks the figures with the probes where memleak chooses, and again at the symbols.
-fn check(allocator: &str, mut command: Command, truth: &Truth) {
+pub fn check(allocator: &str, mut command: Command, truth: &Truth) {
     for env in [&[][..], &[("MEMLEAK_PLACEMENT", "symbol")]] {
         let mut target = Child::ready(&mut command);
         let process = traced_with(&mut target, &["run"], env);
@@ -32,7 +32,7 @@ pub fn linked(file: &str, flags: &[&str]) -> Command {
     program(file).flags(flags).command()
 }
 
-fn preloaded(file: &str, library: &str) -> Command {
+pub fn preloaded(file: &str, library: &str) -> Command {
     let mut command = program(file).command();
     command.env("LD_PRELOAD", library);
     command

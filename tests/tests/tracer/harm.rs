@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Checks that failures are caught as before, and that what follows them is still counted.
-fn check_exceptions(mut command: Command) {
+pub fn check_exceptions(mut command: Command) {
     let mut target = Child::ready(&mut command);
     let trace = exact(&target);
     assert_eq!(target.ask("throw 0"), "3");

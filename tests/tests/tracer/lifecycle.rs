@@ -2,9 +2,11 @@
 
 use std::{fs, os::unix::process::ExitStatusExt, path::Path, process::Command, time::Duration};
 
-use memleak_tests::{Child, Process, Program, Trace, in_pid_namespace};
+use memleak_tests::{Child, Process, Program, Trace, in_pid_namespace, memleak_path, run};
 
-use crate::support::{copy, exact, freeze, program, start_apart, traced, wait_for_state};
+use crate::support::{
+    assert_mentions, copy, exact, freeze, program, start_apart, traced, wait_for_state,
+};
 
 /// Asserts the figures and names that `leak 100` gives in `life.c`.
 #[track_caller]
@@ -97,6 +99,24 @@ fn a_main_thread_that_exited_before_attaching() {
     target.ask("retire");
     wait_for_state(target.pid(), 'Z');
     assert_named_leak(&traced(&mut target, &["leak 100"]));
+}
+
+/// Some kernels let `CAP_PERFMON` do, and `doctor` must know which.
+#[test]
+fn a_main_thread_that_has_exited_may_need_another_capability() {
+    let mut target = program("life.c").start();
+    target.ask("retire");
+    wait_for_state(target.pid(), 'Z');
+    let [trace, doctor] = [&["trace", "--duration", "100ms", "-p"][..], &["doctor"]].map(|words| {
+        let mut command = Command::new("setpriv");
+        command.arg("--bounding-set=-sys_admin").arg(memleak_path());
+        run(command.args(words).arg(target.pid().to_string()))
+    });
+    assert_eq!(trace.status.code(), doctor.status.code(), "{trace:?}\n{doctor:?}");
+    assert_mentions(&doctor.stdout, &["CAP_SYS_ADMIN"]);
+    if !trace.status.success() {
+        assert_mentions(&trace.stderr, &["main thread has exited", "CAP_SYS_ADMIN"]);
+    }
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! What several topics need.
 
-use std::{path::Path, process::Command};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use memleak_tests::{Child, Process, Program, Trace, bench::Private, run, wait_until};
+use memleak_tests::{Child, Process, Program, Trace, bench::Private, memleak, run, wait_until};
 
 pub fn program(file: &str) -> Program {
     Program::new(&format!("tracer/{file}"))
@@ -74,6 +77,30 @@ pub fn freeze(child: &mut Child) {
 /// yet, because another test's child can inherit the descriptor.
 pub fn copy(from: impl AsRef<Path>, to: &Path) {
     run(Command::new("cp").arg(from.as_ref()).arg(to)).success();
+}
+
+#[track_caller]
+pub fn shell(folder: &Path, script: &str) {
+    run(Command::new("sh").args(["-ec", script]).current_dir(folder)).success();
+}
+
+/// Puts a stripped copy of a program in a folder, linked to its debug file `NAME.debug`.
+pub fn split(program: &Program, folder: &Path) -> PathBuf {
+    let built = program.build();
+    let stripped = folder.join(built.file_name().unwrap());
+    let script = r#"objcopy --only-keep-debug "$0" "$1.debug"
+        objcopy --strip-all --add-gnu-debuglink="$1.debug" "$0" "$1""#;
+    run(Command::new("sh").args(["-ec", script]).arg(built).arg(&stripped)).success();
+    stripped
+}
+
+/// Both `doctor` and `trace` fail, and say why.
+#[track_caller]
+pub fn assert_refused(target: &Child, words: &[&str]) {
+    let pid = target.pid().to_string();
+    let advice = run(&mut memleak(&["doctor", &pid])).code(1).stdout;
+    assert_mentions(&advice.split_whitespace().collect::<Vec<_>>().join(" "), words);
+    assert_mentions(&run(&mut memleak(&["trace", "-p", &pid])).code(1).stderr, words);
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use memleak_tests::{Child, Daemon, Frame, Program, programs_dir, run, wait_until};
 
-use crate::support::{copy, exact, program, traced};
+use crate::support::{exact, program, traced};
 
 /// The number of the line of `stacks.c` that ends with this mark.
 fn marked_line(mark: &str) -> Option<u32> {
@@ -12,7 +12,7 @@ fn marked_line(mark: &str) -> Option<u32> {
     source.lines().zip(1..).find(|(line, _)| line.ends_with(mark)).map(|(_, number)| number)
 }
 
-fn assert_source_lines(executable: &Path) {
+pub fn assert_source_lines(executable: &Path) {
     let process = traced(&mut Child::ready(&mut Command::new(executable)), &["run"]);
     let frames = &process.site("inlining").frames;
     for (frame, function, inlined) in
@@ -29,16 +29,6 @@ fn assert_source_lines(executable: &Path) {
 fn frames_have_files_lines_and_inlined_callers() {
     assert_source_lines(&program("stacks.c").build());
     assert_source_lines(&program("stacks.c").flags(&["-no-pie", "-gz"]).build());
-}
-
-#[test]
-fn a_separate_debug_file_is_used() {
-    let folder = tempfile::tempdir().unwrap();
-    copy(program("stacks.c").build(), &folder.path().join("stacks"));
-    let split = "objcopy --only-keep-debug stacks stacks.debug
-        objcopy --strip-all --add-gnu-debuglink=stacks.debug stacks";
-    run(Command::new("sh").args(["-ec", split]).current_dir(&folder)).success();
-    assert_source_lines(&folder.path().join("stacks"));
 }
 
 #[test]
@@ -104,17 +94,38 @@ fn a_library_that_takes_the_place_of_another_is_not_mistaken_for_it() {
     }
 }
 
-#[test]
-fn generated_code_is_named_from_a_perf_map() {
-    // A /tmp of its own keeps the map out of the machine's, and memleak must look there.
+/// A /tmp of its own keeps the perf map out of the machine's, and memleak must look there.
+fn start_with_own_tmp() -> Child {
     let script = r#"exec 3<"$0"; mount -t tmpfs tmpfs /tmp; exec /proc/self/fd/3"#;
     let mut command = Command::new("unshare");
-    command.args(["--mount", "sh", "-ec", script]).arg(program("loader.c").build());
-    let mut target = Child::ready(&mut command);
+    Child::ready(command.args(["--mount", "sh", "-ec", script]).arg(program("loader.c").build()))
+}
+
+#[test]
+fn generated_code_is_named_from_a_perf_map() {
+    let mut target = start_with_own_tmp();
     let trace = exact(&target);
     target.ask(&format!("jit /tmp/perf-{}.map", target.pid()));
     let report = trace.stop();
     let site = report.process().site("Script::hot loop");
     assert_eq!(site.functions()[..3], ["Script::hot loop", "run_generated_code", "main"]);
     assert_eq!(site.live_bytes, 77);
+}
+
+#[test]
+fn generated_code_that_is_replaced_gets_the_new_name() {
+    let mut target = start_with_own_tmp();
+    let pid = target.pid();
+    let mut daemon = Daemon::start(&["--exact", "--pid", &pid.to_string()]);
+    daemon.child.wait_for_stderr(&format!("attached to {pid}"));
+    target.ask(&format!("jit /tmp/perf-{pid}.map"));
+    let is_named = |name| daemon.report(pid).process().live_bytes_in(name) == 77;
+    wait_until("the first name", || is_named("Script::hot loop"));
+
+    let map = format!("/proc/{pid}/root/tmp/perf-{pid}.map");
+    let first = fs::read_to_string(&map).unwrap();
+    fs::write(&map, first.clone() + &first.replace("hot", "new")).unwrap();
+    wait_until("the name of a later line", || is_named("Script::new loop"));
+    fs::write(&map, first.replace("hot", "jvm")).unwrap();
+    wait_until("the name in a map written afresh", || is_named("Script::jvm loop"));
 }

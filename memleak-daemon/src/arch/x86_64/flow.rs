@@ -52,7 +52,9 @@ pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
                     let slot = instruction
                         .is_ip_rel_memory_operand()
                         .then(|| instruction.ip_rel_memory_address());
-                    queue.extend(slot.and_then(|slot| code.import(slot)));
+                    let own = slot.map(|slot| code.import(slot));
+                    body.leaves |= own == Some(None);
+                    queue.extend(own.flatten());
                 }
                 FlowControl::UnconditionalBranch
                 | FlowControl::Exception

@@ -1,7 +1,9 @@
 //! x86-64.
 
+mod calls;
 mod epilogue;
 mod flow;
+mod passing;
 mod placement;
 pub mod specimens;
 mod thread;
@@ -9,8 +11,10 @@ mod unwind;
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
+pub use calls::{stub_starts, transfers};
 pub use epilogue::rule_after;
 pub use flow::follow;
+pub use passing::{RESULTS, passes_back, uses_result};
 pub use placement::{at_emulated, at_symbol};
 pub use thread::{
     CONTROL_BLOCK, LOADER_CALLS, PRESERVED_REGISTERS, RED_ZONE, enables_shadow_stack,

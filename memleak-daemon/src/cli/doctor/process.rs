@@ -2,8 +2,8 @@
 
 use super::finding::{Finding, Level};
 use crate::{
-    probe::Features,
-    target::{self, Module, Process, Survey},
+    probe::{Features, LEADERLESS},
+    target::{self, Mapping, Module, Process, Survey},
 };
 
 pub const SECCOMP_REMEDY: &str = "update the kernel (6.14 and later stable releases have the fix)";
@@ -21,6 +21,9 @@ pub fn check(pid: u32, features: Option<Features>) -> (String, Vec<Finding>) {
     };
     let survey = target::survey(&process);
     let mut findings = allocators(&survey);
+    if survey.leaderless && features.is_some_and(|features| !features.outlives_main_thread) {
+        findings.push(Finding::new(Level::Fail, "privileges", LEADERLESS));
+    }
     findings.extend(symbols(&survey));
     findings.extend(generated_code(&process));
     findings.extend(survey.warnings.iter().map(|text| Finding::new(Level::Warn, "coverage", text)));
@@ -105,7 +108,11 @@ fn names(survey: &Survey, test: impl Fn(&Module) -> bool) -> Option<String> {
 }
 
 fn generated_code(process: &Process) -> Option<Finding> {
-    process.maps()?.iter().find(|each| each.executable && each.path.as_os_str().is_empty())?;
+    let maps = process.maps()?;
+    let copies = target::copied_code(process, &maps);
+    let is_copy =
+        |each: &Mapping| copies.iter().any(|(copy, _)| each.range.contains(&copy.range.start));
+    maps.iter().find(|each| each.executable && each.is_named("") && !is_copy(each))?;
     let map = format!("/tmp/perf-{}.map", process.inner_pid());
     Some(match crate::stack::PerfMap::new(process).and_then(|map| map.open()) {
         Some(_) => Finding::new(Level::Ok, "JIT code", format!("named from {map}")),

@@ -4,7 +4,11 @@ mod debuginfod;
 mod rename;
 mod search;
 
-use std::{collections::BTreeMap, path::PathBuf, thread};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    thread,
+};
 
 use anyhow::{Result, anyhow};
 
@@ -12,7 +16,7 @@ use self::{debuginfod::Debuginfod, search::MOST_ENTRIES};
 use crate::{
     model::{Frame, ModuleFile, Process, Report},
     stack::symbols::Symbols,
-    target::Elf,
+    target::{Elf, find_supplement, supplement_id},
 };
 
 /// Demangling and DWARF parsing recurse.
@@ -58,7 +62,7 @@ impl Sources {
             let Lack { path: module, unnamed, offsets } = lack;
             match near.or_else(|| self.servers.as_mut()?.find(id, module, say)) {
                 Some(file) => {
-                    if let Err(error) = look_up(&file, offsets) {
+                    if let Err(error) = self.look_up(&file, module, offsets, say) {
                         say(format!("warning: cannot read {}: {error:#}", file.display()));
                     }
                 }
@@ -73,6 +77,33 @@ impl Sources {
                 Some(&lacks.get(&build_id(module)?)?.offsets.get(&offset)?[..])
             });
         }
+    }
+
+    fn look_up(
+        &mut self,
+        file: &Path,
+        module: &str,
+        offsets: &mut BTreeMap<u64, Vec<Frame>>,
+        say: &mut dyn FnMut(String),
+    ) -> Result<()> {
+        let elf = Elf::open(file)?;
+        let supplement = find_supplement(&elf, Path::new("/proc/self")).or_else(|| {
+            let id = supplement_id(&elf).filter(|id| id.len() >= 4)?;
+            let near =
+                search::search(&self.folders, &[&id]).files.remove(&id).map(|(_, path)| path);
+            Elf::open(&near.or_else(|| self.servers.as_mut()?.find(&id, module, say))?).ok()
+        });
+        let work = || {
+            let symbols = Symbols::new(&elf, supplement.as_ref());
+            offsets
+                .iter_mut()
+                .for_each(|(&offset, frames)| *frames = symbols.frames(&[&elf], offset));
+        };
+        thread::scope(|scope| {
+            let worker =
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+            worker.join().map_err(|_| anyhow!("it is damaged"))
+        })
     }
 }
 
@@ -117,20 +148,6 @@ fn lacking_frames(process: &Process) -> Vec<Vec<&Frame>> {
         }
     }
     by_module
-}
-
-fn look_up(file: &std::path::Path, offsets: &mut BTreeMap<u64, Vec<Frame>>) -> Result<()> {
-    let elf = Elf::open(file)?;
-    let work = || {
-        let (symbols, dwarf) = (Symbols::default(), elf.has_dwarf());
-        offsets
-            .iter_mut()
-            .for_each(|(&offset, frames)| *frames = symbols.frames(&elf, dwarf, offset));
-    };
-    thread::scope(|scope| {
-        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
-        worker.join().map_err(|_| anyhow!("it is damaged"))
-    })
 }
 
 #[cfg(test)]

@@ -25,11 +25,13 @@ pub enum Detail {
 /// An ELF file's build id, in hex, and what it can tell.
 pub fn identify(path: &Path) -> Option<(String, Detail)> {
     let elf = Elf::open(path).ok()?;
-    let detail = match (elf.has_dwarf(), elf.has_section(".symtab")) {
-        (true, _) => Detail::Lines,
-        (false, true) => Detail::Names,
-        (false, false) => Detail::Stripped,
-    };
+    // What dwz has made of several files may be their strings alone.
+    let detail =
+        match (elf.has_dwarf() || elf.has_section(".debug_str"), elf.has_section(".symtab")) {
+            (true, _) => Detail::Lines,
+            (false, true) => Detail::Names,
+            (false, false) => Detail::Stripped,
+        };
     Some((elf.build_id()?.to_owned(), detail))
 }
 
