@@ -3,9 +3,16 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
+use regex::Regex;
 
 use super::args::{filter::FilterArgs, output::OutputArgs, symbol::SymbolArgs};
-use crate::report::load::{self, Saved};
+use crate::{
+    report::{
+        load::{self, Saved},
+        symbolize::mark_wrappers,
+    },
+    serve::settings::value,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,6 +30,13 @@ pub struct Args {
     filters: FilterArgs,
     #[command(flatten)]
     symbols: SymbolArgs,
+    /// Blame the callers of functions whose names match, as for an allocator; repeatable
+    #[arg(long, value_name = "REGEX", value_parser = wrapper, help_heading = None::<&str>)]
+    wrapper: Vec<Regex>,
+}
+
+fn wrapper(text: &str) -> Result<Regex, String> {
+    value::wrapper(text).and_then(|text| value::name(&text))
 }
 
 impl Args {
@@ -33,7 +47,9 @@ impl Args {
             Saved::Report(report) => report,
             Saved::Map(map) => {
                 ensure!(
-                    !self.filters.any_given() && self.symbols.debug_dir.is_empty(),
+                    !self.filters.any_given()
+                        && self.symbols.debug_dir.is_empty()
+                        && self.wrapper.is_empty(),
                     "{} is a map, which has no sites to filter or name",
                     self.file.display()
                 );
@@ -43,6 +59,9 @@ impl Args {
         filters.age(&mut report)?;
         let output = self.output.open()?;
         self.symbols.open()?.apply(&mut report);
+        if !self.wrapper.is_empty() {
+            report.processes.iter_mut().for_each(|process| mark_wrappers(process, &self.wrapper));
+        }
         Ok(filters.finish(report, output)?.unwrap_or(ExitCode::SUCCESS))
     }
 }

@@ -103,7 +103,7 @@ impl Session {
             started_at: SystemTime::now(),
             executable: executable(&process.task()),
             probes: Mutex::default(),
-            namer: Mutex::new(Namer::new(&process)),
+            namer: Mutex::new(Namer::new(&process).with_wrappers(&options.wrappers)),
             watch: Mutex::default(),
             findings: Mutex::default(),
             bell: EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)?,

@@ -24,6 +24,8 @@ pub struct Options {
     pub budget: Option<f64>,
     pub depth: u32,
     pub follow_forks: bool,
+    /// Regular expressions for functions that are not to be blamed.
+    pub wrappers: Vec<String>,
     pub interval: Duration,
     /// Steps start this short and lengthen to `interval`, for a run of unknown length.
     pub first_interval: Option<Duration>,
@@ -36,6 +38,7 @@ impl Default for Options {
             budget: Some(0.02),
             depth: 128,
             follow_forks: false,
+            wrappers: Vec::new(),
             interval: Duration::from_secs(5),
             first_interval: None,
         }

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Process, Site};
+use memleak_tests::{Child, Daemon, Process, Report, Site, Trace, memleak, run, wait_until};
 
-use crate::support::{program, traced};
+use crate::support::{exact, program, traced};
 
 /// The function that is blamed for the first site that passes a test.
 #[track_caller]
@@ -50,4 +50,31 @@ for line in sys.stdin:
     let in_python = |site: &Site| site.live_bytes >= 70_000 && site.has("PyUnicode_New");
     assert_ne!(blamed(&process, in_python), "PyUnicode_New");
     assert_eq!(blamed(&process, |site| site.has("jv_mem_alloc")), "jq_init");
+}
+
+#[test]
+fn more_wrappers_can_be_named_before_or_after() {
+    let flags = ["--exact", "--wrapper", "^enrol$", "--wrapper", "^Cache::"];
+    let check = |process: &Process| {
+        let end = "first_member second_member third_member sdsl::build_index() main";
+        assert!(all_blamed(process).ends_with(end), "{}", all_blamed(process));
+    };
+    let mut target = program("wrappers.cpp").start();
+    let pid = target.pid().to_string();
+    let (told, mut untold) = (Trace::attach(target.pid(), &flags), exact(&target));
+    let mut daemon = Daemon::start(&[&flags[..], &["--pid", &pid]].concat());
+    daemon.child.wait_for_stderr(&format!("attached to {pid}"));
+    target.ask("run");
+    check(told.stop().process());
+    wait_until("the blocks", || daemon.report(target.pid()).process().live_objects == 11);
+    check(daemon.report(target.pid()).process());
+
+    untold.child.signal(libc::SIGINT);
+    untold.child.finish().success();
+    let mut show = memleak(&["show", "--format", "json"]);
+    let shown = run(show.arg(untold.report_path()).args(&flags[1..])).success();
+    check(Report::parse(&shown.stdout).process());
+    for pattern in ["(", "", ".*"] {
+        run(&mut memleak(&["trace", "-p", &pid, "--wrapper", pattern])).code(2);
+    }
 }

@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 
+pub use self::rename::wrappers as mark_wrappers;
 use self::{debuginfod::Debuginfod, search::MOST_ENTRIES};
 use crate::{
     model::{Frame, ModuleFile, Process, Report},

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
+use regex::Regex;
+
 use crate::{
-    model::{Frame, ModuleFile, Process, scan::Origin},
+    model::{Frame, ModuleFile, Process, scan::Origin, wrapper},
     trend,
 };
 
 /// `found` gives the frames at an offset in a module, innermost first. Site ids stay as they are.
 pub fn frames<'a>(process: &mut Process, found: impl Fn(&ModuleFile, u64) -> Option<&'a [Frame]>) {
+    let modules = process.modules.clone();
     let better = |call: &[Frame]| {
         let old = call.last()?;
-        let new = found(process.modules.get(old.module_index? as usize)?, old.offset?)?;
+        let new = found(modules.get(old.module_index? as usize)?, old.offset?)?;
         let detail = |frame: &Frame| (frame.function.is_some(), frame.file.is_some());
         let placed = |frame: &Frame| {
             let Frame { function, file, line, inlined, .. } = frame.clone();
@@ -19,10 +22,24 @@ pub fn frames<'a>(process: &mut Process, found: impl Fn(&ModuleFile, u64) -> Opt
         };
         (detail(new.last()?) > detail(old)).then(|| new.iter().map(placed).collect())
     };
+    replace(process, |call| better(call).unwrap_or_else(|| call.to_vec()));
+}
+
+/// Passes the blame on from the functions whose names match.
+pub fn wrappers(process: &mut Process, patterns: &[Regex]) {
+    replace(process, |call| {
+        let mut call = call.to_vec();
+        wrapper::mark(&mut call, patterns);
+        call
+    });
+}
+
+/// `change` takes one call at a time: a function, after what is inlined in it.
+fn replace(process: &mut Process, change: impl Fn(&[Frame]) -> Vec<Frame>) {
     let mut functions = HashMap::new();
     for site in &mut process.sites {
-        let calls = site.frames.split_inclusive(|frame| !frame.inlined);
-        let frames = calls.flat_map(|call| better(call).unwrap_or_else(|| call.to_vec())).collect();
+        let frames =
+            site.frames.split_inclusive(|frame| !frame.inlined).flat_map(&change).collect();
         if frames != site.frames {
             site.frames = frames;
             functions.insert(site.id.clone(), site.function());

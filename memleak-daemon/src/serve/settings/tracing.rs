@@ -33,6 +33,9 @@ settings! {
                 format!("Frames kept of each stack [default: {}]", Options::default().depth));
         follow_forks: bool = "tracing.follow_forks", value::switch,
             flag switch("follow-forks", "Trace child processes too");
+        wrappers: Vec<String> = "tracing.wrappers", value::wrapper,
+            flag option("wrapper", "REGEX",
+                "Blame the callers of functions whose names match, as for an allocator; repeatable");
     }
 }
 
@@ -47,6 +50,7 @@ impl Tracing {
             overhead_budget: (!exact).then_some(Budget(options.budget)),
             depth: Some(options.depth),
             follow_forks: options.follow_forks,
+            wrappers: options.wrappers.clone(),
         }
     }
 
@@ -71,6 +75,7 @@ impl Tracing {
         }
         base.depth = self.depth.unwrap_or(base.depth);
         base.follow_forks |= self.follow_forks;
+        base.wrappers.extend(self.wrappers.iter().cloned());
         base
     }
 }

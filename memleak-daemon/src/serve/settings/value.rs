@@ -74,6 +74,13 @@ pub fn name(text: &str) -> Result<Regex, String> {
     Regex::new(text).map_err(|error| error.to_string())
 }
 
+pub fn wrapper(text: &str) -> Result<String, String> {
+    if Regex::new(text).map_err(|error| error.to_string())?.is_match("") {
+        return Err("expected a pattern that not every function matches, such as `^pool_`".into());
+    }
+    Ok(text.to_owned())
+}
+
 pub fn cgroup(text: &str) -> Result<String, String> {
     let path = Some(text.trim().to_owned()).filter(|path| !path.is_empty());
     path.ok_or_else(|| "expected a cgroup's path, such as /system.slice/nginx.service".to_owned())
