@@ -7,9 +7,9 @@ use std::{
 
 use anyhow::{Context, Result};
 use memleak_daemon::{
-    memory::read_resident,
-    model::{Amount, Process, Site, Verdict},
-    trend::History,
+    books::{Books, Call, Entry, Outline},
+    memory::{Watch, read_resident},
+    model::{Frame, Site, Verdict},
 };
 
 const SITES: u32 = 10_000;
@@ -32,8 +32,7 @@ fn main() -> Result<()> {
     )?;
     writeln!(out, "| Day | Ticks | Memory | Per event | Per tick |\n{}|", "| --- ".repeat(5))?;
 
-    let mut history = History::new(INTERVAL);
-    let (mut now, block) = (0, Amount::block(100, 1.0));
+    let (mut books, mut now) = (Books::new(INTERVAL), 0);
     let (mut events, mut recording, mut ticking) = (0u32, Duration::ZERO, Duration::ZERO);
     for tick in 1..=30 * TICKS_A_DAY {
         let printed_soon =
@@ -41,18 +40,21 @@ fn main() -> Result<()> {
         let turns = if printed_soon { 1 } else { TURNS };
         let began = Instant::now();
         for site in (0..SITES).skip((tick % turns) as usize).step_by(turns as usize) {
-            history.allocated(site, now, block);
-            history.freed(site, now, block);
+            let call = Call { size: 100, at: now, site: Some(site), ..Call::default() };
+            books.apply(&Entry::Allocated(Call { address: 16, ..call }, 0), drop);
+            books.apply(&Entry::Freed(16), drop);
             events += 2;
             if site % 10 == 0 && tick % TURNS == u64::from(site) % TURNS {
-                history.allocated(site, now, block);
+                // The leak is one buffer, so that the ledger's blocks don't count as history.
+                let (address, size) = (32 + 16 * u64::from(site), 100 * (1 + tick / TURNS));
+                books.apply(&Entry::Allocated(Call { address, size, ..call }, 0), drop);
                 events += 1;
             }
         }
         recording += began.elapsed();
         now += INTERVAL.as_nanos() as u64;
         let began = Instant::now();
-        history.tick(now, 0);
+        books.apply(&Entry::Tick { at: now, lost_events: 0 }, drop);
         ticking += began.elapsed();
         if tick % TICKS_A_DAY == 0 && DAYS_PRINTED.contains(&(tick / TICKS_A_DAY)) {
             let memory = resident().context("cannot read /proc/self/status")? - before;
@@ -62,10 +64,13 @@ fn main() -> Result<()> {
         }
     }
 
-    let mut process =
-        Process { sites: vec![Site::default(); SITES as usize], ..Process::default() };
+    let mut outline = Outline { now, ..Outline::default() };
+    let frames = |line| vec![Frame { line: Some(line), ..Frame::default() }];
+    outline.process.sites =
+        (0..SITES).map(|line| Site { frames: frames(line).into(), ..Site::default() }).collect();
     let began = Instant::now();
-    history.annotate(&mut process, now);
+    let process =
+        books.statement(&outline, Duration::ZERO).report(outline, None, &Watch::default());
     let took = began.elapsed();
     let leaking = process.sites.iter().filter(|site| site.verdict == Verdict::Leaking).count();
     let most = process.sites.iter().map(|site| site.trend.intervals.len()).max().unwrap_or(0);

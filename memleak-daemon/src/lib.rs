@@ -4,6 +4,9 @@
 //! hidden modules that only this workspace's benchmarks may rely on.
 
 mod arch;
+mod awake;
+#[doc(hidden)]
+pub mod books;
 mod ceiling;
 #[doc(hidden)]
 pub mod census;
@@ -11,6 +14,7 @@ pub mod census;
 pub mod cli;
 #[doc(hidden)]
 pub mod heap;
+mod last_resort;
 #[doc(hidden)]
 pub mod ledger;
 mod locks;
@@ -20,8 +24,7 @@ pub mod memory;
 pub mod model;
 mod own_heap;
 mod pace;
-#[doc(hidden)]
-pub mod patience;
+mod patience;
 #[doc(hidden)]
 pub mod probe;
 #[doc(hidden)]
@@ -41,6 +44,8 @@ pub mod target;
 pub mod trend;
 #[doc(hidden)]
 pub mod units;
+#[doc(hidden)]
+pub mod verdict;
 #[doc(hidden)]
 pub mod window;
 

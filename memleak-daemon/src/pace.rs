@@ -6,6 +6,7 @@ use nix::time::{ClockId, clock_gettime};
 
 /// Each run is followed by a rest of many times its length. The length is processor time: by the
 /// clock, one preemption on a busy machine would put off the next run for minutes.
+#[derive(Clone)]
 pub struct Pace {
     patience: u32,
     least_rest: Duration,

@@ -15,6 +15,40 @@ pub fn bytes(count: f64) -> String {
     format!("{value:.1} PiB")
 }
 
+/// A change in bytes, with its sign.
+pub fn change(bytes: f64) -> String {
+    match bytes {
+        0.0 => "0 B".to_owned(),
+        _ => format!("{}{}", if bytes > 0.0 { '+' } else { '-' }, small(bytes.abs())),
+    }
+}
+
+/// Rates can be a fraction of a byte.
+fn small(bytes: f64) -> String {
+    if bytes < 10.0 && bytes.fract() != 0.0 { format!("{bytes:.2} B") } else { self::bytes(bytes) }
+}
+
+/// `+1.5 KiB/s ± 12 B/s`.
+pub fn rate(bytes_per_second: f64, uncertainty: Option<f64>) -> String {
+    let uncertainty = uncertainty.filter(|&error| error >= 0.005);
+    let error = uncertainty.map(|error| format!(" ± {}/s", small(error))).unwrap_or_default();
+    format!("{}/s{error}", change(bytes_per_second))
+}
+
+/// `1 site`, `2 sites`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The same, or `at least +1.5 KiB/s`.
+pub fn growth(bytes_per_second: f64, uncertainty: Option<f64>, at_least: bool) -> String {
+    match at_least {
+        true if bytes_per_second < 0.5 => "an unknown rate".to_owned(),
+        true => format!("at least {}", rate(bytes_per_second, None)),
+        false => rate(bytes_per_second, uncertainty),
+    }
+}
+
 /// Whether the environment allows colour on a terminal.
 pub fn colour_wanted() -> bool {
     std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())

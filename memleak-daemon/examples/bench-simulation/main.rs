@@ -1,7 +1,8 @@
-//! Prints how often verdicts are right on simulated histories.
+//! Prints how often verdicts are right on simulated runs.
 //!
 //! With a number, it runs that many of the seeds kept for tuning, and lists the mistakes.
 
+mod machine;
 mod simulation;
 mod workloads;
 
@@ -9,50 +10,80 @@ use std::io::Write;
 
 use anyhow::Result;
 use memleak_daemon::model::Verdict;
+use simulation::{Outcome, Score};
+
+const VERDICTS: [Verdict; 4] =
+    [Verdict::Leaking, Verdict::Suspect, Verdict::Stable, Verdict::Unknown];
 
 fn main() -> Result<()> {
     let tuning = std::env::args().nth(1).map(|count| count.parse::<u64>()).transpose()?;
     let seeds =
         tuning.map_or(simulation::HELD_OUT, |count| 0..count.min(simulation::HELD_OUT.start));
-    let outcomes: Vec<_> = seeds.clone().map(simulation::simulate).collect();
+    let modes = [("continuous", false), ("windowed", true)].map(|(mode, windowed)| {
+        (mode, seeds.clone().map(|seed| simulation::simulate(seed, windowed)).collect::<Vec<_>>())
+    });
     let mut out = std::io::stdout().lock();
-    for (seed, outcome) in seeds.clone().zip(&outcomes).filter(|_| tuning.is_some()) {
-        let (name, site) = (outcome.workload.name, &outcome.site);
-        if outcome.workload.leaks != (site.verdict == Verdict::Leaking) {
-            let (reason, series) = (&site.trend.reason, &site.trend.live_bytes_series);
-            writeln!(out, "seed {seed}, {name}: {}: {reason}\n  {series:?}", site.verdict)?;
+    for (mode, outcomes) in modes.iter().filter(|_| tuning.is_some()) {
+        for (seed, outcome) in seeds.clone().zip(outcomes) {
+            mistake(outcome).map(|what| writeln!(out, "{mode} {seed}: {what}")).transpose()?;
         }
     }
 
-    writeln!(out, "Verdicts on {} histories of 40 intervals, seeds {seeds:?}\n", outcomes.len())?;
     writeln!(
         out,
-        "| Workload | Leaks | leaking | suspect | stable | unknown |\n{}|",
-        "| --- ".repeat(6)
+        "{} runs of 40 intervals in each mode, seeds {seeds:?}\n",
+        seeds.end - seeds.start
     )?;
+    writeln!(
+        out,
+        "| Mode | Precision | Recall | Leaks at least `suspect` | Leaks called `stable` | Rates that hold | Rates given as \"at least\" | Baseline |\n{}|",
+        "| --- ".repeat(8)
+    )?;
+    for (mode, outcomes) in &modes {
+        let Score { precision, recall, noticed, called_stable, rates_hold, lower_bounds } =
+            simulation::score(outcomes);
+        let shares = [
+            precision,
+            recall,
+            noticed,
+            called_stable,
+            rates_hold,
+            lower_bounds,
+            simulation::baseline(outcomes),
+        ];
+        writeln!(
+            out,
+            "| {mode} | {} |",
+            shares.map(|share| format!("{:.1}%", 100.0 * share)).join(" | ")
+        )?;
+    }
+    writeln!(out, "\nHow many are leaking, suspect, stable and unknown:\n")?;
+    writeln!(out, "| Workload | Leaks | Continuous | Windowed |\n{}|", "| --- ".repeat(4))?;
     for workload in &workloads::WORKLOADS {
         write!(out, "| {} | {} |", workload.name, if workload.leaks { "yes" } else { "no" })?;
-        for verdict in [Verdict::Leaking, Verdict::Suspect, Verdict::Stable, Verdict::Unknown] {
+        for (_, outcomes) in &modes {
             let alike = outcomes.iter().filter(|outcome| outcome.workload.name == workload.name);
-            write!(out, " {} |", alike.filter(|outcome| outcome.site.verdict == verdict).count())?;
+            let count =
+                |verdict| alike.clone().filter(|it| it.verdict() == verdict).count().to_string();
+            write!(out, " {} |", VERDICTS.map(count).join(", "))?;
         }
         writeln!(out)?;
     }
-    writeln!(out, "\n| Method | Precision | Recall |\n| --- | --- | --- |")?;
-    for (method, (precision, recall)) in [
-        ("the `leaking` verdict", simulation::verdict_score(&outcomes)),
-        ("most outstanding bytes", simulation::baseline_score(&outcomes)),
-    ] {
-        writeln!(out, "| {method} | {:.1}% | {:.1}% |", 100.0 * precision, 100.0 * recall)?;
-    }
-    let errors = simulation::rate_errors(&outcomes);
-    if let Some(worst) = errors.last() {
-        let (count, close) = (errors.len(), errors.partition_point(|&error| error <= 0.1));
-        let (median, worst) = (100.0 * errors[count / 2], 100.0 * worst);
-        writeln!(
-            out,
-            "\nSteady leaks' rates: {close} of {count} within 10%; median error {median:.1}%, worst {worst:.1}%"
-        )?;
-    }
     Ok(())
+}
+
+fn mistake(outcome: &Outcome) -> Option<String> {
+    let kind = match (outcome.workload.leaks, outcome.verdict(), outcome.rate_holds()) {
+        (false, Verdict::Leaking, _) => "accused",
+        (true, Verdict::Stable, _) => "cleared",
+        (_, _, Some(false)) => "wrong rate",
+        _ => return None,
+    };
+    let (site, name, truth) = (&outcome.process.sites[0], outcome.workload.name, outcome.rate);
+    let (rate, width) =
+        (site.growth_bytes_per_second, site.trend.growth_uncertainty_bytes_per_second);
+    Some(format!(
+        "{kind}, {name}: {rate:.0} ± {width:.0?} against {truth:.0}: {}",
+        site.trend.reason
+    ))
 }

@@ -15,6 +15,10 @@ pub struct Block {
 pub struct Load {
     pub rng: Rng,
     pub blocks: Vec<Block>,
+    /// Whether they are mappings, and not from the heap.
+    pub mapped: bool,
+    /// The bytes that it really leaks in an interval, once it has begun to.
+    pub rate: f64,
     /// How busy the program is in each interval; the mean is about one.
     busy: Vec<f64>,
     size: f64,
@@ -45,10 +49,12 @@ pub const WORKLOADS: [Workload; 18] = [
         load.arrive(0.0, LENGTH, rate, |rng, at| {
             if rng.u32(..100) == 0 { NEVER } else { at + wait(rng, life) }
         });
+        load.rate = load.kept_since(0) / LENGTH;
     }),
     leak("growing buffer", buffer),
     leak("mappings", |load| {
         (load.size, load.spread) = (4096.0 * load.scale(1.0, 64.0).round(), 1.0);
+        load.mapped = true;
         load.keep(0.0, LENGTH, (1.0, 10.0));
     }),
     leak("starts late", |load| {
@@ -109,6 +115,8 @@ impl Load {
         let mut load = Self {
             rng: Rng::with_seed(seed),
             blocks: Vec::new(),
+            mapped: false,
+            rate: 0.0,
             busy: Vec::new(),
             size: 0.0,
             spread: 1.0,
@@ -156,10 +164,17 @@ impl Load {
         }
     }
 
+    /// The bytes that are never freed, from the `first` block on.
+    fn kept_since(&self, first: usize) -> f64 {
+        let kept = self.blocks[first..].iter().filter(|block| block.dies == NEVER);
+        kept.map(|block| block.size as f64).sum()
+    }
+
     /// Allocates for good, at a rate in the given range; in a third of cases, amid brief blocks.
     fn keep(&mut self, from: f64, to: f64, (low, high): (f64, f64)) {
-        let rate = self.scale(low, high);
+        let (rate, first) = (self.scale(low, high), self.blocks.len());
         self.arrive(from, to, rate, |_, _| NEVER);
+        self.rate = self.kept_since(first) / (to - from);
         if self.rng.u32(..3) == 0 {
             let life = self.scale(0.01, 1.0);
             self.arrive(0.0, LENGTH, 3.0 * rate, |rng, at| at + wait(rng, life));
@@ -170,17 +185,20 @@ impl Load {
 fn bursts(load: &mut Load) {
     let (period, length, count) =
         (load.between(3.0, 12.0), load.scale(0.01, 1.5), load.scale(10.0, 300.0));
-    let mut at = load.between(0.0, period);
+    let first = load.between(0.0, period);
+    let mut at = first;
     while at < LENGTH {
         load.arrive(at, at + length, count / length, |_, _| NEVER);
         at += period * load.between(0.9, 1.1);
     }
+    load.rate = load.kept_since(0) / (at - first);
 }
 
 /// One block, reallocated at each append or, as a vector does, to a multiple of its size when full.
 fn buffer(load: &mut Load) {
     let (rate, factor) = (load.scale(2.0, 50.0), [1.0, 1.0, 1.5, 2.0][load.rng.usize(..4)]);
     load.arrive(0.0, LENGTH, rate, |_, _| NEVER);
+    load.rate = load.kept_since(0) / LENGTH;
     let mut used = 0;
     for append in std::mem::take(&mut load.blocks) {
         used += append.size;

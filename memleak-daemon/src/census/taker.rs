@@ -33,7 +33,7 @@ impl Taker {
         let code = Some(hash(code));
         if self.code != code {
             self.code = code;
-            self.counter.set_images(Image::all(target));
+            self.counter.set_images(Image::all(&target.folder()));
         }
         self.counter.take(target, wanted)
     }

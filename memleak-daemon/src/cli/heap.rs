@@ -14,7 +14,7 @@ use super::{
 use crate::{
     census::Taker,
     heap::{Wanted, show_contents},
-    memory::Watch,
+    memory::{Watch, read_resident},
     model::{self, Report},
     target::{self, Process},
 };
@@ -70,7 +70,9 @@ impl Args {
             self.contents.map(|most| show_contents(heap, target.memory(), most)).transpose()?;
         }
         let mut watch = Watch::default();
-        watch.sample(&target.task(), 0, true);
+        if let Ok(Some(resident)) = read_resident(&target.task()) {
+            watch.sample(&target.task(), 0, true, resident);
+        }
         watch.annotate(&mut process);
         Ok(filters.finish(Report::new(vec![process]), output)?.unwrap_or(ExitCode::SUCCESS))
     }

@@ -2,7 +2,7 @@
 
 use crate::{
     model::{
-        Kind, Mode, Process, Site, Verdict,
+        Kind, Mode, Process, Site,
         memory::{Category, CategoryPoint, Reconciliation, Resident, Usage},
     },
     units::bytes,
@@ -23,7 +23,7 @@ pub fn explain(process: &mut Process) {
             .sites
             .iter()
             .filter(|site| site.kind == kind && !site.maps_thread_stacks())
-            .map(|site| live(process, site))
+            .map(|site| site.live_bytes as f64)
             .sum::<f64>()
     };
     let growth = grown(Resident::bytes) + grown(|resident| resident.swap_bytes);
@@ -42,14 +42,6 @@ pub fn explain(process: &mut Process) {
         unexplained_bytes: unexplained as i64,
         likely_causes,
     });
-    let room_taken = grown(Resident::held_bytes).max(grown(|resident| resident.writable_bytes));
-    doubt_replacements(process, room_taken);
-}
-
-/// Live bytes of any age: a filter on age must not show as unexplained memory.
-fn live(process: &Process, site: &Site) -> f64 {
-    let unfiltered = site.trend.live_bytes_series.last().filter(|_| process.mode != Mode::Windowed);
-    *unfiltered.unwrap_or(&site.live_bytes) as f64
 }
 
 /// Why more became resident than was traced, largest cause first.
@@ -77,9 +69,9 @@ fn surplus(process: &Process, unexplained: f64, files: f64, shared: f64) -> Vec<
     let rest = unexplained - causes.iter().map(|cause| cause.0.max(0.0)).sum::<f64>();
     let in_heap = grown(Category::Heap, held) >= grown(Category::OtherAnonymous, held);
     let remainder = if in_heap {
-        "fragmentation: freed blocks that the allocator keeps"
+        "in the heap, from no site that was seen: a leak that was missed, or free memory that is kept"
     } else {
-        "a private allocator, or first use of memory that was mapped earlier"
+        "in other anonymous memory, from no site that was seen"
     };
     causes.push((rest, remainder.to_owned()));
     causes.retain(|cause| cause.0 >= 0.1 * unexplained);
@@ -103,26 +95,6 @@ fn shortfall(process: &Process) -> Vec<String> {
     causes.iter().filter(|cause| cause.0).map(|cause| cause.1.to_owned()).collect()
 }
 
-/// After attaching to a full cache, its new entries look like a leak, since the old ones that they
-/// replace were never traced. But then the process takes no more room.
-fn doubt_replacements(process: &mut Process, room_taken: f64) {
-    let unproven = |site: &Site| {
-        site.verdict == Verdict::Leaking && site.kind == Kind::Heap && site.scan.lost_bytes() == 0
-    };
-    let leaked: f64 =
-        process.sites.iter().filter(|site| unproven(site)).map(|site| live(process, site)).sum();
-    // A process that shrank has freed something else, which says nothing about these sites.
-    if process.from_start || leaked < SLACK || room_taken.abs() > 0.25 * leaked {
-        return;
-    }
-    for site in process.sites.iter_mut().filter(|site| unproven(site)) {
-        site.verdict = Verdict::Suspect;
-        site.trend.reason +=
-            "; but the process did not grow, so they may replace blocks from before attaching";
-    }
-    crate::trend::conclude(process);
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -132,7 +104,7 @@ mod tests {
 
     /// A process that leaks 10 MiB, while its anonymous memory grows by `resident` and `writable`.
     fn leaking(resident: u64, writable: u64) -> Process {
-        let site = Site { live_bytes: 10 * MIB, verdict: Verdict::Leaking, ..Site::default() };
+        let site = Site { live_bytes: 10 * MIB, ..Site::default() };
         let mut process = Process { sites: vec![site], ..Process::default() };
         let point = |anonymous_bytes, writable_bytes| ResidentPoint {
             seconds: 0.0,
@@ -160,15 +132,6 @@ mod tests {
         let parts = process.memory.reconciliation.unwrap();
         assert_eq!((parts.traced_heap_bytes >> 20, parts.unexplained_bytes >> 20), (10, 40));
         assert_eq!(parts.likely_causes[0], "about 30.0 MiB: thread stacks (+9 of them)");
-        assert!(parts.likely_causes[1].starts_with("about 10.0 MiB: fragmentation"));
-    }
-
-    #[test]
-    fn a_leak_that_takes_no_room_is_only_suspect_but_an_untouched_one_takes_room() {
-        for (writable, verdict) in [(0, Verdict::Suspect), (10 * MIB, Verdict::Leaking)] {
-            let mut process = leaking(0, writable);
-            explain(&mut process);
-            assert_eq!(process.sites[0].verdict, verdict);
-        }
+        assert!(parts.likely_causes[1].starts_with("about 10.0 MiB: in the heap, from no site"));
     }
 }

@@ -6,7 +6,7 @@ use super::{read_categories, read_limit, read_resident, reconcile};
 use crate::{
     model::{
         Nanos, Process,
-        memory::{CategoryPoint, Limit, ResidentPoint},
+        memory::{CategoryPoint, Limit, Resident, ResidentPoint},
     },
     pace::Pace,
     trend::Slope,
@@ -17,6 +17,7 @@ const MOST_CATEGORIES: usize = 16;
 /// Reading `smaps` can stall the process, so the next read waits this many times as long as one took.
 const SMAPS_RESPITE: u32 = 2000;
 
+#[derive(Clone)]
 pub struct Watch {
     totals: Vec<ResidentPoint>,
     categories: Vec<CategoryPoint>,
@@ -33,11 +34,9 @@ impl Default for Watch {
 }
 
 impl Watch {
-    /// Reads the process's memory: on attaching, at each interval, and (`last`) at the end if it
+    /// Takes the totals, and reads the rest: on attaching, at each interval, and (`last`) at the end if it
     /// still lives. `task` is its procfs folder, or a live thread's if the main one has exited.
-    pub fn sample(&mut self, task: &Path, now: Nanos, last: bool) {
-        // A process may end at any moment, and then its history simply ends too.
-        let Ok(Some(resident)) = read_resident(task) else { return };
+    pub fn sample(&mut self, task: &Path, now: Nanos, last: bool, resident: Resident) {
         let seconds = now as f64 / 1e9;
         push(&mut self.totals, ResidentPoint { seconds, resident }, MOST_TOTALS, |point| {
             point.seconds
@@ -56,7 +55,7 @@ impl Watch {
         }
     }
 
-    /// Adds the history to a process whose sites have their verdicts.
+    /// Adds the history to a process that has its sites.
     pub fn annotate(&self, process: &mut Process) {
         let memory = &mut process.memory;
         memory.resident_series.clone_from(&self.totals);

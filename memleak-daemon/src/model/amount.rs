@@ -5,6 +5,8 @@ use std::ops::{AddAssign, Neg, SubAssign};
 /// Nanoseconds since the trace began.
 pub type Nanos = u64;
 
+pub const SECOND: Nanos = 1_000_000_000;
+
 /// A site's place in its process's table. Sites are numbered from zero and never removed.
 pub type SiteIndex = u32;
 

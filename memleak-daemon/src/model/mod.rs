@@ -13,7 +13,7 @@ pub mod wrapper;
 
 use std::sync::Arc;
 
-pub use amount::{Amount, Nanos, SiteIndex};
+pub use amount::{Amount, Nanos, SECOND, SiteIndex};
 pub use frame::Frame;
 pub use names::{Cause, Ended, Kind, Mode, Verdict};
 use serde::{Deserialize, Serialize};

@@ -30,8 +30,9 @@ named! {
 }
 
 named! {
-    /// Why tracing stopped. `Signal` is a signal to memleak, or a request to detach.
-    Ended { Duration = "duration", Signal = "signal", Exit = "exit", Exec = "exec", Oom = "oom" }
+    /// Why tracing stopped. `Signal` is a signal to memleak, or a request to detach. `Error` is
+    /// a trace that could not go on; a warning says why.
+    Ended { Duration = "duration", Signal = "signal", Exit = "exit", Exec = "exec", Oom = "oom", Error = "error" }
 }
 
 named! {

@@ -7,12 +7,20 @@ use super::{Frame, Kind, Verdict};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProcessTrend {
-    /// The gravest verdict of any site.
+    /// The gravest verdict of any site, but never `stable` with a blind spot or unexplained growth.
     pub verdict: Verdict,
-    /// The sum of the sites' rates.
+    /// The verdict's headline.
+    pub reason: String,
+    /// The sum of the rates of the findings or, with none, of all sites.
     pub growth_bytes_per_second: f64,
     /// Half the width of the growth rate's 95% interval.
     pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// Whether the rate is only the least that it can be.
+    pub growth_is_lower_bound: bool,
+    /// Set if resident memory keeps growing, and the findings account for too little of that.
+    pub unexplained_growth: Option<Unexplained>,
+    /// Why the heap could not be judged at all.
+    pub blind_spot: Option<String>,
     /// When each point of every `live_bytes_series` was taken. Older points lie further apart.
     pub series_seconds: Vec<f64>,
     /// Live bytes of any age, at `series_seconds`.
@@ -25,6 +33,15 @@ pub struct ProcessTrend {
     pub filter: Option<Filter>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unexplained {
+    /// All of the growth in anonymous memory, resident or swapped.
+    pub resident_bytes_per_second: f64,
+    /// The part of that which no finding accounts for.
+    pub bytes_per_second: f64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SiteTrend {
@@ -32,6 +49,8 @@ pub struct SiteTrend {
     pub reason: String,
     /// Half the width of the growth rate's 95% interval.
     pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// Whether the rate is only the least that it can be. It then has no uncertainty.
+    pub growth_is_lower_bound: bool,
     /// Live bytes at the process's `series_seconds`; empty if they were always zero.
     pub live_bytes_series: Vec<u64>,
     /// Oldest first. Those in which the site allocated nothing are left out.
@@ -72,6 +91,7 @@ pub struct Group {
     pub reason: String,
     pub growth_bytes_per_second: f64,
     pub growth_uncertainty_bytes_per_second: Option<f64>,
+    pub growth_is_lower_bound: bool,
     pub live_bytes: u64,
     pub live_objects: u64,
     /// How many of its sites have the group's verdict.

@@ -95,24 +95,12 @@ impl Governor {
         }
         let (debt, limit) = (self.debt(), self.limit());
         match &mut self.state {
-            State::In { since, spent, .. } => {
+            State::In { spent, .. } => {
                 *spent += most;
                 if debt < limit {
                     return None;
                 }
-                // At the same load, the next window lasts about this long.
-                let load =
-                    (*spent / (self.now - *since).max(1.0)).max(most / elapsed.max(1.0)).min(1.0);
-                let window = if self.slow_links { SLOW_LINK_DEBT } else { WINDOW_DEBT };
-                self.load = load;
-                let sample = (0.9 * window / load).min(LONGEST_SAMPLE);
-                // Jitter keeps the windows from falling in step with the target's own periods.
-                self.state = State::Out {
-                    rest: self.random.f64() * 0.3 * window / self.rate,
-                    sample,
-                    closing: true,
-                };
-                Some(Change::Close)
+                self.close(most / elapsed.max(1.0))
             }
             State::Out { rest, sample, .. } => {
                 *rest -= (elapsed - before / self.rate).max(0.0);
@@ -124,6 +112,19 @@ impl Governor {
                 Some(Change::Open { sample })
             }
         }
+    }
+
+    /// Ends the window, if the probes are in. `lately` is the least that the load can be.
+    pub fn close(&mut self, lately: f64) -> Option<Change> {
+        let State::In { since, spent, .. } = self.state else { return None };
+        self.load = (spent / (self.now - since).max(1.0)).max(lately).min(1.0);
+        let window = if self.slow_links { SLOW_LINK_DEBT } else { WINDOW_DEBT };
+        // At the same load, the next window lasts about this long.
+        let sample = (0.9 * window / self.load).min(LONGEST_SAMPLE);
+        // Jitter keeps the windows from falling in step with the target's own periods.
+        let rest = self.random.f64() * 0.3 * window / self.rate;
+        self.state = State::Out { rest, sample, closing: true };
+        Some(Change::Close)
     }
 
     /// The links can change kind, when the thread that they were tied to exits.

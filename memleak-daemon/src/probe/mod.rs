@@ -20,7 +20,7 @@ pub use lanes::{LANES, Parallelism};
 pub use links::{LEADERLESS, Links, Scope};
 pub use load::missing_capabilities;
 pub use ring::{Record, Ring, Waiter};
-pub use shared::Tables;
+pub use shared::{Missed, Tables};
 
 /// `CLOCK_MONOTONIC` in nanoseconds, which is the kernel programs' clock.
 pub fn now() -> u64 {

@@ -27,9 +27,13 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    fn new(words: &'a [u64]) -> Option<Self> {
+    pub fn new(words: &'a [u64]) -> Option<Self> {
         let event: &Event = view(words)?;
         Some(Self { tag: Tag::from_number(event.tag)?, event, words })
+    }
+
+    pub fn words(&self) -> &'a [u64] {
+        self.words
     }
 
     /// An allocation and its return addresses.

@@ -116,12 +116,20 @@ impl Tables {
         self.filter[filter_cell(slot, address) as usize].atomic().fetch_sub(1, SeqCst);
     }
 
-    /// Clears the bitmap of missed frees. Returns a test for the addresses that it may have held.
-    pub fn take_missed(&self) -> impl Fn(u16, u64) -> bool + use<> {
-        let bits: Vec<u64> = self.missed.iter().map(|word| word.atomic().swap(0, SeqCst)).collect();
-        move |slot, address| {
-            let (index, mask) = missed_bit(slot, address);
-            bits[index as usize] & mask != 0
-        }
+    /// Clears the bitmap of missed frees, and returns what it held.
+    pub fn take_missed(&self) -> Missed {
+        Missed(self.missed.iter().map(|word| word.atomic().swap(0, SeqCst)).collect())
+    }
+}
+
+/// The frees that found the ring full, by a hash of their addresses.
+pub struct Missed(Vec<u64>);
+
+impl Missed {
+    pub const BYTES: usize = MISSED_WORDS as usize * 8;
+
+    pub fn may_hold(&self, slot: u16, address: u64) -> bool {
+        let (index, mask) = missed_bit(slot, address);
+        self.0[index as usize] & mask != 0
     }
 }

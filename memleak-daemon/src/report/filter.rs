@@ -35,7 +35,7 @@ pub fn suppress(process: &mut Process, suppressions: &Suppressions) {
     let used = suppressions.remove_from(process);
     if !used.is_empty() {
         process.trend.filter.get_or_insert_default().suppressed.extend(used);
-        crate::trend::conclude(process);
+        crate::verdict::conclude(process);
     }
 }
 
@@ -131,7 +131,7 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
         ));
     }
     note_age(process, age);
-    crate::trend::conclude(process);
+    crate::verdict::conclude(process);
     Ok(())
 }
 
@@ -149,7 +149,7 @@ mod tests {
         limit(&mut process, Limits { top: Some(1), cutoff: Some(0.1) });
         assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["b"]);
         // As when the saved report is filtered again.
-        crate::trend::conclude(&mut process);
+        crate::verdict::conclude(&mut process);
         assert_eq!((process.live_bytes, process.trend.verdict), (100, Verdict::Leaking));
         assert_eq!(process.trend.groups.len(), 1);
         let filter = process.trend.filter.unwrap();

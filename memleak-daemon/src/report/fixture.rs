@@ -22,6 +22,6 @@ pub fn process(sites: Vec<Site>) -> Process {
     let live_bytes = sites.iter().map(|site| site.live_bytes).sum();
     let mut process =
         Process { pid: 7, comm: "app".into(), live_bytes, sites, ..Process::default() };
-    crate::trend::conclude(&mut process);
+    crate::verdict::conclude(&mut process);
     process
 }

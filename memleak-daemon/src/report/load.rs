@@ -102,7 +102,7 @@ fn parse(text: &str) -> Result<Saved> {
     // Another tool may have written or edited it, with only the sites.
     for process in &mut report.processes {
         if process.trend.groups.is_empty() && !process.sites.is_empty() {
-            crate::trend::conclude(process);
+            crate::verdict::conclude(process);
         }
     }
     Ok(Saved::Report(report))

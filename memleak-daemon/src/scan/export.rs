@@ -44,9 +44,10 @@ impl Export {
     }
 }
 
-/// Whether no root that counts holds the node. Between windows, that proves nothing.
+/// Whether no root that counts holds the node. Of a stale block, that proves nothing.
 fn is_unreachable(survey: &Survey, paths: &Paths, node: Node) -> bool {
-    survey.graph.snapshot.heap.mode != Mode::Windowed && !paths.holds(node)
+    let heap = &survey.graph.snapshot.heap;
+    survey.graph.block(node).is_some_and(|block| !heap.is_stale(block)) && !paths.holds(node)
 }
 
 fn graph(survey: &Survey, out: &mut impl Write) -> io::Result<()> {

@@ -94,9 +94,13 @@ impl Fake {
         Survey::new(graph, modules, self.sites.clone())
     }
 
+    pub fn findings(&self) -> Findings {
+        Findings::new(&self.survey(), &self.weak, Instant::now())
+    }
+
     pub fn report(&self) -> Process {
         let mut process = Process { sites: self.sites.clone(), ..Process::default() };
-        Findings::new(&self.survey(), &self.weak, Instant::now()).annotate(&mut process);
+        self.findings().annotate(&mut process);
         process
     }
 }

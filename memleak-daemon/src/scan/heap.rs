@@ -26,7 +26,10 @@ impl Block {
 pub struct Heap {
     pub pid: u32,
     pub now: Nanos,
+    /// The coarsest in which heap blocks were recorded.
     pub mode: Mode,
+    /// After windows: the time from which every free has been seen again, if that has come.
+    pub unbroken_since: Option<Nanos>,
     /// Whether `blocks` is the whole heap: traced exactly, from the start, with nothing lost.
     pub whole: bool,
     pub allocators: Vec<String>,
@@ -36,4 +39,11 @@ pub struct Heap {
     pub mappings: Vec<Block>,
     /// Blocks known to have been freed, in no order. Live blocks may overlap them, and win.
     pub freed: Vec<Range<u64>>,
+}
+
+impl Heap {
+    /// Whether the block may have been freed unseen, and its memory be another's by now.
+    pub(super) fn is_stale(&self, block: &Block) -> bool {
+        self.mode == Mode::Windowed && self.unbroken_since.is_none_or(|since| block.born < since)
+    }
 }

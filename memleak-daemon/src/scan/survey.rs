@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     model::{Nanos, Site, SiteIndex, scan::TargetState},
+    patience::errand,
     target::{
         Image,
         space::{Gone, Live},
@@ -69,7 +70,8 @@ impl Survey {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Self> {
         let target = Live::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
-        let modules = Image::all(&target);
+        let folder = target.folder();
+        let modules = errand(move || Image::all(&folder))?;
         roots::check_weak(&modules, &options.weak)?;
         let reading = Reading::new(source, &target);
         let pause =

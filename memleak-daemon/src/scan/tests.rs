@@ -7,7 +7,7 @@ use super::{
     inspect,
 };
 use crate::model::{
-    Mode, Process, Site, Verdict,
+    Mode, Process, Site,
     scan::{Detail, Holder, RootKind},
 };
 
@@ -63,7 +63,8 @@ fn a_lost_cycle_is_one_finding_with_what_hangs_from_it() {
     assert_eq!((lost.structures, lost.cycles, lost.bytes, lost.objects), (1, 1, 1216, 23));
     let body = detail(&process, "make_body");
     assert_eq!((&body.lost, &*body.lost_with.as_ref().unwrap().site), (&None, "ring"));
-    assert_eq!(site(&process, "make_body").verdict, Verdict::Leaking);
+    let body = process.sites.iter().position(|site| site.id == "make_body").unwrap();
+    assert_eq!(fake.findings().loss(body, &process.sites[body]), (960, true));
 }
 
 #[test]
@@ -112,7 +113,7 @@ fn a_weak_root_lets_go_of_what_it_alone_holds() {
     fake.weak = vec!["registry".to_owned()];
     let process = fake.report();
     let body = site(&process, "make_body");
-    assert_eq!((body.scan.unreachable_bytes, body.verdict), (Some(192), Verdict::Unknown));
+    assert_eq!((body.scan.unreachable_bytes, body.scan.lost_bytes()), (Some(192), 0));
     assert_eq!(detail(&process, "make_body").weakly_held_bytes, 192);
     assert_eq!(holder(&process, "make_body").root, "current");
 }

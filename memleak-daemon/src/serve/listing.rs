@@ -93,6 +93,7 @@ pub enum Origin {
 pub fn standing(mode: Mode, ended: Option<Ended>) -> String {
     match ended {
         None => mode.to_string(),
+        Some(Ended::Error) => "failed".to_owned(),
         Some(Ended::Duration | Ended::Signal) => "detached".to_owned(),
         Some(ended) => format!("ended ({ended})"),
     }

@@ -55,6 +55,7 @@ pub fn run(config: Config) -> Result<()> {
         .build()?;
     let entered = runtime.enter();
     let signals = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    crate::last_resort::arm()?;
     let hangup = signal(SignalKind::hangup())?;
 
     let (sender, notices) = mpsc::channel();

@@ -1,29 +1,33 @@
-//! Tracing processes: joins the probes, the stacks, the ledger and the trend.
+//! Tracing processes: the threads and the I/O around the books.
 //!
-//! One reader thread drains the ring into every session's books. Each session has a pilot, which
-//! moves its probes in and out and must never be kept waiting, and a keeper for the slow chores.
-//! Locks are taken in the order: reader, books, anything else.
+//! One reader drains the ring into each session's inbox, and touches nothing else that could keep
+//! it waiting. Each session has a clerk, which finds the site of each event and enters it in the
+//! books; a pilot, which moves the probes in and out; and a keeper for the slow chores.
 
-mod books;
+mod clerk;
+mod core;
+mod desk;
 mod handle;
+mod host;
+mod inbox;
 mod keeper;
 mod launch;
-mod meter;
+mod life;
 mod options;
 mod pilot;
+mod prints;
 mod priority;
 mod probes;
 mod reader;
-mod source;
+mod status;
 mod summary;
 mod tracer;
 mod warnings;
-mod windowed;
 
 pub use handle::{Progress, Session};
+pub use host::Notice;
 pub use launch::{Command, Watcher};
 pub use options::{Options, Sampling};
-pub use tracer::{Notice, Tracer};
+pub use tracer::Tracer;
 
-use crate::locks::lock;
 pub use crate::probe::Size;

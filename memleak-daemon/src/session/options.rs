@@ -31,6 +31,18 @@ pub struct Options {
     pub first_interval: Option<Duration>,
 }
 
+/// How a session came about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Attached,
+    /// A child of an attached process, or its next program, caught soon after it began.
+    Followed,
+    /// Held at its first instruction.
+    Launched,
+    /// Held as its launched parent forked it.
+    Forked,
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

@@ -1,30 +1,44 @@
 //! A process's probes, by module and group.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use memleak_common::Group;
 
-use super::{Session, lock};
+use super::core::Seat;
 use crate::{
+    locks::lock,
+    patience::{Stuck, errand},
     probe::{LinkKind, Links, OWN_SLOT, Scope},
-    target::{Family, Hazard, Module, Survey, survey_after},
+    target::{Family, Module, Process, Survey, survey_after},
 };
 
 /// The most modules probed in one process.
 const MAX_PROBED_MODULES: usize = 16;
 
-#[derive(Default)]
 pub(super) struct Probes {
+    seat: Seat,
+    process: Arc<Process>,
+    placed: Mutex<Placed>,
+}
+
+#[derive(Default)]
+struct Placed {
     modules: Vec<Arc<Module>>,
     latest_survey: Arc<Survey>,
+    /// A survey has hung, and any other would too.
+    stuck: bool,
     /// By [`Group`]; `None` while it is out.
     links: [Option<Links>; 2],
     /// The thread by which the kernel finds the process's memory.
     anchor: u32,
 }
 
-impl Session {
+impl Probes {
+    pub fn new(seat: Seat, process: Arc<Process>) -> Self {
+        Self { seat, process, placed: Mutex::default() }
+    }
+
     fn link(
         &self,
         links: &mut Links,
@@ -35,7 +49,7 @@ impl Session {
         for module in modules {
             let probes: Vec<_> =
                 module.plan.probes.iter().filter(|probe| probe.op.group() == group).collect();
-            let added = links.add(&self.core.kernel, scope, &module.elf.handle(), &probes);
+            let added = links.add(&self.seat.core.kernel, scope, &module.elf.handle(), &probes);
             added.with_context(|| {
                 format!("the kernel refused a probe in {}", module.path.display())
             })?;
@@ -44,111 +58,100 @@ impl Session {
     }
 
     fn scope(&self, thread: u32) -> Scope {
-        Scope { slot: self.slot(), pid: self.pid(), thread }
+        Scope { slot: self.seat.slot, pid: self.process.pid(), thread }
+    }
+
+    /// Looks at the files that have been mapped since the last look.
+    pub fn survey(&self) -> Result<Arc<Survey>> {
+        let placed = lock(&self.placed);
+        let (process, earlier) = (self.process.clone(), placed.latest_survey.clone());
+        anyhow::ensure!(!placed.stuck, Stuck);
+        drop(placed);
+        let survey = errand(move || Arc::new(survey_after(&process, &earlier)));
+        let placed = &mut *lock(&self.placed);
+        placed.stuck = survey.as_ref().is_err_and(|error| error.is::<Stuck>());
+        survey.inspect(|survey| placed.latest_survey = survey.clone())
     }
 
     /// Adds the modules that a survey found, to the groups that are in.
-    pub(super) fn adopt(&self, survey: &Survey) -> Result<()> {
-        survey.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-        if let Some(&family) = survey.allocators.first() {
-            self.books().set_family(family);
-        }
-        let probes = &mut *lock(&self.probes);
+    pub fn adopt(&self, survey: &Survey, warn: impl Fn(String)) -> Result<()> {
+        let placed = &mut *lock(&self.placed);
         let is_new =
-            |module: &&Arc<Module>| !probes.modules.iter().any(|known| Arc::ptr_eq(known, module));
+            |module: &&Arc<Module>| !placed.modules.iter().any(|known| Arc::ptr_eq(known, module));
         let found =
             survey.modules.iter().filter(|module| !module.plan.probes.is_empty()).filter(is_new);
         let mut found: Vec<_> = found.cloned().collect();
         // The C library comes before any module that merely defines `malloc`.
         found.sort_by_key(|module| module.plan.families == [Family::Custom]);
-        for module in found.split_off(found.len().min(MAX_PROBED_MODULES - probes.modules.len())) {
-            self.warn(format!(
-                "too many modules have allocators, so {} is not traced",
-                module.name
-            ));
+        for module in found.split_off(found.len().min(MAX_PROBED_MODULES - placed.modules.len())) {
+            warn(format!("too many modules have allocators, so {} is not traced", module.name));
         }
-        for (&group, links) in Group::ALL.iter().zip(&mut probes.links) {
+        for (&group, links) in Group::ALL.iter().zip(&mut placed.links) {
             if let Some(links) = links {
-                self.link(links, self.scope(probes.anchor), &found, group)?;
+                self.link(links, self.scope(placed.anchor), &found, group)?;
             }
         }
-        probes.modules.extend(found);
-        let allocators = &mut self.state().allocators;
-        allocators.extend(&survey.allocators);
-        allocators.sort();
-        allocators.dedup();
+        placed.modules.extend(found);
         Ok(())
     }
 
-    /// Probes the allocators that have been loaded since the last look.
-    pub(super) fn look_for_allocators(&self) -> Arc<Survey> {
-        let earlier = lock(&self.probes).latest_survey.clone();
-        let survey = Arc::new(survey_after(&self.process, &earlier));
-        lock(&self.probes).latest_survey = survey.clone();
-        if let Some(hazard @ Hazard::ShadowStack) = survey.hazards.first() {
-            self.give_up(hazard);
-        } else if let Some(hazard) = survey.hazards.first() {
-            self.warn(format!("newly loaded code is not traced: {hazard}"));
-        } else if let Err(error) = self.adopt(&survey) {
-            self.warn(format!("newly loaded code is not traced: {error:#}"));
-        }
-        survey
-    }
-
     /// Puts a group in. Returns the links that it had, so that it can be renewed with no gap.
-    pub(super) fn open(&self, group: Group) -> Result<Option<Links>> {
-        let probes = &mut *lock(&self.probes);
+    pub fn open(&self, group: Group) -> Result<Option<Links>> {
+        let placed = &mut *lock(&self.placed);
         let thread = self.process.live_thread().context("the process has exited")?;
         let mut links = Links::default();
-        self.link(&mut links, self.scope(thread), &probes.modules, group)?;
+        self.link(&mut links, self.scope(thread), &placed.modules, group)?;
         // The other group still depends on the old thread, until it is renewed as well.
-        if probes.links[1 - group as usize].is_none() {
-            probes.anchor = thread;
+        if placed.links[1 - group as usize].is_none() {
+            placed.anchor = thread;
         }
-        Ok(probes.links[group as usize].replace(links))
+        Ok(placed.links[group as usize].replace(links))
     }
 
     /// The probes come out when the links are dropped.
-    pub(super) fn take_links(&self, group: Group) -> Option<Links> {
-        let links = lock(&self.probes).links[group as usize].take();
-        links.map(|links| links.ordered_by_hits(self.target()))
+    pub fn take_links(&self, group: Group) -> Option<Links> {
+        let links = lock(&self.placed).links[group as usize].take();
+        links.map(|links| links.ordered_by_hits(self.seat.target()))
     }
 
-    pub(super) fn has_slow_links(&self) -> bool {
-        self.core.kernel.link_kind() == LinkKind::Perf || lock(&self.probes).anchor != self.pid()
+    pub fn has_slow_links(&self) -> bool {
+        self.seat.core.kernel.link_kind() == LinkKind::Perf
+            || lock(&self.placed).anchor != self.process.pid()
     }
 
     /// Whether the thread that the links name has exited, while others run on.
-    pub(super) fn anchor_is_lost(&self) -> bool {
-        let anchor = lock(&self.probes).anchor;
+    pub fn anchor_is_lost(&self) -> bool {
+        let anchor = lock(&self.placed).anchor;
         !self.process.thread_runs(anchor) && self.process.live_thread().is_some()
     }
 
-    pub(super) fn move_anchor(&self) -> Result<()> {
+    /// Once their thread has exited, perf-event links stop at once. Others last until any link on
+    /// the same code closes, whoever's it is.
+    pub fn are_lost(&self) -> bool {
+        self.has_slow_links() || self.survey().map_or(true, |survey| survey.unprobed)
+    }
+
+    pub fn move_anchor(&self) -> Result<()> {
         for &group in Group::ALL {
-            if lock(&self.probes).links[group as usize].is_some() {
+            if lock(&self.placed).links[group as usize].is_some() {
                 self.open(group)?;
             }
         }
-        lock(&self.probes).anchor = self.process.live_thread().unwrap_or(self.pid());
+        lock(&self.placed).anchor = self.process.live_thread().unwrap_or(self.process.pid());
         Ok(())
     }
 
     /// A forked child inherits the breakpoints, and a multi link leaves it to trap on them. The
     /// kernel clears them whenever a link on the same code closes, so one is made for that.
-    pub(super) fn clear_children(&self) {
+    pub fn clear_children(&self) {
         if self.has_slow_links() {
             return;
         }
-        let (modules, mut links) = (lock(&self.probes).modules.clone(), Links::default());
+        let (modules, mut links) = (lock(&self.placed).modules.clone(), Links::default());
+        // No such slot exists, so the program returns at once.
+        let nowhere = Scope { slot: OWN_SLOT + 1, ..self.scope(self.process.pid()) };
         for &group in Group::ALL {
-            // No such slot exists, so the program returns at once.
-            let _ = self.link(
-                &mut links,
-                Scope { slot: OWN_SLOT + 1, ..self.scope(self.pid()) },
-                &modules,
-                group,
-            );
+            let _ = self.link(&mut links, nowhere, &modules, group);
         }
     }
 }

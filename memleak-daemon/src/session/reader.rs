@@ -1,110 +1,133 @@
-//! Drains the ring into the sessions' books.
+//! Drains the ring into the sessions' inboxes.
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Weak, atomic::Ordering::Relaxed},
+    sync::{Arc, atomic::Ordering::Relaxed},
 };
 
 use anyhow::{Context, Result, ensure};
-use memleak_common::Tag;
+use memleak_common::{Loss, Tag};
 
-use super::{Session, lock, priority, tracer::Core};
+use super::{
+    inbox::{CAPACITY, Inbox, Item},
+    status::Status,
+};
 use crate::{
-    own_heap,
-    probe::{OWN_SLOT, Ring, Tables, Waiter},
+    probe::{OWN_SLOT, Record, Ring, Tables},
+    target::Process,
 };
 
-/// The longest that an event waits when the kernel programs see no reason to wake the reader.
-const PATIENCE_MS: u16 = 50;
 const MAX_VICTIMS: usize = 64;
+/// Records are posted in parcels of about this many words.
+const PARCEL: usize = 4096;
+
+/// The way to one session.
+pub(super) struct Route {
+    process: Arc<Process>,
+    status: Arc<Status>,
+    inbox: Arc<Inbox>,
+    parcel: Vec<u64>,
+}
+
+impl Route {
+    pub fn new(process: Arc<Process>, status: Arc<Status>, inbox: Arc<Inbox>) -> Self {
+        Self { process, status, inbox, parcel: Vec::new() }
+    }
+
+    /// A full inbox sheds events in the order in which a full ring does, so that loss costs detail
+    /// and never invents a leak.
+    fn take(&mut self, record: &Record, tables: &Tables) {
+        let (event, eighths) = (record.event, self.inbox.backlog() * 8 / CAPACITY);
+        let lose = |loss: Loss| {
+            _ = tables.target(event.slot).lost[loss as usize].atomic().fetch_add(1, Relaxed)
+        };
+        self.status.alert(record.tag, event);
+        match (record.tag, eighths) {
+            (Tag::Fork | Tag::Exec | Tag::ThreadExit, _) | (Tag::StackPage, 4..) => {}
+            (Tag::Alloc | Tag::Restore, 7..) => {
+                tables.release(event.slot, event.address);
+                lose(Loss::Allocation);
+            }
+            (Tag::Map | Tag::Moved, 7..) => lose(Loss::Allocation),
+            (_, 8..) => {
+                self.flush();
+                self.inbox.post(Item::Missed(None));
+                lose(Loss::Free);
+            }
+            _ => {
+                self.parcel.push(record.words().len() as u64);
+                self.parcel.extend_from_slice(record.words());
+                if self.parcel.len() >= PARCEL {
+                    self.flush();
+                }
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if !self.parcel.is_empty() {
+            self.inbox.post(Item::Records(self.parcel.clone()));
+            self.parcel.clear();
+        }
+    }
+}
 
 pub(super) struct Reader {
     ring: Ring,
     /// By slot.
-    sessions: Vec<Option<Arc<Session>>>,
+    routes: Vec<Option<Route>>,
     /// The OOM killer's latest choices, and their times.
     victims: VecDeque<(u64, u64)>,
     missed_frees: u64,
 }
 
-pub(super) fn run(core: &Weak<Core>, waiter: &Waiter) {
-    priority::hasten();
-    while let Some(core) = core.upgrade() {
-        Waiter::arm(core.kernel.tables.global());
-        lock(&core.reader).drain(&core.kernel.tables);
-        core.kernel.flush_log();
-        drop(core);
-        waiter.wait(PATIENCE_MS);
-    }
-    own_heap::trim();
-}
-
 impl Reader {
     pub fn new(ring: Ring) -> Self {
-        Self {
-            ring,
-            sessions: vec![None; OWN_SLOT.into()],
-            victims: VecDeque::new(),
-            missed_frees: 0,
-        }
+        let routes = (0..OWN_SLOT).map(|_| None).collect();
+        Self { ring, routes, victims: VecDeque::new(), missed_frees: 0 }
     }
 
     pub fn traces(&self, pid: u32) -> bool {
-        self.sessions
-            .iter()
-            .flatten()
-            .any(|session| session.pid() == pid && !session.process.has_exited())
+        let mut processes = self.routes.iter().flatten().map(|route| &route.process);
+        processes.any(|process| process.pid() == pid && !process.has_exited())
     }
 
-    pub fn victims(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.victims.iter().copied()
+    pub fn victims(&self) -> Vec<(u64, u64)> {
+        self.victims.iter().copied().collect()
     }
 
     /// Gives a session a clean slot.
-    pub fn add(&mut self, session: &Arc<Session>, tables: &Tables) -> Result<()> {
-        ensure!(!self.traces(session.pid()), "it is being traced already");
-        let free = self.sessions.iter().position(Option::is_none);
+    pub fn add(&mut self, route: Route, tables: &Tables) -> Result<u16> {
+        ensure!(!self.traces(route.process.pid()), "it is being traced already");
+        let free = self.routes.iter().position(Option::is_none);
         let slot = free
             .with_context(|| format!("{OWN_SLOT} processes are traced already; detach from one"))?;
         tables.reset(slot as u16);
-        session.take_slot(slot as u16);
-        self.sessions[slot] = Some(session.clone());
-        session.core.sessions.fetch_add(1, Relaxed);
-        Ok(())
+        self.routes[slot] = Some(route);
+        Ok(slot as u16)
     }
 
     pub fn remove(&mut self, slot: u16) {
-        if let Some(session) = self.sessions[usize::from(slot)].take() {
-            session.core.sessions.fetch_sub(1, Relaxed);
-        }
+        self.routes[usize::from(slot)] = None;
     }
 
-    /// Brings the books up to this moment, and takes out the blocks whose frees were lost.
+    /// Passes on all that has happened up to this moment, and which frees were lost.
     pub fn settle(&mut self, tables: &Tables) {
         let missed_frees = tables.global().missed_frees.get();
         let changed = std::mem::replace(&mut self.missed_frees, missed_frees) != missed_frees;
         // The marks are taken first: a marked block's allocation may still be in the ring.
-        let missed = changed.then(|| tables.take_missed());
+        let missed = changed.then(|| Arc::new(tables.take_missed()));
         self.drain(tables);
-        if let Some(missed) = missed {
-            for session in self.sessions.iter().flatten() {
-                session.books().forget(|address| missed(session.slot(), address));
-            }
+        for Route { inbox, .. } in self.routes.iter().flatten().filter(|_| changed) {
+            inbox.post(Item::Missed(missed.clone().filter(|_| inbox.backlog() < CAPACITY)));
         }
     }
 
-    fn drain(&mut self, tables: &Tables) {
+    pub fn drain(&mut self, tables: &Tables) {
         self.ring.drain(|record| {
             let event = record.event;
-            match (self.sessions.get(usize::from(event.slot)), record.tag) {
-                (
-                    Some(Some(session)),
-                    Tag::Fork | Tag::Exec | Tag::CodeChange | Tag::ThreadExit,
-                ) => {
-                    session.books().take(&record);
-                    session.alert(record.tag, event);
-                }
-                (Some(Some(session)), _) => session.books().take(&record),
+            match (self.routes.get_mut(usize::from(event.slot)), record.tag) {
+                (Some(Some(route)), _) => route.take(&record, tables),
                 (_, Tag::Alloc | Tag::Restore) => tables.release(event.slot, event.address),
                 (_, Tag::Victim) => {
                     self.victims.truncate(MAX_VICTIMS - 1);
@@ -113,5 +136,6 @@ impl Reader {
                 _ => {}
             }
         });
+        self.routes.iter_mut().flatten().for_each(Route::flush);
     }
 }

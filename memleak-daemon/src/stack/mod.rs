@@ -5,6 +5,7 @@ mod look_up;
 mod naming;
 mod perf_map;
 mod precedents;
+mod resolver;
 mod sites;
 mod space;
 pub mod symbols;
@@ -13,10 +14,9 @@ mod wrappers;
 
 pub use naming::{Named, Namer};
 pub use perf_map::PerfMap;
-pub use precedents::Precedents;
+pub use resolver::{Catalogue, LEAST_WALK, Resolver};
 pub use sites::{Sites, Stack};
 pub use space::{Location, Space};
-pub use unwind::{StackCopies, resume};
 
 #[cfg(test)]
 mod mutation_tests;

@@ -1,6 +1,6 @@
 //! Where the target's ELF files keep their variables, and what those are called.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use object::{
     LittleEndian as LE, Object, ObjectSymbol,
@@ -13,7 +13,6 @@ use super::{
     maps::{Mapping, read_maps},
     module::Module,
     process::executable,
-    space::Live,
     survey::MAX_MODULES,
 };
 use crate::spans::Span;
@@ -63,14 +62,14 @@ pub struct Image {
 
 impl Image {
     /// The modules by address. One that cannot be read is left out, and so counts as untraced.
-    pub fn all(target: &Live) -> Vec<Self> {
-        let folder = target.folder();
-        let program = executable(&folder).unwrap_or_default();
+    /// `folder` is the process's in procfs. This waits for a mount that hangs.
+    pub fn all(folder: &Path) -> Vec<Self> {
+        let program = executable(folder).unwrap_or_default();
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
-        for code in read_maps(&folder).unwrap_or_default() {
+        for code in read_maps(folder).unwrap_or_default() {
             let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
             if code.executable && code.is_file() && !seen && modules.len() < MAX_MODULES {
-                let file = Module::open(&folder, &code).ok();
+                let file = Module::open(folder, &code).ok();
                 let is_program = code.path.to_string_lossy() == program;
                 modules
                     .extend(file.and_then(|file| Self::load(file, &code, is_program, &mut room)));

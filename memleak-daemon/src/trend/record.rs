@@ -26,7 +26,7 @@ pub struct Record {
 
 /// A record, laid out over every interval.
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct Course {
     /// Live bytes as the first interval began, then in each interval.
     pub levels: Vec<f64>,
     /// The live bytes that are older than the first interval, then those from each interval.
@@ -35,8 +35,8 @@ pub struct Evidence {
     pub allocated_objects: f64,
 }
 
-impl Evidence {
-    /// Makes this the evidence of both sites together.
+impl Course {
+    /// Makes this the course of both sites together.
     pub fn add(&mut self, other: &Self) {
         for (sums, parts) in
             [(&mut self.levels, &other.levels), (&mut self.survivors, &other.survivors)]
@@ -50,6 +50,9 @@ impl Evidence {
 }
 
 impl Record {
+    pub const IDLE: Self =
+        Self { cells: Vec::new(), live: Amount { bytes: 0.0, objects: 0.0, samples: 0 } };
+
     /// `born` and `now` are the starts of the block's interval, unless erased, and of the open one.
     pub fn allocated(&mut self, born: Option<Nanos>, now: Nanos, amount: Amount) {
         self.live += amount;
@@ -117,7 +120,7 @@ impl Record {
         })
     }
 
-    pub fn evidence(&self, intervals: &[Interval]) -> Evidence {
+    pub fn course(&self, intervals: &[Interval]) -> Course {
         let sum = |figure: fn(&Cell) -> f64| self.cells.iter().map(figure).sum::<f64>();
         // Sums of weights leave crumbs, which must not count as growth.
         let whole = |bytes: f64| bytes.round().max(0.0);
@@ -129,7 +132,7 @@ impl Record {
             levels.push(whole(level + cell.lag));
             survivors.push(whole(cell.survivors.bytes));
         }
-        Evidence {
+        Course {
             levels,
             survivors,
             live: self.live,

@@ -73,7 +73,7 @@ fn binned(points: &[(f64, f64)]) -> Vec<(f64, f64)> {
 }
 
 /// Reorders `values`, of which there is at least one.
-pub(super) fn median(values: &mut [f64]) -> f64 {
+pub fn median(values: &mut [f64]) -> f64 {
     let even = values.len().is_multiple_of(2);
     let (below, &mut upper, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
     if even { below.iter().copied().fold(f64::MIN, f64::max).midpoint(upper) } else { upper }

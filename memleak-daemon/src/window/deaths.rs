@@ -1,7 +1,6 @@
 //! A site's survivors that lasted a while, and then died.
 
-use super::SECOND;
-use crate::model::Nanos;
+use crate::model::{Nanos, SECOND};
 
 /// Past this many stretches of time, old ones merge.
 const MAX_STRETCHES: usize = 32;

@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{SECOND, SETTLED, Survivors};
+use super::survivors::{SETTLED, Survivors};
 use crate::{
     ledger::{Block, Blocks},
-    model::{Nanos, SiteIndex},
+    model::{Nanos, SECOND, SiteIndex},
     target::Family,
+    trend::seconds,
 };
 
 /// Younger blocks say nothing yet.
-pub(super) const GRACE: Nanos = 2 * SETTLED;
+const GRACE: Nanos = 2 * SETTLED;
 /// Blocks born this close together count as one observation.
 const MOMENT: Nanos = SECOND / 20;
 /// Allocators take fresh memory in order within stretches of about this size.
@@ -24,14 +25,16 @@ const MAX_LOOKED_AT: usize = 16_384;
 const SHORTEST_HORIZON: Nanos = 60 * SECOND;
 
 /// The evidence of the last so many seconds.
+#[derive(Clone, Debug)]
 pub struct Horizon {
     pub seconds: f64,
     /// In the same order in every horizon.
-    pub sites: Vec<Evidence>,
+    pub sites: Vec<Survival>,
 }
 
+/// What became of one site's blocks that outlived their windows.
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct Survival {
     pub site: SiteIndex,
     /// From the site's first survivor to the end of the grace period.
     pub seconds: f64,
@@ -56,29 +59,26 @@ pub struct Evidence {
     pub hidden_dead_bytes: f64,
 }
 
-fn seconds(time: Nanos) -> f64 {
-    time as f64 / SECOND as f64
-}
-
 impl Survivors {
-    /// The whole trace, then its last half, quarter and so on, where a late leak stands out.
-    pub fn evidence(&self, blocks: &Blocks, family: Family, now: Nanos) -> Vec<Horizon> {
+    /// All of `time`, then its last half, quarter and so on, where a late leak stands out.
+    pub fn evidence(&self, blocks: &Blocks, family: Family, time: Range<Nanos>) -> Vec<Horizon> {
+        let now = time.end;
         let mut sites: FxHashMap<SiteIndex, Vec<(u64, Block)>> =
             self.deaths.keys().map(|&site| (site, Vec::new())).collect();
-        let end = now.saturating_sub(GRACE);
+        let end = now.saturating_sub(GRACE).max(time.start);
         for (address, block) in blocks.iter().filter(|(_, block)| block.born < end) {
             sites.entry(block.site).or_default().push((address, *block));
         }
         let halve = |length: &Nanos| Some(length / 2).filter(|&half| half >= SHORTEST_HORIZON);
         let horizon = |length| {
-            let since = now - length;
+            let since = end.min(now - length);
             let sum_up = |(&site, blocks): (_, &mut Vec<(u64, Block)>)| {
                 blocks.retain(|(_, block)| block.born >= since);
                 self.sum_up(site, blocks, family, since..end)
             };
             Horizon { seconds: seconds(length), sites: sites.iter_mut().map(sum_up).collect() }
         };
-        std::iter::successors(Some(now), halve).map(horizon).collect()
+        std::iter::successors(Some(now.saturating_sub(time.start)), halve).map(horizon).collect()
     }
 
     fn sum_up(
@@ -87,7 +87,7 @@ impl Survivors {
         blocks: &[(u64, Block)],
         family: Family,
         Range { start: since, end }: Range<Nanos>,
-    ) -> Evidence {
+    ) -> Survival {
         let deaths = self.deaths.get(&site).and_then(|register| register.since(since));
         let births = blocks.iter().map(|(_, block)| block.born);
         let first = births.chain(deaths.map(|deaths| deaths.first_born)).min();
@@ -95,7 +95,7 @@ impl Survivors {
         let stride = blocks.len().div_ceil(MAX_LOOKED_AT).max(1);
         let mut blocks: Vec<_> = blocks.iter().copied().step_by(stride).collect();
         blocks.sort_unstable_by_key(|(_, block)| block.born);
-        let mut evidence = Evidence {
+        let mut evidence = Survival {
             site,
             seconds: seconds(end - start),
             quiet_seconds: seconds(end - blocks.last().map_or(start, |(_, block)| block.born)),
@@ -105,7 +105,7 @@ impl Survivors {
                 .map_or(0.0, |deaths| deaths.byte_ages / deaths.bytes.max(1.0) / SECOND as f64),
             hidden_dead_bytes: deaths.map_or(0.0, |deaths| deaths.implied_bytes - deaths.bytes),
             replacements: self.replacement_share(&blocks),
-            ..Evidence::default()
+            ..Survival::default()
         };
         let mut stretches = FxHashMap::<u64, (u64, u64)>::default();
         let (mut spent, mut squares, mut fresh) = (0.0, 0.0, 0);

@@ -2,16 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{
-    SECOND, SETTLED,
-    deaths::{Deaths, Register},
-};
+use super::deaths::{Deaths, Register};
 use crate::{
     ledger::{Block, Blocks, Observer},
-    model::{Nanos, SiteIndex},
+    model::{Nanos, SECOND, SiteIndex},
 };
 
 pub const PRINT_BYTES: u64 = 64;
+/// A block that has been seen intact at this age is no temporary that a window's edge cut off.
+pub(super) const SETTLED: Nanos = SECOND;
 /// The most survivors that are followed, roughly.
 const MAX_SURVIVORS: usize = 32_768;
 const MAX_VACATED: usize = 65_536;
@@ -39,29 +38,40 @@ pub struct Survivors {
 }
 
 impl Survivors {
-    pub fn is_idle(&self) -> bool {
-        self.followed.is_empty()
+    /// A free was seen in a window of this `weight`. `block` is the ledger's, if it had one there.
+    pub fn saw_free(&mut self, address: u64, block: Option<Block>, now: Nanos, weight: f64) {
+        match block {
+            _ if self.followed.is_empty() => {}
+            Some(block) => self.saw_death(address, &block, now, weight),
+            None => self.vacate(address),
+        }
     }
 
-    /// A free of a block that the ledger doesn't hold.
-    pub fn saw_unknown_free(&mut self, address: u64) {
+    /// The same for an allocation, and the block that it `replaced`.
+    pub fn saw_allocation(
+        &mut self,
+        address: u64,
+        replaced: Option<Block>,
+        now: Nanos,
+        weight: f64,
+    ) {
+        if !self.followed.is_empty() {
+            replaced.inspect(|block| self.saw_death(address, block, now, weight));
+            self.replacements.extend(self.vacated.get(&address));
+        }
+    }
+
+    fn vacate(&mut self, address: u64) {
         if self.vacated.len() < MAX_VACATED {
             self.vacated.insert(address);
         }
     }
 
-    pub fn saw_allocation(&mut self, address: u64) {
-        if self.vacated.contains(&address) {
-            self.replacements.insert(address);
-        }
-    }
-
-    /// A block's free, or the reuse of its address, was seen in a window of this `weight`.
-    pub fn saw_death(&mut self, address: u64, block: &Block, now: Nanos, weight: f64) {
+    fn saw_death(&mut self, address: u64, block: &Block, now: Nanos, weight: f64) {
         let Some(survivor) = self.followed.remove(&address).filter(|s| s.born == block.born) else {
             return;
         };
-        self.saw_unknown_free(address);
+        self.vacate(address);
         if survivor.checked >= survivor.born + SETTLED {
             self.count_death(block, now, weight);
             // For each death in a window there are as many in the gaps as its weight says, and
@@ -98,25 +108,23 @@ impl Survivors {
         due.filter_map(|(&address, _)| Some((address, *blocks.get(address)?))).collect()
     }
 
-    /// Takes the prints of what [`Self::due`] listed; `None` for memory that is gone.
+    /// Takes the address, birth and print of what [`Self::due`] listed; `None` for memory that is gone.
     pub fn check(
         &mut self,
-        read: impl IntoIterator<Item = ((u64, Block), Option<u64>)>,
+        read: impl IntoIterator<Item = (u64, Nanos, Option<u64>)>,
         now: Nanos,
         blocks: &mut Blocks,
         observer: &mut impl Observer,
     ) {
-        for ((address, block), print) in read {
-            if blocks.get(address).is_none_or(|live| live.born != block.born) {
+        for (address, born, print) in read {
+            if blocks.get(address).is_none_or(|live| live.born != born) {
                 continue;
             }
-            match (self.followed.get_mut(&address).filter(|s| s.born == block.born), print) {
+            match (self.followed.get_mut(&address).filter(|s| s.born == born), print) {
                 (None, Some(print)) => {
                     let replacement = self.replacements.contains(&address);
-                    self.followed.insert(
-                        address,
-                        Survivor { born: block.born, print, checked: now, replacement },
-                    );
+                    self.followed
+                        .insert(address, Survivor { born, print, checked: now, replacement });
                 }
                 (Some(survivor), Some(print)) if survivor.print == print => survivor.checked = now,
                 _ => self.bury(address, now, blocks, observer),

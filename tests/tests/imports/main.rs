@@ -12,8 +12,6 @@ use source::{Imports, imports};
 
 const ROOTS: [&str; 3] =
     ["memleak-common/src/lib.rs", "memleak-daemon/src/lib.rs", "memleak-ebpf/src/main.rs"];
-/// The daemon's modules whose circles are still to be broken.
-const TANGLED: [&str; 3] = ["session", "trend", "window"];
 
 fn top_level(file: &str) -> String {
     file.split(['/', '.']).next().unwrap().to_owned()
@@ -62,8 +60,7 @@ fn nothing_imports_in_a_circle() {
         let files = imports(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(root));
         assert!(files.values().any(|imported| !imported.is_empty()), "{root} imports nothing");
         for imports in [&files, &by_top_level(&files)] {
-            let excused = |way: &Vec<&str>| way.iter().any(|it| TANGLED.contains(&&*top_level(it)));
-            let ways = circles(imports).into_iter().filter(|way| !excused(way));
+            let ways = circles(imports).into_iter();
             found.extend(ways.map(|way| format!("{root}: {} -> {}", way.join(" -> "), way[0])));
         }
     }

@@ -8,6 +8,8 @@ use crate::arch::stopped::Stopped;
 pub const RED_ZONE: u64 = 128;
 /// The size of glibc's thread control block.
 pub const CONTROL_BLOCK: u64 = 2304;
+/// How many registers can hold a pointer.
+pub const REGISTERS: u64 = 16;
 /// How many registers a function may save for its caller.
 pub const PRESERVED_REGISTERS: u64 = 6;
 /// What a dynamic loader calls here, besides what it calls everywhere.

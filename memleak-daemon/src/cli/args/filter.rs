@@ -140,6 +140,9 @@ impl Filters {
                 tripped |= found.is_some();
                 match finding {
                     _ if found.is_some() => {}
+                    Finding::Leaking if process.trend.unexplained_growth.is_some() => {
+                        tell("passes, though it grows: no site was shown to explain that");
+                    }
                     Finding::Leaking if is_unjudged(process) => {
                         tell("passes only because too little of it was seen to judge");
                     }

@@ -7,7 +7,7 @@ mod run;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use self::run::Run;
 use super::args::{
@@ -106,10 +106,17 @@ impl Args {
         processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
         let mut report = Report::new(processes);
         symbolizer.apply(&mut report);
+        let failed =
+            report.processes.iter().find(|it| it.ended == Some(Ended::Error)).map(|it| it.pid);
         let tripped = filters.finish(report, output);
         let (unscanned, status) = (run.unscanned.take(), run.end_command());
         unscanned.map_or(Ok(()), Err)?;
-        Ok(tripped?.unwrap_or(status))
+        match (tripped?, failed) {
+            (None, Some(pid)) => {
+                bail!("the trace of process {pid} stopped early; the report's warnings say why")
+            }
+            (tripped, _) => Ok(tripped.unwrap_or(status)),
+        }
     }
 
     fn base_options(&self) -> Options {

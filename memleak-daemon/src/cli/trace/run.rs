@@ -42,6 +42,7 @@ pub(super) struct Run {
 impl Run {
     pub fn start(options: Options, scan: ScanArgs) -> Result<Self> {
         let (sender, messages) = mpsc::channel();
+        crate::last_resort::arm()?;
         let endings = [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP));
         let (mut signals, interrupts) = (Signals::new(endings)?, sender.clone());
         thread::Builder::new().name("signals".into()).spawn(move || {

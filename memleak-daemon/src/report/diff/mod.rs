@@ -110,7 +110,7 @@ pub fn growth(old: &Report, new: &Report) -> Report {
         process.warnings.push(
             "live and allocated figures are what each site gained since an earlier report".into(),
         );
-        crate::trend::conclude(&mut process);
+        crate::verdict::conclude(&mut process);
         Some(process)
     };
     Report::new(pair::processes(&old, &new).into_iter().filter_map(gained).collect())

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     model::{Frame, ModuleFile, Process, scan::Origin, wrapper},
-    trend,
+    verdict,
 };
 
 /// `found` gives the frames at an offset in a module, innermost first. Site ids stay as they are.
@@ -81,7 +81,7 @@ fn holders(process: &mut Process, functions: &HashMap<String, String>) {
 /// The process's own figures are kept, as they may count sites that a filter has left out.
 fn regroup(process: &mut Process) {
     let before = process.trend.clone();
-    trend::conclude(process);
+    verdict::conclude(process);
     let groups = std::mem::replace(&mut process.trend, before).groups;
     process.trend.groups = groups;
 }

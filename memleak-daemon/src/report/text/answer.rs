@@ -2,7 +2,7 @@
 
 use super::{
     site::place,
-    style::{Style, clipped, counted, rate, say, size},
+    style::{Style, clipped, counted, say, size},
 };
 use crate::{
     model::{
@@ -10,17 +10,19 @@ use crate::{
         trend::{Filter, Group, span},
     },
     units::{self, printable},
+    verdict::headline,
 };
 
 const MOST_FINDINGS: usize = 10;
 
-pub fn verdict(process: &Process) -> Verdict {
-    process.sites.iter().map(|site| site.verdict).fold(process.trend.verdict, Verdict::min)
-}
-
 pub fn write(out: &mut String, process: &Process, style: Style) {
     let name = format!("{} (pid {})", printable(&process.comm), process.pid);
-    say!(out, "{}: {}", style.bold(&name), style.verdict(verdict(process), &headline(process)));
+    say!(
+        out,
+        "{}: {}",
+        style.bold(&name),
+        style.verdict(process.trend.verdict, &printable(&headline(process)))
+    );
     let growing = process.trend.groups.iter().filter(|group| group.verdict <= Verdict::Suspect);
     for group in growing.clone().take(MOST_FINDINGS) {
         finding(out, group, style);
@@ -38,53 +40,17 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     }
 }
 
-fn headline(process: &Process) -> String {
-    let trend = &process.trend;
-    let growth = rate(trend.growth_bytes_per_second, trend.growth_uncertainty_bytes_per_second);
-    let time = span(process.duration_seconds);
-    let omitted = trend.filter.as_ref().map_or(0, |filter| filter.omitted_unreachable_bytes);
-    let lost =
-        process.sites.iter().map(|site| site.scan.lost_bytes()).fold(omitted, u64::saturating_add);
-    let only_lost = lost > 0 && trend.growth_bytes_per_second < 0.5;
-    let lost = format!("{}{}", if process.mode == Mode::Exact { "" } else { "about " }, size(lost));
-    match verdict(process) {
-        Verdict::Leaking if only_lost => format!("leaking; {lost} is unreachable"),
-        Verdict::Suspect if only_lost => {
-            format!("suspect; no path was found to {lost}. Scan with --pause to be sure")
-        }
-        Verdict::Leaking => format!("leaking, at {growth} in all"),
-        Verdict::Suspect => {
-            format!("suspect, at {growth} in all. Trace for longer to be sure")
-        }
-        Verdict::Stable => {
-            let unknown = process.sites.iter().filter(|site| site.verdict == Verdict::Unknown);
-            let unjudged = match unknown.count() as u64 {
-                0 => String::new(),
-                count => format!(", though {} showed too little to judge", counted(count, "site")),
-            };
-            format!("stable; no site was seen to keep growing in {time}{unjudged}")
-        }
-        Verdict::Unknown if process.sites.is_empty() && trend.filter.is_some() => {
-            "unknown; the filters left no site".to_owned()
-        }
-        Verdict::Unknown if process.sites.is_empty() => {
-            format!("unknown; no allocation was seen in {time}, which says nothing about leaks")
-        }
-        Verdict::Unknown => {
-            format!(
-                "unknown; too little was seen in {time}. Trace for longer, or with a shorter --interval"
-            )
-        }
-    }
-}
-
 fn finding(out: &mut String, group: &Group, style: Style) {
     let verdict = style.verdict(group.verdict, group.verdict.as_str());
     say!(out, "\n  {verdict}  {}", style.bold(&place(&group.frame, 120)));
     say!(
         out,
         "           {}; {} live from {}",
-        rate(group.growth_bytes_per_second, group.growth_uncertainty_bytes_per_second),
+        units::growth(
+            group.growth_bytes_per_second,
+            group.growth_uncertainty_bytes_per_second,
+            group.growth_is_lower_bound
+        ),
         size(group.verdict_live_bytes),
         counted(group.verdict_sites, "stack")
     );
@@ -99,6 +65,7 @@ fn basis(out: &mut String, process: &Process) {
         None => " so far",
         Some(Ended::Duration) => "",
         Some(Ended::Signal) => ", until told to stop",
+        Some(Ended::Error) => ", until it could not go on",
         Some(Ended::Exit) => ", until it exited",
         Some(Ended::Exec) => ", until it ran another program",
         Some(Ended::Oom) => ", until it was killed for lack of memory",

@@ -22,7 +22,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     }
     // Among many processes, the answer is in those that leak.
     let mut processes: Vec<_> = report.processes.iter().collect();
-    processes.sort_by_key(|process| answer::verdict(process));
+    processes.sort_by_key(|process| process.trend.verdict);
     for process in processes {
         if !out.is_empty() {
             say!(out, "\n{}", style.dim(&"─".repeat(80)));

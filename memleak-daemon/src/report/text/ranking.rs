@@ -37,7 +37,11 @@ pub fn write(out: &mut String, process: &Process, style: Style) -> Vec<usize> {
         vec![
             (rank + 1).to_string(),
             site.verdict.to_string(),
-            rate(site.growth_bytes_per_second, None),
+            format!(
+                "{}{}",
+                if site.trend.growth_is_lower_bound { "≥ " } else { "" },
+                rate(site.growth_bytes_per_second, None)
+            ),
             percent(site.live_bytes as f64, whole),
             percent(running[rank], whole),
             size(site.live_bytes),

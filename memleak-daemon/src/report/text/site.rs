@@ -1,6 +1,6 @@
 //! One site: its figures, the evidence for its verdict, and its stack.
 
-use super::style::{Style, clipped, counted, percent, rate, say, size, sparkline, table};
+use super::style::{Style, clipped, counted, percent, say, size, sparkline, table};
 use crate::{
     model::{
         Frame, Mode, Process, Site, Verdict,
@@ -44,7 +44,11 @@ pub fn write(out: &mut String, process: &Process, site: &Site, rank: Option<usiz
     if site.reserved_bytes > 0 {
         say!(out, "  reserved {}, mapped with no access", size(site.reserved_bytes));
     }
-    let growth = rate(site.growth_bytes_per_second, site.trend.growth_uncertainty_bytes_per_second);
+    let growth = units::growth(
+        site.growth_bytes_per_second,
+        site.trend.growth_uncertainty_bytes_per_second,
+        site.trend.growth_is_lower_bound,
+    );
     let line = sparkline(&process.trend.series_seconds, &site.trend.live_bytes_series);
     say!(out, "  growth   {growth}  {}", line.unwrap_or_default());
     shares(

@@ -1,5 +1,6 @@
 //! Colours, figures and tables, as the text reports write them.
 
+pub use crate::units::{change, counted, rate};
 use crate::{model::Verdict, units};
 
 /// Appends a formatted line to a `String`.
@@ -45,33 +46,8 @@ pub fn size(bytes: u64) -> String {
     units::bytes(bytes as f64)
 }
 
-/// A change in bytes, with its sign.
-pub fn change(bytes: f64) -> String {
-    match bytes {
-        0.0 => "0 B".to_owned(),
-        _ => format!("{}{}", if bytes > 0.0 { '+' } else { '-' }, small(bytes.abs())),
-    }
-}
-
-/// Rates can be a fraction of a byte.
-fn small(bytes: f64) -> String {
-    if bytes < 10.0 && bytes.fract() != 0.0 { format!("{bytes:.2} B") } else { units::bytes(bytes) }
-}
-
-/// `+1.5 KiB/s ± 12 B/s`.
-pub fn rate(bytes_per_second: f64, uncertainty: Option<f64>) -> String {
-    let uncertainty = uncertainty.filter(|&error| error >= 0.005);
-    let error = uncertainty.map(|error| format!(" ± {}/s", small(error))).unwrap_or_default();
-    format!("{}/s{error}", change(bytes_per_second))
-}
-
 pub fn percent(part: f64, whole: f64) -> String {
     if whole > 0.0 { format!("{:.1}%", 100.0 * part / whole) } else { "-".to_owned() }
-}
-
-/// `1 site`, `2 sites`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Untrusted text, made safe and cut to `most` characters.

@@ -24,6 +24,11 @@ pub fn of(survey: &Survey, weak: &[String]) -> Vec<String> {
              are inferred. Those count as possible holders, so most of a lost structure looks \
              held. --exact lifts this.",
         ),
+        Mode::Windowed if snapshot.heap.unbroken_since.is_some() => Some(
+            "Tracing has had gaps. Memory that was allocated in them counts as a possible holder, \
+             and a block from before the last one may have been freed unseen, so its loss is shown \
+             only at sites that are already judged to be leaking.",
+        ),
         Mode::Windowed => Some(
             "Only blocks from the tracing windows are known, so figures are estimates and paths \
              through the others are inferred. Any memory counts as a possible holder, and a block \

@@ -22,6 +22,8 @@ const MOST_PARTS: usize = 8;
 pub struct Loss {
     /// Its own blocks.
     pub own: Tally,
+    /// The part of those that may have been freed unseen.
+    pub stale: Tally,
     /// How many recorded structures have any of its blocks.
     pub witnesses: u64,
     /// A block at which a structure begins, or else any lost one.
@@ -58,6 +60,9 @@ pub fn by_site(survey: &Survey) -> Vec<Loss> {
             let Some(block) = graph.block(node) else { return };
             let (tally, loss) = (Tally::of(block), &mut losses[block.site as usize]);
             loss.own += tally;
+            if graph.snapshot.heap.is_stale(block) {
+                loss.stale += tally;
+            }
             loss.example.get_or_insert(block.address);
             let last = std::mem::replace(&mut last_seen_in[block.site as usize], first);
             loss.witnesses += u64::from(last != first);

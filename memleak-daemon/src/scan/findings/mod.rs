@@ -1,39 +1,30 @@
 //! Condenses a pointer graph into what a report says of each site.
 
+mod annotate;
 pub(super) mod groups;
 mod limits;
 mod lost;
 pub(super) mod paths;
 pub(super) mod retained;
 pub(super) mod tally;
-mod verdict;
 
 use std::{rc::Rc, thread, time::Instant};
 
+pub use annotate::Findings;
+use annotate::Found;
 use paths::{Held, Paths};
 use retained::Retained;
 use rustc_hash::FxHashMap;
 use tally::{Tally, top};
 
 use super::{classes::Classes, survey::Survey};
-use crate::model::{
-    Mode,
-    scan::{Class, Detail, Referrer, SiteScan, Summary},
+use crate::{
+    arch::{PRESERVED_REGISTERS, REGISTERS},
+    model::scan::{Class, Detail, Referrer, SiteScan, Summary, TargetState},
 };
 
 const MOST_CLASSES: usize = 100;
 const MOST_REFERRERS: usize = 8;
-
-/// What a scan found.
-#[derive(Clone, Debug, Default)]
-pub struct Findings {
-    summary: Option<Summary>,
-    mode: Mode,
-    /// How many structures the registers of a running process could be holding.
-    registers: u64,
-    /// In `SiteIndex` order, each with the number of lost structures that have its blocks.
-    sites: Vec<(SiteScan, u64)>,
-}
 
 impl Findings {
     pub(super) fn new(survey: &Survey, weak: &[String], began: Instant) -> Self {
@@ -44,10 +35,8 @@ impl Findings {
             let findings = Self::by_site(survey, weak);
             (findings, helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(largest))
         });
-        if let Some(summary) = &mut findings.summary {
-            (summary.largest_holders, summary.duration_seconds) =
-                (largest, began.elapsed().as_secs_f64());
-        }
+        findings.summary.largest_holders = largest;
+        findings.summary.duration_seconds = began.elapsed().as_secs_f64();
         findings
     }
 
@@ -59,21 +48,26 @@ impl Findings {
         for block in survey.unconfirmed.iter().filter_map(|&node| graph.block(node)) {
             details[block.site as usize].unconfirmed_bytes += Tally::of(block).rounded().0;
         }
+        // All of one thread's, and those of the others that last across a call.
+        let others = graph.snapshot.threads.len().saturating_sub(1) as u64;
+        let registers = REGISTERS + PRESERVED_REGISTERS * others;
         let held = Paths::new(survey).by_site().into_iter().zip(lost::by_site(survey));
         let sites = held.zip(details).map(|((held, loss), mut detail)| {
             let Held { largest: held_by, weak, bytes, roots } = held;
             (detail.held_bytes, detail.roots) = (bytes, roots);
-            let (mut unreachable, witnesses) = (loss.own, loss.witnesses);
+            let (mut unreachable, stale_bytes) = (loss.own, loss.stale.rounded().0);
+            let proven = survey.state != TargetState::Running || loss.witnesses > registers;
             unreachable += weak;
             let (bytes, objects) = unreachable.rounded();
             (detail.unreachable_objects, detail.weakly_held_bytes) = (objects, weak.rounded().0);
             detail.example_address = loss.example.or(detail.example_address);
             (detail.lost, detail.lost_with) = loss.describe(&survey.sites);
             let (held_by, detail) = (Some(held_by), Some(detail));
-            (SiteScan { unreachable_bytes: Some(bytes), held_by, detail }, witnesses)
+            let scan = SiteScan { unreachable_bytes: Some(bytes), held_by, detail };
+            Found { scan, stale_bytes, proven }
         });
         let (sites, heap): (Vec<_>, _) = (sites.collect(), &graph.snapshot.heap);
-        let details = sites.iter().filter_map(|(site, _)| site.detail.as_ref());
+        let details = sites.iter().filter_map(|site| site.scan.detail.as_ref());
         let summary = Summary {
             target: survey.state,
             at_seconds: heap.now as f64 / 1e9,
@@ -88,9 +82,7 @@ impl Findings {
             classes: by_class,
             ..Summary::default()
         };
-        // All sixteen of one thread's, and those of the others that last across a call.
-        let registers = 16 + 6 * graph.snapshot.threads.len().saturating_sub(1) as u64;
-        Self { summary: Some(summary), mode: heap.mode, registers, sites }
+        Self { summary, sites }
     }
 }
 

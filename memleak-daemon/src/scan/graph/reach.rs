@@ -40,7 +40,10 @@ impl Reach {
         }
         // Between windows a block may be freed unseen, and its memory be another's by now.
         let stale = graph.snapshot.heap.mode == Mode::Windowed;
-        let from_stale = graph.blocks().filter(|_| stale).flat_map(|(n, _)| graph.edges.from(n));
+        let from_stale = graph
+            .blocks()
+            .filter(|(_, block)| graph.snapshot.heap.is_stale(block))
+            .flat_map(|(n, _)| graph.edges.from(n));
         let mut held = vec![false; if stale { count } else { 0 }];
         from_stale.for_each(|&node| held[node as usize] = true);
         reach.adopt(graph, roots::UNTRACED, |node| {

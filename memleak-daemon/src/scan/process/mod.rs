@@ -1,6 +1,5 @@
 //! What a scan needs of the target besides its memory: its threads, and a pause.
 
-mod awake;
 mod pause;
 mod threads;
 

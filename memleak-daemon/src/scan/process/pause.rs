@@ -21,13 +21,17 @@ use nix::{
     unistd::{Pid, gettid},
 };
 
-use super::{Thread, awake::StayAwake, threads::lives};
-use crate::target::{space::Gone, threads};
+use super::{Thread, threads::lives};
+use crate::{
+    awake::Duty,
+    target::{space::Gone, threads},
+};
 
 /// How long the threads get to stop.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// The target resumes after this long, whatever the scan is doing.
 const LONGEST: Duration = Duration::from_secs(60);
+const ATTEND: Duration = Duration::from_millis(50);
 const POLL: Duration = Duration::from_micros(100);
 
 /// Why the process could not be held still. It can still be scanned as it runs.
@@ -56,11 +60,16 @@ impl Pause {
         let began = Instant::now();
         let ((tell, told), (release, released)) = (mpsc::channel(), mpsc::channel());
         let holder = thread::Builder::new().name("pause".to_owned()).spawn(move || {
-            let _awake = StayAwake::begin();
-            let stopped = stop_all(pid);
-            let holding = stopped.is_ok();
-            tell.send(stopped).ok().filter(|()| holding)?;
-            (released.recv_timeout(LONGEST) != Err(RecvTimeoutError::Timeout)).then(gettid)
+            let stopped = Duty::begin().and_then(|mut duty| Ok((stop_all(pid, &mut duty)?, duty)));
+            let mut duty = match stopped {
+                Ok((threads, duty)) => tell.send(Ok(threads)).ok().map(|()| duty)?,
+                Err(error) => return tell.send(Err(error)).ok().and(None),
+            };
+            while released.recv_timeout(ATTEND) == Err(RecvTimeoutError::Timeout) {
+                duty.attend();
+                (began.elapsed() < LONGEST).then_some(())?;
+            }
+            Some(gettid())
         })?;
         loop {
             match told.recv_timeout(PATIENCE / 8) {
@@ -87,9 +96,10 @@ impl Pause {
 }
 
 /// Goes on until a listing shows no thread that could still start another.
-fn stop_all(pid: u32) -> Result<Vec<Thread>> {
+fn stop_all(pid: u32, duty: &mut Duty) -> Result<Vec<Thread>> {
     let (began, mut seized) = (Instant::now(), BTreeMap::new());
     loop {
+        duty.attend();
         let mut running = None;
         for tid in threads(pid) {
             match seized.get_mut(&tid) {

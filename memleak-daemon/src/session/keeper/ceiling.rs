@@ -1,10 +1,8 @@
 //! Holds the ledger under its ceiling.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use crate::{
-    ledger::Block,
-    session::{Sampling, Session},
+    books::Entry,
+    session::{handle::Session, options::Sampling},
 };
 
 /// The live blocks of all sessions together, past which sampling thins them.
@@ -19,20 +17,19 @@ pub(super) fn hold(session: &Session) {
         Sampling::Adaptive => 0,
         Sampling::Fixed(interval) => interval,
     };
-    let ceiling = (BLOCK_CEILING / session.core.sessions.load(Relaxed).max(1)).max(LEAST_BLOCKS);
-    let books = &mut *session.books();
-    let mut interval = session.state().meter.sample_interval();
-    if books.blocks.count() < ceiling / 8 && interval > least {
+    let ceiling = (BLOCK_CEILING / session.seat.core.sessions().max(1)).max(LEAST_BLOCKS);
+    let mut desk = session.desk();
+    let mut interval = session.status.lock().meter.sample_interval();
+    if desk.books().blocks().count() < ceiling / 8 && interval > least {
         interval = if interval / 2 > least.max(16) { interval / 2 } else { least };
     }
-    while books.blocks.count() > ceiling && interval < LONGEST_SAMPLE_INTERVAL {
-        let bytes: f64 = books.blocks.iter().map(|(_, block)| block.amount().bytes).sum();
-        let mean = (bytes / books.blocks.count() as f64) as u64;
+    while desk.books().blocks().count() > ceiling && interval < LONGEST_SAMPLE_INTERVAL {
+        let bytes: f64 = desk.books().blocks().iter().map(|(_, block)| block.amount().bytes).sum();
+        let mean = (bytes / desk.books().blocks().count() as f64) as u64;
         // Large blocks raise the mean and are kept anyway, so it only caps the first guess.
         interval = (2 * interval).max(mean.clamp(16, 64)).min(LONGEST_SAMPLE_INTERVAL);
-        let floor = |block: &Block| interval as f32 / block.size.max(1) as f32;
-        books.blocks.thin(floor, &mut fastrand::Rng::new(), &mut books.accounts);
+        desk.enter(&Entry::Thinned(interval));
     }
-    session.target().sample_interval.set(interval);
-    session.state().meter.sample_every(interval);
+    session.seat.target().sample_interval.set(interval);
+    session.status.lock().meter.sample_every(interval);
 }

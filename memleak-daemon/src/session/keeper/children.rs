@@ -8,11 +8,12 @@ use std::{
 
 use crate::{
     pace::Pace,
-    session::{Session, Tracer, handle::State, tracer::Origin},
+    session::{handle::Session, host::Host, options::Origin, status::State},
 };
 
 pub(super) struct Children<'a> {
     session: &'a Session,
+    host: &'a dyn Host,
     known: HashSet<u32>,
     /// There may be a new one to follow.
     forked: bool,
@@ -25,11 +26,12 @@ pub(super) struct Children<'a> {
 
 impl<'a> Children<'a> {
     /// Follows those that the process already has.
-    pub fn new(session: &'a Session) -> Self {
+    pub fn new(session: &'a Session, host: &'a dyn Host) -> Self {
         let (known, looks) = (HashSet::new(), Pace::new(2, Duration::ZERO));
         let next_sweep = Instant::now();
-        let mut children = Self { session, known, forked: false, copied: false, looks, next_sweep };
-        meet(session, &mut children.known);
+        let mut children =
+            Self { session, host, known, forked: false, copied: false, looks, next_sweep };
+        meet(session, host, &mut children.known);
         children
     }
 
@@ -43,35 +45,37 @@ impl<'a> Children<'a> {
     }
 
     pub fn attend(&mut self) {
-        if self.forked && self.looks.run_if_due(|| meet(self.session, &mut self.known)).is_some() {
+        if self.forked
+            && self.looks.run_if_due(|| meet(self.session, self.host, &mut self.known)).is_some()
+        {
             self.forked = false;
         }
         let began = Instant::now();
         if self.copied && began >= self.next_sweep {
-            self.session.clear_children();
+            self.session.probes.clear_children();
             (self.copied, self.next_sweep) = (false, Instant::now() + 20 * began.elapsed());
         }
     }
 
     /// From inside a PID namespace, forks go unannounced until the first hit of a probe.
     pub fn find_unannounced(&mut self) {
-        self.copied |= self.session.target().tgid.get() == 0 && meet(self.session, &mut self.known);
+        self.copied |= self.session.seat.target().tgid.get() == 0
+            && meet(self.session, self.host, &mut self.known);
     }
 }
 
 /// Returns whether there is a new one.
-fn meet(session: &Session, known: &mut HashSet<u32>) -> bool {
+fn meet(session: &Session, host: &dyn Host, known: &mut HashSet<u32>) -> bool {
     let before = replace(known, session.process.children().into_iter().collect());
-    let tracer = Tracer(session.core.clone());
-    for &child in known.difference(&before) {
-        if follows(session) && child != std::process::id() && !tracer.traces(child) {
-            tracer.follow(child, session);
-        }
-    }
+    known
+        .difference(&before)
+        .filter(|_| follows(session))
+        .for_each(|&child| host.follow(child, session));
     !known.is_subset(&before)
 }
 
 /// A launched command's children are followed by ptrace instead.
 fn follows(session: &Session) -> bool {
-    session.options().follow_forks && matches!(session.origin, Origin::Attached | Origin::Followed)
+    session.options().follow_forks
+        && matches!(session.terms.origin, Origin::Attached | Origin::Followed)
 }

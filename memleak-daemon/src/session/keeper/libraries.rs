@@ -1,18 +1,24 @@
 //! Notices the libraries that a traced process loads and unloads.
 
 use std::{
+    fmt::Display,
     mem::{replace, take},
-    sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
-use super::HURRIED;
 use crate::{
     pace::Pace,
-    session::{Session, handle::State, tracer::Origin},
-    target::Mapping,
+    session::{
+        handle::Session,
+        inbox::{Code, Item},
+        options::Origin,
+        status::State,
+    },
+    target::{Hazard, Mapping},
 };
 
+/// The longest sleep while a child or a library may be allocating unseen.
+pub(super) const HURRIED: Duration = Duration::from_millis(5);
 /// How long loading usually takes, and how long a program is given to load an allocator.
 const USUAL_LOAD: Duration = Duration::from_millis(300);
 const LONGEST_LOAD: Duration = Duration::from_secs(3);
@@ -31,7 +37,7 @@ pub(super) struct Libraries<'a> {
 
 impl<'a> Libraries<'a> {
     pub fn new(session: &'a Session) -> Self {
-        let caught = (session.origin == Origin::Followed).then(Instant::now);
+        let caught = (session.terms.origin == Origin::Followed).then(Instant::now);
         Self {
             session,
             loading_since: caught,
@@ -54,8 +60,7 @@ impl<'a> Libraries<'a> {
     }
 
     pub fn attend(&mut self) {
-        if self.is_urgent()
-            && self.looks.run_if_due(|| self.session.look_for_allocators()).is_some()
+        if self.is_urgent() && self.looks.run_if_due(|| look_for_allocators(self.session)).is_some()
         {
             self.loading_since.take_if(|since| since.elapsed() >= USUAL_LOAD);
         }
@@ -65,9 +70,9 @@ impl<'a> Libraries<'a> {
     pub fn warn_if_blind(&mut self) {
         let waited = self.blind_since.map(|since| since.elapsed());
         let Some(waited) = waited.filter(|&waited| waited > USUAL_LOAD) else { return };
-        match self.session.look_for_allocators().blindness() {
+        match look_for_allocators(self.session) {
             Some(_) if waited < LONGEST_LOAD => return,
-            Some(why) => self.session.warn(why),
+            Some(why) => self.session.status.go_blind(why),
             None => {}
         }
         self.blind_since = None;
@@ -81,12 +86,22 @@ impl<'a> Libraries<'a> {
     pub fn check(&mut self, mut maps: Vec<Mapping>) {
         maps.retain(|mapping| mapping.executable && mapping.is_file());
         if take(&mut self.unwatched) && replace(&mut self.code, maps) != self.code {
-            // In this order, and under the lock, so that no old rule is installed under the new epoch.
-            let mut books = self.session.books();
-            books.forget_code();
-            self.session.target().code_epoch.atomic().fetch_add(1, Relaxed);
-            drop(books);
-            self.session.look_for_allocators();
+            self.session.inbox.post(Item::Code(Code::Replaced));
+            look_for_allocators(self.session);
         }
     }
+}
+
+/// Probes the allocators that have been loaded since the last look. Returns why the heap can't be
+/// seen, if it can't.
+pub fn look_for_allocators(session: &Session) -> Option<String> {
+    let untraced =
+        |cause: &dyn Display| session.warn(format!("newly loaded code is not traced: {cause:#}"));
+    let survey = session.probes.survey().inspect_err(|error| untraced(error)).ok()?;
+    match survey.hazards.first() {
+        Some(hazard @ Hazard::ShadowStack) => session.status.give_up(hazard),
+        Some(hazard) => untraced(hazard),
+        None => session.adopt(&survey).unwrap_or_else(|error| untraced(&error)),
+    }
+    survey.blindness()
 }

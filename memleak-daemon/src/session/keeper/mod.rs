@@ -7,26 +7,26 @@ mod libraries;
 use std::time::{Duration, Instant};
 
 use children::Children;
-use libraries::Libraries;
+use libraries::{HURRIED, Libraries};
 
-use super::Session;
-use crate::{model::Ended, pace::Pace, target::Mapping};
+pub(super) use libraries::look_for_allocators;
+
+use super::{handle::Session, host::Host, prints};
+use crate::{books::Entry, model::Ended, pace::Pace, target::Mapping};
 
 const PERIOD: Duration = Duration::from_millis(250);
-/// The longest sleep while a child or a library may be allocating unseen.
-const HURRIED: Duration = Duration::from_millis(5);
 
-pub(super) fn run(session: &Session) {
+pub(super) fn run(session: &Session, host: &dyn Host) {
     let start = Instant::now();
     let (mut next_tick, mut next_round) =
         (start + session.options().step_after(Duration::ZERO), start + PERIOD);
-    let (mut libraries, mut children) = (Libraries::new(session), Children::new(session));
+    let (mut libraries, mut children) = (Libraries::new(session), Children::new(session, host));
     let mut maps_reads = Pace::new(1000, Duration::from_secs(1));
     loop {
         let hurried = children.is_urgent() || libraries.is_urgent();
         let wait = next_tick.min(next_round).saturating_duration_since(Instant::now());
         let wait = if hurried { wait.min(HURRIED) } else { wait };
-        let mut state = session.sleep(wait, |state| {
+        let mut state = session.status.sleep(wait, |state| {
             state.stop.is_some() || !hurried && (state.forked || state.code_changed)
         });
         if state.stop.is_some() {
@@ -65,39 +65,39 @@ fn round(session: &Session) {
     if process.image_is_gone() && process.live_thread().is_some() {
         return session.stop(Ended::Exec);
     }
-    if session.has_slow_links() {
-        session.target().hits.iter().for_each(|hits| hits.set(hits.get() / 2));
+    if session.probes.has_slow_links() {
+        session.seat.target().hits.iter().for_each(|hits| hits.set(hits.get() / 2));
     }
     session.settle();
     ceiling::hold(session);
-    session.check_survivors();
+    session.weigh();
+    prints::check(session);
 }
 
 fn tick(session: &Session) {
-    if session.state().held_at.is_some() {
+    if session.status.lock().held_at.is_some() {
         return;
     }
     session.settle();
-    let (now, lost) = (session.now(), session.progress().lost_events);
-    session.books().accounts.history.tick(now, lost);
+    let lost_events = session.progress().lost_events;
+    session.enter(&Entry::Tick { at: session.status.now(), lost_events });
     session.sample_memory(false);
     if let Some(comm) = session.process.comm().filter(|_| !session.process.image_is_gone()) {
-        session.state().comm = comm;
+        session.status.lock().comm = comm;
     }
 }
 
 fn has_mappings(session: &Session) -> bool {
-    session.books().ranges.count() > 0
+    session.desk().books().ranges().count() > 0
 }
 
 /// Drops what was unmapped unseen: by a raw system call, in a gap, or with the ring full. Returns
 /// the maps that it read.
 fn check_mappings(session: &Session) -> Option<Vec<Mapping>> {
-    let as_of = session.now();
+    let as_of = session.status.now();
     let maps = session.process.maps()?;
     let mapped: Vec<_> = maps.iter().map(|mapping| mapping.range.clone()).collect();
     session.settle();
-    let books = &mut *session.books();
-    books.ranges.keep_within(&mapped, as_of, &mut books.accounts);
+    session.enter(&Entry::StillMapped(mapped, as_of));
     Some(maps)
 }

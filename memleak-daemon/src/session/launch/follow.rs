@@ -14,7 +14,12 @@ use super::Watcher;
 use crate::{
     arch,
     model::Ended,
-    session::{Options, Session, Tracer, tracer::Origin},
+    session::{
+        Options, Session, Tracer,
+        inbox::{Code, Item},
+        keeper::look_for_allocators,
+        options::Origin,
+    },
     target::{Hazard, owner_of, threads},
 };
 
@@ -156,21 +161,18 @@ impl<'a, W: Watcher> Follower<'a, W> {
         let is_loaders = LOADER_CALLS.contains(&call) || arch::LOADER_CALLS.contains(&call);
         *stops += 1;
         if arch::enables_shadow_stack(&thread) {
-            session.give_up(Hazard::ShadowStack);
-            session.detach(Ended::Signal);
+            session.status.give_up(Hazard::ShadowStack);
+            session.detach(Ended::Error);
             self.loading.remove(&pid);
         } else if !is_loaders || *stops > MAX_LOADER_STOPS {
-            session
-                .look_for_allocators()
-                .blindness()
-                .into_iter()
-                .for_each(|blindness| session.warn(blindness));
-            session.books().space.refresh();
+            look_for_allocators(session).into_iter().for_each(|why| session.status.go_blind(why));
+            session.inbox.post(Item::Code(Code::Loaded));
+            session.settle();
             session.sample_memory(false);
             self.loading.remove(&pid);
         } else if call == libc::SYS_close && thread.result == 0 {
-            session.look_for_allocators();
-            session.books().space.invalidate();
+            look_for_allocators(session);
+            session.inbox.post(Item::Code(Code::Changed));
         }
     }
 
@@ -180,9 +182,9 @@ impl<'a, W: Watcher> Follower<'a, W> {
         self.watcher.thread_exits(session.pid(), tid);
         if threads(session.pid()).all(|thread| self.exiting.contains(&thread)) {
             // The time for which it is held must not look like a rest in the program's growth.
-            let now = session.now();
-            session.state().held_at = Some(now);
-            session.books().space.expect_new_code();
+            let now = session.status.now();
+            session.status.lock().held_at = Some(now);
+            session.inbox.post(Item::Code(Code::Expected));
             session.settle();
             session.sample_memory(true);
             self.watcher.process_exits(session);

@@ -4,14 +4,12 @@ use std::{
     fmt,
     fs::{self, File},
     io::{self, ErrorKind},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{FileExt, FileTypeExt},
-    },
-    path::PathBuf,
+    os::unix::{ffi::OsStrExt, fs::FileExt},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Error, Result, anyhow};
+use nix::NixPath;
 
 use super::{contract::AddressSpace, resident};
 use crate::{
@@ -116,9 +114,6 @@ impl AddressSpace for Live {
 
 /// `link` leads to the file behind the mapping.
 fn is_device(mapping: &Mapping, link: impl Fn() -> PathBuf) -> bool {
-    let special = |file: fs::Metadata| {
-        file.file_type().is_char_device() || file.file_type().is_block_device()
-    };
     let starts = |prefix: &str| mapping.path.as_os_str().as_bytes().starts_with(prefix.as_bytes());
     ["io", "pf", "mm"].iter().any(|flag| mapping.has_flag(flag))
         || mapping.backing == Backing::File
@@ -127,7 +122,19 @@ fn is_device(mapping: &Mapping, link: impl Fn() -> PathBuf) -> bool {
             && (!starts("/")
                 || starts("/dmabuf")
                 || starts("/dev/") && !starts("/dev/shm/")
-                || mapping.writable && fs::metadata(link()).is_ok_and(special))
+                || mapping.writable && is_special(&link()))
+}
+
+/// It goes by what the kernel remembers of the file, since a mount that hangs would never answer.
+fn is_special(path: &Path) -> bool {
+    // SAFETY: all zeros are a valid `statx`.
+    let mut found: libc::statx = unsafe { std::mem::zeroed() };
+    let (flags, mask) = (libc::AT_STATX_DONT_SYNC, libc::STATX_TYPE);
+    // SAFETY: the path is a C string, and `found` is a place for the result.
+    let _ = path.with_nix_path(|path| unsafe {
+        libc::statx(libc::AT_FDCWD, path.as_ptr(), flags, mask, &raw mut found)
+    });
+    matches!(u32::from(found.stx_mode) & libc::S_IFMT, libc::S_IFCHR | libc::S_IFBLK)
 }
 
 fn explain(pid: u32, error: io::Error) -> Error {

@@ -1,60 +1,13 @@
-use proptest::{prelude::*, test_runner::RngSeed};
+//! Verdicts from continuous tracing.
 
-use super::{timeline::MOST_INTERVALS, *};
-use crate::model::{Site, Verdict};
+use proptest::prelude::*;
 
-const SECOND: Nanos = 1_000_000_000;
-
-/// A history with one tick a second.
-struct Run {
-    history: History,
-    now: Nanos,
-    lost: u64,
-    /// (site, born, amount), oldest first.
-    live: Vec<(SiteIndex, Nanos, Amount)>,
-}
-
-impl Run {
-    fn new() -> Self {
-        Self { history: History::new(Duration::from_secs(1)), now: 0, lost: 0, live: Vec::new() }
-    }
-
-    fn keep(&mut self, site: SiteIndex, size: u64, weight: f64) {
-        let amount = Amount::block(size, weight);
-        self.history.allocated(site, self.now, amount);
-        self.live.push((site, self.now, amount));
-    }
-
-    fn free_all(&mut self) {
-        self.live.drain(..).for_each(|(site, born, amount)| self.history.freed(site, born, amount));
-    }
-
-    fn ticks(&mut self, count: u32, mut each: impl FnMut(&mut Self, u32)) -> &mut Self {
-        for tick in 0..count {
-            each(self, tick);
-            self.now += SECOND;
-            self.history.tick(self.now, self.lost);
-        }
-        self
-    }
-
-    fn leak(&mut self, count: u32) -> &mut Self {
-        self.ticks(count, |run, _| run.keep(0, 100, 1.0))
-    }
-
-    /// All sites have one caller, and their index as their id.
-    fn report(&self, sites: usize) -> Process {
-        let site = |index| Site { id: format!("{index}"), ..Site::default() };
-        let mut process = Process { sites: (0..sites).map(site).collect(), ..Process::default() };
-        self.history.annotate(&mut process, self.now);
-        conclude(&mut process);
-        process
-    }
-
-    fn site(&self) -> Site {
-        self.report(1).sites.remove(0)
-    }
-}
+use super::run::Run;
+use crate::{
+    books::Entry,
+    model::{SECOND, Verdict},
+    trend::{IntervalOp, MOST_INTERVALS, seconds},
+};
 
 #[test]
 fn a_leak_is_unknown_then_leaking_then_stable_once_it_stops() {
@@ -89,7 +42,7 @@ fn ticks_may_lengthen() {
         let tenths = 1 << (tick / 20);
         run.keep(0, 10 * tenths, 1.0);
         run.now += tenths * SECOND / 10;
-        run.history.tick(run.now, 0);
+        run.tick();
     }
     let site = run.site();
     assert_eq!((site.verdict, site.growth_bytes_per_second.round()), (Verdict::Leaking, 100.0));
@@ -131,8 +84,7 @@ fn merging_never_makes_a_leak_of_a_batch_or_a_cache() {
                 batch.free_all();
             }
             if cache.live.len() == period {
-                let (site, born, amount) = cache.live.swap_remove(rng.usize(..period));
-                cache.history.freed(site, born, amount);
+                cache.free(rng.usize(..period));
             }
             for (name, run) in [("batch", &mut batch), ("cache", &mut cache)] {
                 run.ticks(1, |run, _| run.keep(0, rng.u64(50..150), 1.0));
@@ -182,29 +134,18 @@ fn a_leak_of_one_block_per_stack_is_one_finding_that_spares_the_callers_other_si
 }
 
 #[test]
-fn a_group_follows_verdicts_that_were_changed_after_judging() {
-    let mut process = Run::new().leak(40).report(1);
-    process.sites[0].verdict = Verdict::Suspect;
-    conclude(&mut process);
-    assert_eq!(
-        (process.trend.verdict, process.trend.groups[0].verdict),
-        (Verdict::Suspect, Verdict::Suspect)
-    );
-}
-
-#[test]
 fn the_user_can_open_drop_and_erase_intervals() {
     let mut run = Run::new();
     run.leak(7).now += SECOND / 2;
-    run.history.edit(IntervalOp::New, run.now);
+    run.enter(Entry::Edited(IntervalOp::New, run.now));
     let starts = |run: &Run| {
         run.site().trend.intervals.iter().map(|age| age.start_seconds).collect::<Vec<_>>()
     };
     assert!(starts(run.leak(1000)).contains(&7.5));
-    run.history.edit(IntervalOp::Drop, run.now);
+    run.enter(Entry::Edited(IntervalOp::Drop, run.now));
     assert_eq!(starts(&run)[0], 7.5);
 
-    run.history.edit(IntervalOp::Reset, run.now);
+    run.enter(Entry::Edited(IntervalOp::Reset, run.now));
     assert_eq!((starts(&run).len(), run.site().verdict), (0, Verdict::Unknown));
     let site = run.ticks(10, |_, _| ()).site();
     assert_eq!((site.verdict, site.trend.live_bytes_series[0]), (Verdict::Stable, 100_700));
@@ -213,7 +154,7 @@ fn the_user_can_open_drop_and_erase_intervals() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::seeded() })]
 
     #[test]
     fn each_interval_counts_exactly_the_live_blocks_born_in_it(seed: u64, ticks in 0..300u32) {
@@ -223,19 +164,16 @@ proptest! {
             for _ in 0..rng.u32(..4) {
                 // Events may arrive after the tick that followed them.
                 let born = (run.now + rng.u64(..SECOND)).saturating_sub(SECOND / 10);
-                let amount = Amount::block(rng.u64(1..1000), 1.0);
-                run.history.allocated(0, born, amount);
-                run.live.push((0, born, amount));
+                run.allocate(0, rng.u64(1..1000), 1.0, born);
             }
             if !run.live.is_empty() && rng.bool() {
-                let (site, born, amount) = run.live.swap_remove(rng.usize(..run.live.len()));
-                run.history.freed(site, born, amount);
+                run.free(rng.usize(..run.live.len()));
             }
         });
         let site = run.site();
         let live = |from: f64, to: f64| {
-            let within = run.live.iter().filter(|block| (from..to).contains(&seconds(block.1)));
-            within.map(|block| block.2.bytes as u64).sum::<u64>()
+            let within = run.live.iter().filter(|block| (from..to).contains(&seconds(block.at)));
+            within.map(|block| block.size).sum::<u64>()
         };
         prop_assert!(site.trend.intervals.len() <= MOST_INTERVALS + 1);
         for age in &site.trend.intervals {

@@ -3,28 +3,34 @@
 use std::collections::BTreeMap;
 
 use memleak_common::{Loss, Target};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     model::{Mode, Nanos, Overhead, VisibleLeak},
     probe::LANES,
-    window::LEAST_MOMENTS,
+    verdict::LEAST_MOMENTS,
 };
 
 /// The time constant of the recent overhead.
 const RECENT: f64 = 10e9;
 const SMALLEST_BLOCK: f64 = 16.0;
 
+/// When the heap's probes, and those of mappings, were last out.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Gaps {
+    pub heap: Option<Nanos>,
+    pub mappings: Option<Nanos>,
+}
+
 #[derive(Clone)]
-pub(super) struct Meter {
+pub struct Meter {
     elapsed: Nanos,
     /// Nanoseconds lost by each lane: in all, and with old losses fading.
     spent: [(f64, f64); LANES],
     recent_time: f64,
     /// The time for which heap blocks weren't recorded.
     unobserved: Nanos,
-    /// When the heap's probes, and those of mappings, were last out.
-    pub heap_gap: Option<Nanos>,
-    pub mapping_gap: Option<Nanos>,
+    pub gaps: Gaps,
     /// The probes went out just before the end: too late to mislead the trend.
     pub ended_blind: bool,
     pub in_windows: bool,
@@ -40,8 +46,7 @@ impl Default for Meter {
             spent: [(0.0, 0.0); LANES],
             recent_time: 0.0,
             unobserved: 0,
-            heap_gap: None,
-            mapping_gap: None,
+            gaps: Gaps::default(),
             ended_blind: false,
             in_windows: false,
             sample_interval: 0,
@@ -64,7 +69,7 @@ impl Meter {
         self.elapsed += step;
         if !observed {
             self.unobserved += step;
-            self.heap_gap = Some(now);
+            self.gaps.heap = Some(now);
         }
     }
 
@@ -101,11 +106,23 @@ impl Meter {
 
     /// The coarsest so far.
     pub fn mode(&self) -> Mode {
-        mode(self.heap_gap.or(self.mapping_gap).is_some() || self.ended_blind, self.was_sampled)
+        self.heap_mode().max(mode(self.gaps.mappings.is_some(), false))
     }
 
-    pub fn saw_all(&self) -> bool {
-        self.mode() == Mode::Exact && self.lost_events() == 0
+    /// The same for heap blocks alone.
+    pub fn heap_mode(&self) -> Mode {
+        mode(self.gaps.heap.is_some() || self.ended_blind, self.was_sampled)
+    }
+
+    /// The time from which no free of a heap block has gone unseen, if that has come.
+    pub fn unbroken_since(&self) -> Option<Nanos> {
+        let gap = self.gaps.heap.unwrap_or(0);
+        let in_gap = self.gaps.heap.is_some() && (self.in_windows || gap >= self.elapsed);
+        (!in_gap && !self.ended_blind).then_some(gap)
+    }
+
+    pub fn saw_every_block(&self) -> bool {
+        self.heap_mode() == Mode::Exact && self.lost_events() == 0
     }
 
     pub fn current_mode(&self) -> Mode {
@@ -126,7 +143,7 @@ impl Meter {
             current_mode: self.current_mode(),
             observed_ratio: observed / self.elapsed.max(1) as f64,
             sample_interval_bytes: Some(self.sample_interval).filter(|&bytes| bytes != 0),
-            smallest_visible_leak: (self.mode() != Mode::Exact)
+            smallest_visible_leak: (self.heap_mode() != Mode::Exact)
                 .then_some(VisibleLeak { bytes_per_second, objects_per_second }),
         }
     }
@@ -137,5 +154,19 @@ fn mode(windowed: bool, sampled: bool) -> Mode {
         (true, _) => Mode::Windowed,
         (false, true) => Mode::Sampled,
         (false, false) => Mode::Exact,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gap_in_mappings_alone_leaves_the_heap_exact() {
+        let mut meter = Meter::default();
+        meter.advance(100, &[0; LANES], true);
+        (meter.gaps.mappings, meter.in_windows) = (Some(100), true);
+        assert_eq!((meter.mode(), meter.heap_mode()), (Mode::Windowed, Mode::Exact));
+        assert!(meter.saw_every_block() && meter.unbroken_since() == Some(0));
     }
 }

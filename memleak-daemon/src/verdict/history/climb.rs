@@ -3,13 +3,20 @@
 //! A series has risen when all that follows lies above all that came before its previous rise. Noise,
 //! spikes and memory that is given back make no rises, whatever their size or distribution.
 
-use super::slope::{Slope, median};
+use crate::trend::{Slope, median};
 
 /// A pause this many times the longest one so far means that growth has stopped. It exceeds two, the
 /// factor by which the pauses of a doubling buffer lengthen.
 const OVERDUE: f64 = 2.2;
 /// Even the steadiest leak may rest for this share of the history, up to this many ticks.
 const LULL: (f64, f64) = (0.11, 24.0);
+/// And for this many ticks however short the history, since a busy machine can starve it for two.
+const LEAST_LULL: f64 = 2.5;
+/// No rise counts for more than this many times the third largest, so that one or two huge steps
+/// neither make a trend nor hide one.
+const HUGE_STEP: f64 = 4.0;
+/// A pause is part of a site's habit only if the burst after it made up this share of the usual gain.
+const REPAID: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rise {
@@ -77,15 +84,14 @@ impl Climb {
     /// The rises from the `first` on, of which there must be two.
     pub fn run(&self, first: usize) -> Run {
         let mut rises = self.rises[first..].to_vec();
-        // One or two huge steps must neither make a trend nor hide one.
         let mut gains: Vec<_> = rises.iter().map(|rise| rise.gain).collect();
         gains.sort_unstable_by(|a, b| b.total_cmp(a));
-        let most = gains.get(2).map_or(f64::MAX, |third| 4.0 * third);
+        let most = gains.get(2).map_or(f64::MAX, |third| HUGE_STEP * third);
         rises.iter_mut().for_each(|rise| rise.gain = rise.gain.min(most));
         let start = rises.remove(0).at;
         let gain: f64 = rises.iter().map(|rise| rise.gain).sum();
         let rate = gain / (rises[rises.len() - 1].at - start);
-        let lull = (LULL.0 * self.length()).clamp(2.5 * self.tick, LULL.1 * self.tick);
+        let lull = (LULL.0 * self.length()).clamp(LEAST_LULL * self.tick, LULL.1 * self.tick);
         Run { start, rises, gain, rate, lull }
     }
 }
@@ -104,7 +110,7 @@ impl Run {
     pub fn pauses(&self) -> Vec<f64> {
         let repaid = |burst: &[Rise]| {
             let (pause, gain) = (burst[0].pause, burst.iter().map(|rise| rise.gain).sum::<f64>());
-            (pause > 0.0 && gain >= 0.25 * self.rate * pause).then_some(pause)
+            (pause > 0.0 && gain >= REPAID * self.rate * pause).then_some(pause)
         };
         let bursts = self.rises.chunk_by(|_, next| next.pause == 0.0);
         let mut pauses: Vec<_> = bursts.filter_map(repaid).collect();

@@ -1,9 +1,10 @@
 //! The two witnesses to a leak: live bytes that keep rising, and old blocks that keep piling up.
 
 use super::{
-    Slope,
     climb::{Climb, Run},
+    rate,
 };
+use crate::{trend::Slope, verdict::reading::Rate};
 
 /// Growth whose second half keeps less than this of the first half's pace is levelling off.
 pub const STEADY: f64 = 0.65;
@@ -17,15 +18,46 @@ pub const OVER_FALL: f64 = 1.5;
 const LEAST_SHARE: f64 = 1.0 / 6.0;
 const MANY_RISES: usize = 24;
 /// A run that has lately made less than this share of its usual gain has paused.
-const PAUSED: f64 = 0.2;
+pub const PAUSED: f64 = 0.2;
 /// Blocks count as old once they have outlived this share of the history.
 const OLD: f64 = 0.3;
+/// The tail of any curve looks straight, so a short run must follow a stretch as long that gained
+/// less than this share of it.
+const FRESH: f64 = 0.5;
+/// Merged intervals flatten a long cycle's earlier peaks, so that its latest climb looks new. Where
+/// blocks are replaced, a run's last quarter may therefore hold no more than this share of its gain.
+const BUNCHED: f64 = 0.6;
+/// A level that wanders sets a few new records by chance, but only small ones. A run must add this
+/// share of the live bytes (more where blocks are replaced), or else rise this often.
+const MATERIAL: f64 = 0.2;
+const MATERIAL_WITH_TURNOVER: f64 = 0.3;
+const MATERIAL_RISES: usize = 10;
+/// Fewer regular bursts than this, which make this share of the live bytes, say little about pace:
+/// the last may not even be over.
+const FEW_BURSTS: (usize, f64) = (8, 0.45);
+/// With only this many rises, chance is ruled out by a gain of this many times the deepest fall.
+const FEW_RISES: (usize, f64) = (4, 10.0);
+/// Old blocks must pile up over this share of their history, in this many steps: the survivors of
+/// a batch or a cache come from only a part of it.
+const PILING: (f64, usize) = (0.7, 7);
+/// Rises are a habit if no pause takes this share of their time, or if the longest is at most this
+/// many times the next.
+const HABIT: (f64, f64) = (0.2, 3.0);
+/// Two or three rises are a habit only if none has more than this share of the gain, and two only
+/// with this many live blocks.
+const EVEN: (f64, f64) = (0.8, 8.0);
+/// Pauses within this factor of each other are a period.
+const PERIODIC: f64 = 1.5;
+/// Live bytes that have lately moved by less than this share of a run's gain contradict it.
+const STILL: f64 = 0.5;
+/// Growth is called stepwise if it waits for this share of its time, this many ticks at a go.
+const STEPWISE: (f64, f64) = (0.6, 2.5);
 
 /// Growth that has gone on steadily until now.
 #[derive(Clone, Copy, Debug)]
 pub struct Growth {
     pub since: f64,
-    pub slope: Slope,
+    pub rate: Rate,
     /// Whether it comes in bursts, and how far apart.
     pub period: Option<f64>,
 }
@@ -38,15 +70,15 @@ pub fn rising(climb: &Climb, turnover: bool, blocks: f64) -> Option<Growth> {
     let fits = |run: &Run| {
         let (span, rises, share) =
             (now - run.start + climb.tick, run.rises.len(), run.gain / level);
-        // The tail of any curve looks straight, so a short run must be a fresh start.
-        let fresh = || climb.gain(run.start - span, run.start - climb.tick / 2.0) < 0.5 * run.gain;
+        let fresh =
+            || climb.gain(run.start - span, run.start - climb.tick / 2.0) < FRESH * run.gain;
         let lasting = span >= LEAST_SHARE * length || (rises >= MANY_RISES && !turnover);
-        // Merged intervals flatten a long cycle's earlier peaks, so its latest climb looks new.
-        let spread = || !turnover || climb.gain(now - span / 4.0, now) < 0.6 * run.gain;
-        // A level that wanders sets a few new records by chance, but only small ones.
-        let material = if turnover { share >= 0.3 } else { share >= 0.2 || rises >= 10 };
-        // A few bursts say little about pace: the last may not even be over.
-        let few_bursts = share > 0.45 && rises < 8 && is_periodic(run);
+        let spread = || !turnover || climb.gain(now - span / 4.0, now) < BUNCHED * run.gain;
+        let material = match turnover {
+            true => share >= MATERIAL_WITH_TURNOVER,
+            false => share >= MATERIAL || rises >= MATERIAL_RISES,
+        };
+        let few_bursts = rises < FEW_BURSTS.0 && share > FEW_BURSTS.1 && is_periodic(run);
         let pace = if turnover {
             VERY_STEADY
         } else if few_bursts {
@@ -57,7 +89,7 @@ pub fn rising(climb: &Climb, turnover: bool, blocks: f64) -> Option<Growth> {
         (span >= length / 2.0 || (lasting && fresh()))
             && material
             && run.gain > OVER_FALL * climb.fall
-            && (rises > 4 || run.gain > 10.0 * climb.fall)
+            && (rises > FEW_RISES.0 || run.gain > FEW_RISES.1 * climb.fall)
             && (pace..=SUDDEN).contains(&run.pace())
             && spread()
             && recurs(run, span, blocks)
@@ -76,8 +108,8 @@ pub fn piling(ages: &[(f64, f64)], levels: &Climb, pace: f64, blocks: f64) -> Op
     let fits = |run: &Run| {
         let span = climb.now() - run.start + climb.tick;
         let allowed = |slope: Slope| slope.rate + slope.uncertainty >= run.rate;
-        span >= 0.7 * climb.length()
-            && run.rises.len() >= 7
+        span >= PILING.0 * climb.length()
+            && run.rises.len() >= PILING.1
             // Where the young far outnumber the old, blocks are dying of age.
             && (pace..=1.0 / pace).contains(&run.pace())
             && recurs(run, span, blocks)
@@ -98,21 +130,21 @@ fn recurs(run: &Run, span: f64, blocks: f64) -> bool {
     let pauses = run.pauses();
     let pause = |rank: usize| pauses.get(rank).copied().unwrap_or(0.0);
     match run.rises.len() {
-        4.. => pause(0) <= span / 5.0 || pause(1) >= pause(0) / 3.0,
+        4.. => pause(0) <= HABIT.0 * span || pause(0) <= HABIT.1 * pause(1),
         count => {
-            let even = run.rises.iter().all(|rise| rise.gain <= 0.8 * run.gain);
-            even && is_periodic(run) && (count == 3 || blocks >= 8.0)
+            let even = run.rises.iter().all(|rise| rise.gain <= EVEN.0 * run.gain);
+            even && is_periodic(run) && (count == 3 || blocks >= EVEN.1)
         }
     }
 }
 
 fn is_periodic(run: &Run) -> bool {
-    matches!(run.pauses()[..], [longest, next, ..] if next > longest / 1.5)
+    matches!(run.pauses()[..], [longest, next, ..] if next > longest / PERIODIC)
 }
 
 /// Whether the series has a stretch (at its end, if `lately`) too flat for the run to be going on.
 fn stands_still(points: &[(f64, f64)], run: &Run, lately: bool) -> bool {
-    let (patience, share) = (run.patience(), if lately { 0.5 } else { PAUSED });
+    let (patience, share) = (run.patience(), if lately { STILL } else { PAUSED });
     let flat_until = |end: usize| {
         let (mut low, mut high) = (f64::MAX, f64::MIN);
         points[..=end].iter().rev().any(|&(at, bytes)| {
@@ -126,18 +158,10 @@ fn stands_still(points: &[(f64, f64)], run: &Run, lately: bool) -> bool {
 
 fn growth(climb: &Climb, run: &Run) -> Growth {
     let pauses = run.pauses();
-    let waiting = pauses.iter().sum::<f64>() > 0.6 * (climb.now() - run.start);
+    let waiting = pauses.iter().sum::<f64>() > STEPWISE.0 * (climb.now() - run.start);
     let period = pauses
         .get(pauses.len() / 2)
         .copied()
-        .filter(|&pause| waiting && climb.fall == 0.0 && pause > 2.5 * climb.tick);
-    // A line fits a few steps badly, and then their mean rate is the better figure.
-    let fitted = climb.slope_since(run.start).unwrap_or_default();
-    let slope = if (0.67..1.5).contains(&(fitted.rate / run.rate)) {
-        // Rises last, so however uneven they are, the rate is not below zero.
-        Slope { uncertainty: fitted.uncertainty.min(fitted.rate), ..fitted }
-    } else {
-        Slope { rate: run.rate, uncertainty: (fitted.rate - run.rate).abs().min(run.rate) }
-    };
-    Growth { since: run.start, slope, period }
+        .filter(|&pause| waiting && climb.fall == 0.0 && pause > STEPWISE.1 * climb.tick);
+    Growth { since: run.start, rate: rate::of(climb, run), period }
 }

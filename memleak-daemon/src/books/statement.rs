@@ -1,0 +1,171 @@
+//! A copy of what the books hold at one moment, and the report that follows from it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{accounts::Accounts, meter::Gaps, state::Books};
+use crate::{
+    ledger::SiteTotals,
+    memory::Watch,
+    model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread},
+    scan::Findings,
+    trend::{Courses, ResidentLog, seconds},
+    verdict::{self, Coverage, Evidence, Facts, Loss},
+    window::Horizon,
+};
+
+/// What a report needs, and the books don't know.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outline {
+    /// With its mode, overhead and losses. Its sites are in `SiteIndex` order, with only their
+    /// names.
+    pub process: Process,
+    pub now: Nanos,
+    pub gaps: Gaps,
+    /// Why none of its heap can be seen.
+    pub blind: Option<String>,
+}
+
+pub struct Statement {
+    accounts: Accounts,
+    resident: ResidentLog,
+    windows: Option<Vec<Horizon>>,
+    /// By site, what is old enough to be counted, unless all is.
+    aged: Option<Vec<Amount>>,
+}
+
+impl Books {
+    /// The report's live figures will count only blocks of at least `min_age`.
+    pub fn statement(&self, outline: &Outline, min_age: Duration) -> Statement {
+        let (accounts, now) = (self.accounts.clone(), outline.now);
+        let time = accounts.history.start()..now;
+        let windows = accounts.history.is_misled_by(outline.gaps.heap, now);
+        let latest = now.saturating_sub(min_age.as_nanos() as u64);
+        Statement {
+            windows: windows.then(|| self.survivors.evidence(&self.blocks, accounts.family, time)),
+            aged: (!min_age.is_zero()).then(|| self.born_by(latest)),
+            resident: self.resident.clone(),
+            accounts,
+        }
+    }
+
+    fn born_by(&self, latest: Nanos) -> Vec<Amount> {
+        let blocks = self.blocks.iter().map(|(_, block)| (block.site, block.born, block.amount()));
+        let pieces = self.ranges.iter().filter(|piece| piece.usable);
+        let pieces = pieces.map(|piece| (piece.site, piece.born, piece.amount()));
+        let mut live = vec![Amount::default(); self.accounts.totals.0.len()];
+        for (site, _, amount) in blocks.chain(pieces).filter(|&(_, born, _)| born <= latest) {
+            live[site as usize] += amount;
+        }
+        live
+    }
+}
+
+impl Statement {
+    /// Judged and sorted.
+    pub fn report(mut self, outline: Outline, scan: Option<&Findings>, memory: &Watch) -> Process {
+        let Outline { mut process, now, gaps, blind } = outline;
+        let Accounts { totals, history, .. } = &mut self.accounts;
+        totals.0.resize_with(process.sites.len(), SiteTotals::default);
+        process.sites.iter_mut().zip(&totals.0).for_each(|(site, totals)| fill(site, totals));
+        process.duration_seconds = seconds(now);
+        let courses = history.courses(process.sites.len(), now, process.lost_events);
+        history.describe(&courses, &mut process);
+
+        let mappings_in_windows = history.is_misled_by(gaps.mappings, now);
+        if mappings_in_windows {
+            let warning =
+                "mappings were seen only in windows, so their figures may be too high or too low";
+            process.warnings.push(warning.into());
+        }
+        let stalled = process.overhead.ratio / process.overhead.observed_ratio.max(f64::EPSILON);
+        let coverage =
+            Coverage { from_start: process.from_start, blind, mappings_in_windows, stalled };
+        verdict::judge(&self.evidence(&process, &courses, coverage, scan)).enter(&mut process);
+
+        scan.inspect(|findings| findings.annotate(&mut process));
+        memory.annotate(&mut process);
+        if let Some(aged) = self.aged {
+            let parts = aged.into_iter().chain(std::iter::repeat(Amount::default()));
+            for (site, part) in process.sites.iter_mut().zip(parts) {
+                site.narrow_to(part.bytes.round() as u64);
+                set_live(site, part);
+            }
+        }
+        let sum = |figure: fn(&Site) -> u64| {
+            process.sites.iter().map(figure).fold(0, u64::saturating_add)
+        };
+        (process.live_bytes, process.live_objects) =
+            (sum(|it| it.live_bytes), sum(|it| it.live_objects));
+        process.sum_unreachable();
+        verdict::conclude(&mut process);
+        process
+    }
+
+    fn evidence<'a>(
+        &'a self,
+        process: &Process,
+        history: &'a Courses,
+        coverage: Coverage,
+        scan: Option<&Findings>,
+    ) -> Evidence<'a> {
+        let facts = |(index, (site, totals)): (usize, (&Site, &SiteTotals))| {
+            let (bytes, proven) = scan.map_or((0, false), |findings| findings.loss(index, site));
+            Facts {
+                kind: site.kind,
+                recorded: totals.allocated.samples,
+                footprint: site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64,
+                loss: Loss { bytes, proven },
+            }
+        };
+        Evidence {
+            sites: process
+                .sites
+                .iter()
+                .zip(&self.accounts.totals.0)
+                .enumerate()
+                .map(facts)
+                .collect(),
+            callers: verdict::callers(&process.sites),
+            history,
+            windows: self.windows.as_deref(),
+            resident: self.resident.points(),
+            coverage,
+        }
+    }
+}
+
+fn set_live(site: &mut Site, live: Amount) {
+    site.live_bytes = live.bytes.round() as u64;
+    site.live_objects = live.objects.round() as u64;
+    site.live_samples = live.samples.max(0) as u64;
+}
+
+/// Gives a named site its figures.
+pub fn fill(site: &mut Site, totals: &SiteTotals) {
+    let thread = |(tid, name, objects): &(u32, [u8; 16], f64)| Thread {
+        tid: Some(*tid),
+        name: name
+            .split(|&byte| byte == 0)
+            .next()
+            .map(|name| String::from_utf8_lossy(name).into_owned()),
+        allocated_objects: objects.round() as u64,
+    };
+    let others =
+        Thread { allocated_objects: totals.by_other_threads.round() as u64, ..Thread::default() };
+    let bucket = |&(power, objects): &(u8, f64)| SizeBucket {
+        up_to_bytes: 1 << power,
+        allocated_objects: objects.round() as u64,
+    };
+    let rounded = site.kind == Kind::Heap && totals.live.samples > 0;
+    site.allocated_bytes = totals.allocated.bytes.round() as u64;
+    site.allocated_objects = totals.allocated.objects.round() as u64;
+    site.live_footprint_bytes =
+        if rounded { totals.footprint } else { totals.live.bytes }.round() as u64;
+    site.reserved_bytes = totals.reserved_bytes.max(0) as u64;
+    site.sizes = totals.sizes.iter().map(bucket).collect();
+    let others = (others.allocated_objects > 0).then_some(others);
+    site.threads = totals.threads.iter().map(thread).chain(others).collect();
+    set_live(site, totals.live);
+}

@@ -1,0 +1,97 @@
+//! Finds the site of each call, finishing the walks that the kernel had no rule for.
+
+use std::sync::Arc;
+
+use memleak_common::{Allocation, Rule, WalkEnd};
+
+use super::{
+    precedents::Precedents,
+    sites::{Sites, Stack},
+    space::Space,
+    unwind::{StackCopies, resume},
+};
+use crate::{
+    model::{Kind, SiteIndex},
+    target::{Module, Process},
+};
+
+/// However few frames are kept, a walk goes this far to see whether the allocator made the call.
+pub const LEAST_WALK: usize = 32;
+
+/// What it takes to name a process's sites. Both lists only ever grow.
+#[derive(Clone, Default)]
+pub struct Catalogue {
+    /// By `SiteIndex`.
+    pub stacks: Vec<Arc<Stack>>,
+    pub modules: Vec<Arc<Module>>,
+    /// Whether some stacks have been shortened for lack of room.
+    pub overflowed: bool,
+    /// How many calls' stacks were completed from earlier ones.
+    pub inferred: u64,
+}
+
+/// It reads the process's mappings and files, so any call may be slow.
+pub struct Resolver {
+    pub space: Space,
+    pub copies: StackCopies,
+    sites: Sites,
+    precedents: Precedents,
+    inferred: u64,
+    depth: usize,
+}
+
+impl Resolver {
+    pub fn new(process: Arc<Process>, depth: usize) -> Self {
+        let (copies, sites, precedents) = Default::default();
+        Self { space: Space::new(process), copies, sites, precedents, inferred: 0, depth }
+    }
+
+    /// Code may have been unloaded, and other code may take its place.
+    pub fn forget_code(&mut self) {
+        self.space.invalidate();
+        self.sites.forget_addresses();
+        self.precedents = Precedents::default();
+    }
+
+    /// `None` for a call that the allocator made for itself. `learnt` hears of each rule used.
+    pub fn site_of(
+        &mut self,
+        kind: Kind,
+        head: &Allocation,
+        frames: &[u64],
+        learnt: impl Fn(u64, Rule),
+    ) -> Option<SiteIndex> {
+        let end = WalkEnd::from_number(head.event.walk_end)?;
+        if end != WalkEnd::Miss {
+            return self.intern(kind, end, frames);
+        }
+        let place = (head.event.tid, head.registers.sp, frames.into());
+        let (copy, mut whole) = (self.copies.take(head.event.tid), frames.to_vec());
+        if let Some(site) = self.precedents.site(&place).filter(|_| copy.is_empty()) {
+            self.inferred += 1;
+            return Some(site);
+        }
+        let rule_for = |pc| self.space.rule(pc).inspect(|&rule| learnt(pc, rule));
+        let depth = self.depth.max(LEAST_WALK);
+        let end = resume(&mut whole, head.registers, depth, rule_for, |at| copy.read(at));
+        let site = self.intern(kind, end, &whole)?;
+        if !copy.is_empty() {
+            self.precedents.note(place, site);
+        }
+        Some(site)
+    }
+
+    /// Adds what is new since the last time.
+    pub fn update(&self, catalogue: &mut Catalogue) {
+        catalogue.stacks.extend_from_slice(&self.sites.stacks()[catalogue.stacks.len()..]);
+        catalogue.modules.extend_from_slice(&self.space.modules()[catalogue.modules.len()..]);
+        (catalogue.overflowed, catalogue.inferred) = (self.sites.overflowed(), self.inferred);
+    }
+
+    fn intern(&mut self, kind: Kind, end: WalkEnd, frames: &[u64]) -> Option<SiteIndex> {
+        let complete = end == WalkEnd::Complete && frames.len() <= self.depth;
+        let (frames, locate) =
+            (&frames[..frames.len().min(self.depth)], |pc| self.space.locate(pc));
+        (end != WalkEnd::Nested).then(|| self.sites.intern(kind, complete, frames, locate))
+    }
+}

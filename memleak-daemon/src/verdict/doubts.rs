@@ -1,0 +1,69 @@
+//! Doubts that come from the process as a whole, and not from one site's evidence.
+
+use super::{
+    evidence::Evidence,
+    reading::{Doubt, Reading},
+};
+use crate::model::Kind;
+
+/// An allocator's slack can hold this many bytes without the process taking more room.
+const SLACK: f64 = (512 << 10) as f64;
+/// New blocks are only replacing old ones if the process's size moved by less than this share of
+/// them. One that shrank by more has freed something else, which says nothing about them.
+const NO_ROOM_TAKEN: f64 = 0.25;
+/// Any program is still starting for this many seconds, and none is after that many.
+const START_UP: (f64, f64) = (1.0, 30.0);
+/// In between, it is starting if this many lines of code began to keep memory in the later two
+/// thirds of its life. A leak in a running program comes from the same few lines throughout.
+const NEW_CALLERS: usize = 8;
+
+/// `unexplained` says that resident memory grows by more than the sites account for.
+pub fn raise(evidence: &Evidence, unexplained: bool, readings: &mut [Reading]) {
+    let (replacing, starting) = (replaces_older(evidence, readings), is_starting(evidence));
+    for (reading, site) in readings.iter_mut().zip(&evidence.sites) {
+        let heap = site.kind == Kind::Heap;
+        let of_growth = [
+            (starting, "the program was still starting up"),
+            (!heap && evidence.coverage.mappings_in_windows, "unmaps between windows went unseen"),
+            (
+                heap && replacing && site.loss.bytes == 0,
+                "the process did not grow, so they may replace blocks from before attaching",
+            ),
+        ];
+        if let Some((_, why)) = of_growth.iter().find(|(holds, _)| *holds && reading.grows()) {
+            reading.doubts.push(Doubt::Growth((*why).to_owned()));
+        }
+        if unexplained && evidence.windows.is_some() {
+            let why = "the process grows, and a block that is written to looks freed";
+            reading.doubts.push(Doubt::Rest(why.to_owned()));
+        }
+    }
+}
+
+/// After attaching to a full cache, its new entries look like a leak, since the old ones that they
+/// replace were never traced. But then the process takes no more room.
+fn replaces_older(evidence: &Evidence, readings: &[Reading]) -> bool {
+    let [first, .., last] = evidence.resident else { return false };
+    let sites = readings.iter().zip(&evidence.sites).zip(&evidence.history.sites);
+    let unproven = sites.filter(|((reading, site), _)| {
+        reading.is_firm() && site.kind == Kind::Heap && site.loss.bytes == 0
+    });
+    let gained: f64 = unproven.map(|(_, course)| course.live.bytes).sum();
+    let room = (last.anonymous - first.anonymous).max(last.writable - first.writable);
+    !evidence.coverage.from_start && gained >= SLACK && room.abs() <= NO_ROOM_TAKEN * gained
+}
+
+fn is_starting(evidence: &Evidence) -> bool {
+    let (history, now) = (evidence.history, evidence.now());
+    if !evidence.coverage.from_start || now >= START_UP.1 {
+        return false;
+    }
+    let early = history.times.partition_point(|&time| time <= now / 3.0);
+    let is_new = |sites: &&Vec<usize>| {
+        let mut courses = sites.iter().map(|&site| &history.sites[site].levels);
+        courses.clone().all(|levels| levels[..early].iter().all(|&bytes| bytes == 0.0))
+            && courses
+                .any(|levels| levels[early..].windows(2).any(|pair| pair[0].min(pair[1]) > 0.0))
+    };
+    now < START_UP.0 || evidence.callers.iter().filter(is_new).count() >= NEW_CALLERS
+}

@@ -1,0 +1,63 @@
+//! All that a verdict may rest on.
+
+use crate::{
+    model::Kind,
+    trend::{Courses, Resident},
+    window::Horizon,
+};
+
+pub struct Evidence<'a> {
+    /// By `SiteIndex`.
+    pub sites: Vec<Facts>,
+    /// The sites of each line of code.
+    pub callers: Vec<Vec<usize>>,
+    pub history: &'a Courses,
+    /// Present if the heap has lately been seen only in windows, which misleads its history.
+    pub windows: Option<&'a [Horizon]>,
+    /// From attaching on.
+    pub resident: &'a [Resident],
+    pub coverage: Coverage,
+}
+
+impl Evidence<'_> {
+    /// The start of what counts, in seconds since tracing began.
+    pub(super) fn start(&self) -> f64 {
+        self.history.times[0]
+    }
+
+    pub(super) fn now(&self) -> f64 {
+        self.history.times[self.history.times.len() - 1]
+    }
+}
+
+/// What is known of a site besides its course.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Facts {
+    pub kind: Kind,
+    /// How many of its allocations were recorded.
+    pub recorded: i64,
+    /// What the allocator spends for each byte requested.
+    pub footprint: f64,
+    pub loss: Loss,
+}
+
+/// A site's blocks to which a scan found no path, and which can't have been freed unseen.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Loss {
+    pub bytes: u64,
+    /// Whether the registers of a running process can't be holding them all.
+    pub proven: bool,
+}
+
+/// How much of the process was seen.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    /// Tracing began before its first allocation.
+    pub from_start: bool,
+    /// Why none of its heap can be seen.
+    pub blind: Option<String>,
+    /// The probes on `mmap` and its kin have lately been out.
+    pub mappings_in_windows: bool,
+    /// The share of a window that it spends in the probes.
+    pub stalled: f64,
+}

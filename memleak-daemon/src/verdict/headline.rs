@@ -1,0 +1,111 @@
+//! Says in one line why a process has its verdict.
+
+use crate::{
+    model::{
+        Mode, Process, Verdict,
+        trend::{Unexplained, span},
+    },
+    units::{self, counted, rate},
+};
+
+/// A rate below this rounds to nothing.
+const NO_RATE: f64 = 0.5;
+/// A single step up in resident memory is no trend, but one of this many bytes is worth a word.
+const NOTABLE_STEP: f64 = (1 << 20) as f64;
+
+/// It begins with the verdict, and is not yet safe for a terminal.
+pub fn headline(process: &Process) -> String {
+    let trend = &process.trend;
+    let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
+    let growth = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);
+    let growth = format!("{}{growth}", if at_least && value >= NO_RATE { "by " } else { "at " });
+    let omitted = trend.filter.as_ref().map_or(0, |filter| filter.omitted_unreachable_bytes);
+    let lost =
+        process.sites.iter().map(|site| site.scan.lost_bytes()).fold(omitted, u64::saturating_add);
+    let only_lost = lost > 0 && value < NO_RATE;
+    let about = if process.mode == Mode::Exact { "" } else { "about " };
+    let lost = format!("{about}{}", units::bytes(lost as f64));
+    let verdict = trend.verdict;
+    match (verdict, trend.unexplained_growth) {
+        (Verdict::Leaking, None) if only_lost => format!("leaking; {lost} is unreachable"),
+        (Verdict::Suspect, None) if only_lost => {
+            format!("suspect; no path was found to {lost}. Scan with --pause to be sure")
+        }
+        (Verdict::Leaking | Verdict::Suspect, Some(growth)) => {
+            format!("{verdict}; {}", unexplained(process, growth))
+        }
+        (Verdict::Leaking, None) => format!("leaking, {growth} in all"),
+        (Verdict::Suspect, None) => {
+            format!("suspect, {growth} in all. Trace for longer to be sure")
+        }
+        (Verdict::Stable, _) => format!("stable; {}", stable(process)),
+        (Verdict::Unknown, _) => format!("unknown; {}", unknown(process)),
+    }
+}
+
+fn unexplained(process: &Process, growth: Unexplained) -> String {
+    let Unexplained { resident_bytes_per_second: all, bytes_per_second: left } = growth;
+    let share = match process.trend.groups.iter().any(|group| group.verdict <= Verdict::Suspect) {
+        true => format!("the sites below are not shown to explain {} of it", rate(left, None)),
+        false => "no site explains it".to_owned(),
+    };
+    let next = match (&process.trend.blind_spot, process.overhead.current_mode) {
+        (Some(why), _) => format!(": {why}"),
+        (None, Mode::Windowed) => {
+            ". Windows seldom see a rare path: trace for longer, or raise --overhead-budget".into()
+        }
+        (None, _) => String::new(),
+    };
+    format!("resident memory grows at about {}, and {share}{next}", rate(all, None))
+}
+
+fn stable(process: &Process) -> String {
+    let mut text =
+        format!("no site was seen to keep growing in {}", span(process.duration_seconds));
+    let unknown = process.sites.iter().filter(|site| site.verdict == Verdict::Unknown);
+    if let count @ 1.. = unknown.count() as u64 {
+        text += &format!(", though {} showed too little to judge", counted(count, "site"));
+    }
+    let grown =
+        process.memory.reconciliation.as_ref().map_or(0, |it| it.resident_growth_bytes) as f64;
+    if !process.from_start && grown >= NOTABLE_STEP {
+        text += &format!(". Resident memory rose by {}, but not steadily", units::bytes(grown));
+    }
+    match process.overhead.smallest_visible_leak {
+        Some(leak) if process.mode == Mode::Windowed => {
+            let blocks = leak.objects_per_second.ceil();
+            text + &format!(
+                ". A leak of under {blocks} blocks/s, or on a rare path, could have gone unseen"
+            )
+        }
+        Some(leak) => {
+            let bytes = units::bytes(leak.bytes_per_second.ceil());
+            text + &format!(". A leak slower than {bytes}/s could have gone unseen")
+        }
+        None => text,
+    }
+}
+
+fn unknown(process: &Process) -> String {
+    let time = span(process.duration_seconds);
+    let growing = process.sites.iter().filter(|site| site.growth_bytes_per_second > 0.0);
+    let (count, sum) =
+        growing.fold((0, 0.0), |(count, sum), it| (count + 1, sum + it.growth_bytes_per_second));
+    match &process.trend.blind_spot {
+        Some(why) => why.clone(),
+        None if process.sites.is_empty() && process.trend.filter.is_some() => {
+            "the filters left no site".to_owned()
+        }
+        None if process.sites.is_empty() => {
+            format!("no allocation was seen in {time}, which says nothing about leaks")
+        }
+        None if count > 0 => format!(
+            "{} may be growing, at about {}, but too little was seen in {time}. Trace for longer",
+            counted(count, "site"),
+            rate(sum, None)
+        ),
+        None => {
+            format!("too little was seen in {time}. Trace for longer, or with a shorter --interval")
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Evidence in, verdicts and their reasons out. Pure.
+//!
+//! Each kind of evidence is read for what it shows, and for what there is to doubt in that. Only
+//! `decide` turns a reading into a verdict, once, and nothing changes it afterwards.
+
+mod decide;
+mod doubts;
+mod evidence;
+mod headline;
+mod history;
+mod judge;
+mod reading;
+mod resident;
+mod summary;
+mod windows;
+
+pub use decide::Judgement;
+pub use evidence::{Coverage, Evidence, Facts, Loss};
+pub use headline::headline;
+pub use judge::{Verdicts, judge};
+pub use summary::{callers, conclude};
+pub use windows::LEAST_MOMENTS;
