@@ -47,6 +47,8 @@ const TARGETS: &[Need] = &[
     ("redis-tools", "redis-benchmark"),
     ("default-jdk-headless", "javac"),
     ("golang-go", "go"),
+    ("gdb", "gdb"),
+    ("bindfs", "bindfs"),
 ];
 
 /// Programs that check memleak's answers, or read its output.

@@ -5,6 +5,7 @@
 //   resident    prints how many pages of those two are resident
 //   fill MIB    fills so much memory with pointers
 //   ring        maps 4 MiB of a kernel object, as a device's memory is mapped
+//   burst COUNT allocates so many pages, faster than a budget allows
 //   share       forks a child that only waits, and so shares all pages
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -105,6 +106,14 @@ static size_t ring(void) {
     return 1;
 }
 
+SITE size_t burst(size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        memset(keep(malloc(4096)), 1, 4096);
+        keep(NULL);
+    }
+    return count;
+}
+
 static size_t share(void) {
     if (fork()) return 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -120,6 +129,7 @@ int main(void) {
                    : command_is("resident") ? resident()
                    : command_is("ring")     ? ring()
                    : command_is("fill")     ? fill(argument(1) << 20)
+                   : command_is("burst")    ? burst(argument(1))
                                             : share());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use memleak_tests::{Process, Program, Trace, memleak, run};
+use memleak_tests::{Daemon, Process, Program, Trace, memleak, run, wait_until};
 
 use crate::{scan_after, unreachable};
 
@@ -111,4 +111,22 @@ fn in_windows_nothing_reachable_or_freed_is_lost() {
     let report = Trace::attach(target.pid(), &["--scan", "--duration", "3s"]).finish();
     assert_eq!(report.process().mode, "windowed");
     assert_eq!(report.process()["unreachable_bytes"], 0, "{}", report.process().summary());
+}
+
+#[test]
+fn a_gap_does_not_weaken_the_scan_of_what_is_lost_after_it() {
+    let mut target = Program::new("holders/list.c").start();
+    let daemon = Daemon::start(&[]);
+    let pid = target.pid().to_string();
+    daemon.client(&["attach", &pid]).success();
+    target.ask("subscribe 100000");
+    let id = target.pid();
+    let report = || daemon.report(id).process().clone();
+    wait_until("windows", || report().mode == "windowed");
+    wait_until("calm", || report()["overhead"]["current_mode"] != "windowed");
+    target.ask("lose 200");
+    daemon.client(&["scan", &pid]).success();
+    let process = report();
+    assert!(unreachable(&process, "lose") >= 198_000, "{}", process.summary());
+    assert_eq!(process["unreachable_bytes"], unreachable(&process, "lose"));
 }

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use memleak_tests::{Child, Program, Report, memleak_path, wait_until};
+use memleak_tests::{Child, Program, Report, Trace, memleak_path, wait_until};
 
 use crate::{scan_after, unreachable};
 
@@ -105,6 +105,46 @@ fn no_page_is_faulted_in_or_unshared() {
     assert!(process["scan"]["read_bytes"].as_u64() > Some(32 << 20));
     assert_eq!(target.ask_number("resident"), resident);
     assert!(proc_number(target.pid(), "smaps_rollup", "Private_Dirty:") < private + 1024);
+}
+
+#[test]
+fn a_fork_after_the_scan_has_begun_unshares_nothing() {
+    let mut target = restless();
+    target.ask("fill 32");
+    let (mut trace, blockage) = stuck_scan(target.pid(), &[]);
+    target.ask("share");
+    drop(blockage);
+    let report = Report::parse(&trace.finish().success().stdout);
+    assert!(report.process()["scan"]["read_bytes"].as_u64() > Some(32 << 20));
+    assert!(proc_number(target.pid(), "smaps_rollup", "Private_Dirty:") < 1024);
+}
+
+#[test]
+fn fingerprints_unshare_nothing() {
+    let mut target = restless();
+    let trace = Trace::attach(target.pid(), &["--duration", "6s"]);
+    target.ask("burst 20000");
+    target.ask("share");
+    let report = trace.finish();
+    let followed = report.process().site("burst")["live_samples"].as_u64().unwrap();
+    assert!(
+        report.process().mode == "windowed" && followed > 100,
+        "{}",
+        report.process().summary()
+    );
+    assert!(proc_number(target.pid(), "smaps_rollup", "Private_Dirty:") < 300);
+}
+
+#[test]
+fn sigstop_does_not_prolong_a_pause() {
+    let mut target = restless();
+    target.ask("stir");
+    let (mut trace, blockage) = stuck_scan(target.pid(), &["--pause", "--exact"]);
+    trace.signal(libc::SIGSTOP);
+    drop(blockage);
+    let rounds = target.ask_number("check");
+    wait_until("the target to go on", || target.ask_number("check") > rounds);
+    trace.finish().success();
 }
 
 #[test]

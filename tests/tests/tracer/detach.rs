@@ -1,29 +1,10 @@
 //! However memleak ends, it leaves nothing behind.
 
-use std::{
-    collections::BTreeSet,
-    fs::{self, File},
-    os::unix::fs::FileExt,
-};
+use std::{collections::BTreeSet, fs};
 
 use memleak_tests::{Program, Trace, wait_until};
-use procfs::process::{MMPermissions, MMapPath};
 
-use crate::support::{exact, link_kinds, proc_entry, program, start_apart};
-
-/// The bytes of every file that the process has mapped as code.
-fn code(pid: u32) -> Vec<u8> {
-    let memory = File::open(format!("/proc/{pid}/mem")).unwrap();
-    let mut code = Vec::new();
-    for map in proc_entry(pid).maps().unwrap() {
-        if map.perms.contains(MMPermissions::EXECUTE) && matches!(map.pathname, MMapPath::Path(_)) {
-            let mut bytes = vec![0; (map.address.1 - map.address.0) as usize];
-            memory.read_exact_at(&mut bytes, map.address.0).unwrap();
-            code.append(&mut bytes);
-        }
-    }
-    code
-}
+use crate::support::{code, exact, link_kinds, proc_entry, program, start_apart};
 
 /// The field of `fdinfo` that has each kind of BPF object's ID, and the command that lists them.
 const KINDS: [(&str, i32); 3] = [("prog_id:", 11), ("map_id:", 12), ("link_id:", 31)];

@@ -19,6 +19,7 @@ mod reach;
 mod runtimes;
 mod sampling;
 mod stacks;
+mod stops;
 mod support;
 mod symbols;
 mod truth;

@@ -2,4 +2,6 @@
 
 mod corpus;
 mod gate;
+mod recording;
 mod redis;
+mod start_up;
