@@ -6,6 +6,7 @@ mod contents;
 mod counter;
 mod data;
 mod glibc;
+mod jemalloc;
 pub mod pages;
 pub mod reader;
 mod referrers;
@@ -15,6 +16,7 @@ mod shape;
 mod tally;
 mod tcmalloc;
 mod vtables;
+mod words;
 
 pub use census::{Block, Census, Count};
 pub use contents::show_contents;
@@ -24,4 +26,4 @@ use reader::Finder;
 pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
-pub const FINDERS: &[Finder] = &[glibc::find, tcmalloc::find];
+pub const FINDERS: &[Finder] = &[glibc::find, jemalloc::find, tcmalloc::find];

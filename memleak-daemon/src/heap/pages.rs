@@ -103,6 +103,13 @@ impl<'a> Pages<'a> {
         stretches.filter(|_| !span.is_empty()).map(within).sum()
     }
 
+    /// How many bytes of `span` are swapped out, and so may hold records that can't be read.
+    pub fn swapped_bytes(&mut self, span: Span) -> u64 {
+        let whole = span.start / PAGE * PAGE..span.end.saturating_add(PAGE - 1) / PAGE * PAGE;
+        let runs = self.space.swapped(&whole).map_err(|error| self.failure = Some(error));
+        spans::clip(&runs.unwrap_or_default(), span).map(|run| run.end - run.start).sum()
+    }
+
     /// The first run of resident bytes in `span`, as of now. It skips untouched space quickly.
     pub fn first_resident(&mut self, span: Span) -> Option<Span> {
         let mut rest = span.start - span.start % PAGE..span.end.checked_next_multiple_of(PAGE)?;

@@ -24,6 +24,11 @@ pub trait AddressSpace {
     /// which it looked.
     fn next_resident(&self, span: &Span) -> Result<(Vec<Span>, u64)>;
 
+    /// The runs of swapped-out pages in `span`, which is of whole pages and at most a few MiB.
+    fn swapped(&self, _span: &Span) -> Result<Vec<Span>> {
+        Ok(Vec::new())
+    }
+
     /// Returns how many bytes there were. It would fault in a page that is not resident.
     fn copy(&self, address: u64, bytes: &mut [u8]) -> Result<usize>;
 

@@ -100,6 +100,10 @@ impl AddressSpace for Live {
         resident::next_batch(&self.pagemap, span).map_err(|error| explain(self.pid, error))
     }
 
+    fn swapped(&self, span: &Span) -> Result<Vec<Span>> {
+        resident::swapped(&self.pagemap, span).map_err(|error| explain(self.pid, error))
+    }
+
     /// `process_vm_readv` would be faster, but it pins pages. That gives the target its own copy of
     /// each that it shares since a fork, and it may fork at any moment.
     fn copy(&self, address: u64, bytes: &mut [u8]) -> Result<usize> {

@@ -48,11 +48,20 @@ fn by_search(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
 fn by_listing(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
     const PRESENT: u64 = 1 << 63;
     let end = span.end.min(span.start + BATCH * PAGE);
-    let mut entries = vec![0; ((end - span.start) / PAGE * 8) as usize];
+    Ok((flagged(pagemap, &(span.start..end), PRESENT)?, end))
+}
+
+pub fn swapped(pagemap: &File, span: &Span) -> io::Result<Vec<Span>> {
+    const SWAPPED: u64 = 1 << 62;
+    flagged(pagemap, span, SWAPPED)
+}
+
+fn flagged(pagemap: &File, span: &Span, flag: u64) -> io::Result<Vec<Span>> {
+    let mut entries = vec![0; ((span.end - span.start) / PAGE * 8) as usize];
     pagemap.read_exact_at(&mut entries, span.start / PAGE * 8)?;
     let pages = (span.start..).step_by(PAGE as usize).zip(entries.as_chunks().0);
-    let present = pages.filter(|(_, entry)| u64::from_ne_bytes(**entry) & PRESENT != 0);
-    Ok((spans::merge(present.map(|(page, _)| page..page + PAGE)), end))
+    let flagged = pages.filter(|(_, entry)| u64::from_ne_bytes(**entry) & flag != 0);
+    Ok(spans::merge(flagged.map(|(page, _)| page..page + PAGE)))
 }
 
 #[cfg(test)]

@@ -1,0 +1,90 @@
+//! Lists the extents of a tree by address, each checked against the entries for both of its ends.
+
+use super::{
+    record::{PAGE, RECORD_BYTES, Record},
+    tree::{Leaf, Tree},
+};
+use crate::heap::pages::Pages;
+
+pub const TRIES: usize = 4;
+/// After so many entries in a row that lead to no sound record, the rest of the leaf is given up.
+const MAX_FAULTS: u64 = 1 << 10;
+/// How often one walk may read the mappings again, for records in memory that is new.
+const MAX_REMAPS: u32 = 8;
+
+pub struct Extents {
+    tree: Tree,
+    /// Those that are left, last first.
+    leaves: Vec<Leaf>,
+    /// The next page to look at.
+    cursor: u64,
+    /// The first of the entries that have been unsound since the last extent, and their number.
+    doubt: Option<(u64, u64)>,
+    remaps: u32,
+    pub unread_bytes: u64,
+}
+
+impl Extents {
+    /// `None` if the tree is damaged.
+    pub fn new(pages: &mut Pages, tree: Tree) -> Option<Self> {
+        let mut leaves = tree.leaves(pages).or_else(|| {
+            pages.remap();
+            tree.leaves(pages)
+        })?;
+        let unread = |leaf| {
+            let blank = if tree.is_blank(pages, leaf) { PAGE } else { 0 };
+            tree.swapped_bytes(pages, leaf).max(blank)
+        };
+        let unread_bytes = leaves.iter().map(unread).sum();
+        leaves.reverse();
+        Some(Self { tree, leaves, cursor: 0, doubt: None, remaps: 0, unread_bytes })
+    }
+
+    /// Each ends after the last. It may start before that one's end, if the two have been merged.
+    pub fn next(&mut self, pages: &mut Pages) -> Option<Record> {
+        loop {
+            let leaf = self.leaves.last()?;
+            let patient = self.doubt.is_none_or(|(_, faults)| faults < MAX_FAULTS);
+            let Some(page) = self.tree.next(pages, leaf, self.cursor).filter(|_| patient) else {
+                let end = leaf.covers.end;
+                self.leaves.pop();
+                self.resolve(pages, end);
+                continue;
+            };
+            self.cursor = page + PAGE;
+            match (0..TRIES).find_map(|nth| self.at(pages, page, nth > 0)) {
+                Some(Some(record)) => {
+                    self.resolve(pages, record.span.start);
+                    self.cursor = record.span.end;
+                    return Some(record);
+                }
+                Some(None) => {}
+                None => self.doubt.get_or_insert((page, 0)).1 += 1,
+            }
+        }
+    }
+
+    /// The record of a page, or `Some(None)` if it has none any more.
+    fn at(&mut self, pages: &mut Pages, page: u64, fresh: bool) -> Option<Option<Record>> {
+        let Some(at) = self.tree.record(pages, page, fresh) else { return Some(None) };
+        if fresh {
+            pages.forget(at..at + RECORD_BYTES);
+            if pages.mapping(at).is_none() && self.remaps < MAX_REMAPS {
+                self.remaps += 1;
+                pages.remap();
+            }
+        }
+        let record = Record::read(pages, at).filter(|record| record.span.contains(&page))?;
+        let ends = [record.span.start, record.span.end - PAGE];
+        let filed = |end| end == page || self.tree.record(pages, end, fresh) == Some(at);
+        ends.into_iter().all(filed).then_some(Some(record))
+    }
+
+    /// Counts what lies between the first unsound entry and `end` as unread.
+    fn resolve(&mut self, pages: &Pages, end: u64) {
+        if let Some((start, _)) = self.doubt.take().filter(|&(start, _)| start < end) {
+            let mapped = pages.mapping(start).map_or(start + PAGE, |mapping| mapping.range.end);
+            self.unread_bytes += end.min(mapped) - start;
+        }
+    }
+}
