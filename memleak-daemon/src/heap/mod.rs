@@ -7,6 +7,7 @@ mod counter;
 mod data;
 mod glibc;
 mod jemalloc;
+mod mimalloc;
 pub mod pages;
 pub mod reader;
 mod referrers;
@@ -26,4 +27,4 @@ use reader::Finder;
 pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
-pub const FINDERS: &[Finder] = &[glibc::find, jemalloc::find, tcmalloc::find];
+pub const FINDERS: &[Finder] = &[glibc::find, jemalloc::find, mimalloc::find, tcmalloc::find];

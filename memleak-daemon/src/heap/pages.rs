@@ -16,6 +16,8 @@ const READ_AHEAD: u64 = 32;
 /// Residency is asked for a stretch of this many pages at a time.
 const STRETCH: u64 = 512;
 const MAX_STRETCHES: usize = 4096;
+/// How often a pointer to nowhere may have the mappings read again.
+const MAX_REMAPS: u32 = 8;
 const NO_PAGE: u64 = u64::MAX;
 
 /// The target runs on, so two reads may be from different moments.
@@ -29,6 +31,7 @@ pub struct Pages<'a> {
     stretches: FxHashMap<u64, Vec<Span>>,
     /// The page after the last fetch, and how many that fetched.
     ahead: (u64, u64),
+    remaps: u32,
     failure: Option<anyhow::Error>,
 }
 
@@ -41,6 +44,7 @@ impl<'a> Pages<'a> {
             bytes: vec![0; PLACES * PAGE as usize],
             stretches: FxHashMap::default(),
             ahead: (NO_PAGE, 0),
+            remaps: 0,
             failure: None,
         })
     }
@@ -132,6 +136,15 @@ impl<'a> Pages<'a> {
         }
         let stretches = pages.start / STRETCH..pages.end.div_ceil(STRETCH);
         self.stretches.retain(|stretch, _| !stretches.contains(stretch));
+    }
+
+    /// The same for a record, which may be in memory that was mapped meanwhile.
+    pub fn renew(&mut self, span: Span) {
+        if self.remaps < MAX_REMAPS && !self.mapping(span.start).is_some_and(|it| it.readable) {
+            self.remaps += 1;
+            self.remap();
+        }
+        self.forget(span);
     }
 
     /// Reads the mappings again, for memory that was mapped meanwhile.

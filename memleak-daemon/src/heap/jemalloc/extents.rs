@@ -9,8 +9,6 @@ use crate::heap::pages::Pages;
 pub const TRIES: usize = 4;
 /// After so many entries in a row that lead to no sound record, the rest of the leaf is given up.
 const MAX_FAULTS: u64 = 1 << 10;
-/// How often one walk may read the mappings again, for records in memory that is new.
-const MAX_REMAPS: u32 = 8;
 
 pub struct Extents {
     tree: Tree,
@@ -20,7 +18,7 @@ pub struct Extents {
     cursor: u64,
     /// The first of the entries that have been unsound since the last extent, and their number.
     doubt: Option<(u64, u64)>,
-    remaps: u32,
+
     pub unread_bytes: u64,
 }
 
@@ -37,7 +35,7 @@ impl Extents {
         };
         let unread_bytes = leaves.iter().map(unread).sum();
         leaves.reverse();
-        Some(Self { tree, leaves, cursor: 0, doubt: None, remaps: 0, unread_bytes })
+        Some(Self { tree, leaves, cursor: 0, doubt: None, unread_bytes })
     }
 
     /// Each ends after the last. It may start before that one's end, if the two have been merged.
@@ -65,14 +63,10 @@ impl Extents {
     }
 
     /// The record of a page, or `Some(None)` if it has none any more.
-    fn at(&mut self, pages: &mut Pages, page: u64, fresh: bool) -> Option<Option<Record>> {
+    fn at(&self, pages: &mut Pages, page: u64, fresh: bool) -> Option<Option<Record>> {
         let Some(at) = self.tree.record(pages, page, fresh) else { return Some(None) };
         if fresh {
-            pages.forget(at..at + RECORD_BYTES);
-            if pages.mapping(at).is_none() && self.remaps < MAX_REMAPS {
-                self.remaps += 1;
-                pages.remap();
-            }
+            pages.renew(at..at + RECORD_BYTES);
         }
         let record = Record::read(pages, at).filter(|record| record.span.contains(&page))?;
         let ends = [record.span.start, record.span.end - PAGE];
