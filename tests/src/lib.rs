@@ -12,6 +12,7 @@
 //! assert_eq!(trace.stop().process().site("leak_blocks").live_bytes, 1000);
 //! ```
 
+mod allocator;
 pub mod bench;
 mod child;
 mod daemon;
@@ -22,6 +23,7 @@ mod report;
 mod trace;
 mod wait;
 
+pub use allocator::Allocator;
 pub use child::{Child, Finished, run};
 pub use daemon::{Daemon, Response, daemon_command, http_get, port_in, port_of};
 pub use namespace::in_pid_namespace;

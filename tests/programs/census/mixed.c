@@ -2,6 +2,8 @@
 //
 //   fill THREADS N    each new thread allocates N blocks, frees a third of them, and waits
 //   churn THREADS N   each new thread keeps N blocks, and replaces one after another for ever
+//   hand THREADS N    each new thread adds N blocks to those that `keep` made, and waits
+//   leave THREADS N   the same, but it exits
 //   keep N SIZE [ALIGNMENT]
 //   grow SIZE         reallocates the blocks that `keep` made
 //   drop              frees every second one of them
@@ -78,12 +80,22 @@ static void *work(void *churns) {
     return NULL;
 }
 
-static void start(size_t threads, size_t count, int churns) {
+static void *hand(void *leaves) {
+    unsigned seed = ++seeds;
+    REQUIRE(kept_count + each <= MOST_KEPT);
+    for (size_t n = 0; n < each; n++) kept[kept_count++] = any_block(&seed);
+    sem_post(&done);
+    while (!leaves && pause()) {}
+    return NULL;
+}
+
+static void start(size_t threads, size_t count, void *(*job)(void *), int variant) {
     each = count;
     for (size_t n = 0; n < threads; n++) {
         pthread_t thread;
-        REQUIRE(!pthread_create(&thread, NULL, work, churns ? &done : NULL));
+        REQUIRE(!pthread_create(&thread, NULL, job, variant ? &done : NULL));
         while (sem_wait(&done)) {}
+        if (job == hand && variant) pthread_join(thread, NULL);
     }
 }
 
@@ -110,7 +122,9 @@ static size_t allocators_bytes(void) {
 static void obey(void) {
     size_t first = argument(1), second = argument(2), third = argument(3);
     if (command_is("fill") || command_is("churn")) {
-        start(first, second, command_is("churn"));
+        start(first, second, work, command_is("churn"));
+    } else if (command_is("hand") || command_is("leave")) {
+        start(first, second, hand, command_is("leave"));
     } else if (command_is("keep")) {
         REQUIRE(kept_count + first <= MOST_KEPT);
         while (first--) {

@@ -1,6 +1,7 @@
 //! `memleak heap` on real processes, under each allocator.
 
 mod command;
+mod statistics;
 
 use memleak_tests::{Process, Report, memleak, run};
 
