@@ -45,7 +45,8 @@ impl Pace {
     }
 }
 
-fn thread_time() -> Duration {
+/// The processor time that the calling thread has used.
+pub fn thread_time() -> Duration {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default()
 }
 

@@ -132,6 +132,7 @@ impl Statement {
             windows: self.windows.as_deref(),
             resident: self.resident.points(),
             coverage,
+            census: None,
         }
     }
 }

@@ -1,12 +1,18 @@
 //! Takes the censuses of one running program image.
 
-use std::hash::{BuildHasher, Hash};
+use std::{
+    hash::{BuildHasher, Hash},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::Result;
 use rustc_hash::FxBuildHasher;
 
 use crate::{
     heap::{Census, Counter, FINDERS, Wanted},
+    pace::thread_time,
+    patience::errand,
     target::{
         Image,
         space::{AddressSpace, Live},
@@ -17,11 +23,15 @@ pub struct Taker {
     counter: Counter,
     /// A hash of the code's mappings when the images were read.
     code: Option<u64>,
+    /// Why they could not be.
+    unnamed: Option<String>,
+    spent_elsewhere: Duration,
 }
 
 impl Default for Taker {
     fn default() -> Self {
-        Self { counter: Counter::new(FINDERS, Vec::new()), code: None }
+        let counter = Counter::new(FINDERS, Vec::new());
+        Self { counter, code: None, unnamed: None, spent_elsewhere: Duration::ZERO }
     }
 }
 
@@ -33,9 +43,25 @@ impl Taker {
         let code = Some(hash(code));
         if self.code != code {
             self.code = code;
-            self.counter.set_images(Image::all(&target.folder()));
+            self.read_images(target.folder());
         }
-        self.counter.take(target, wanted)
+        Ok(Census { unnamed: self.unnamed.clone(), ..self.counter.take(target, wanted)? })
+    }
+
+    /// If the files don't answer, it goes on with those that it has.
+    fn read_images(&mut self, folder: PathBuf) {
+        match errand(move || (Image::all(&folder), thread_time())) {
+            Ok((images, cost)) => {
+                (self.unnamed, self.spent_elsewhere) = (None, self.spent_elsewhere + cost);
+                self.counter.set_images(images);
+            }
+            Err(error) => self.unnamed = Some(format!("{error:#}")),
+        }
+    }
+
+    /// The processor time that other threads have spent for it since it was last asked.
+    pub fn spent_elsewhere(&mut self) -> Duration {
+        std::mem::take(&mut self.spent_elsewhere)
     }
 }
 

@@ -23,6 +23,10 @@ pub struct Census {
     pub caches_unread: bool,
     /// Why each allocator that is there and was not read could not be.
     pub not_understood: Vec<String>,
+    /// Why the program's files could not be read, which leaves classes without their names.
+    pub unnamed: Option<String>,
+    /// Whether the types' `pointed_from` was looked for.
+    pub referrers_sought: bool,
     /// Every extent, in no order, if they were wanted.
     pub blocks: Vec<Block>,
     /// The memory that the allocators hand out, sorted and disjoint, if blocks were wanted.
@@ -175,6 +179,8 @@ impl Census {
                 crate::units::bytes(self.unread_bytes as f64)
             ));
         }
+        let unnamed = |why| format!("classes may go by their sizes, as no file was read: {why}");
+        warnings.extend(self.unnamed.iter().map(unnamed));
         if self.caches_unread {
             warnings.push("freed blocks that wait in threads' caches may count as used".to_owned());
         }

@@ -53,7 +53,7 @@ impl Counter {
         let any = self.allocators.iter().any(|(_, found)| matches!(found, Ok(Some(_))));
         let search = !any || self.taken.is_multiple_of(SEARCH_EVERY);
         self.taken += 1;
-        let mut census = Census::default();
+        let mut census = Census { referrers_sought: wanted.referrers, ..Census::default() };
         for (finder, found) in &mut self.allocators {
             if found.as_ref().map_or(true, |reader| reader.is_none() && search) {
                 *found = finder(&mut pages, &data);

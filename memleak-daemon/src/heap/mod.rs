@@ -5,6 +5,8 @@ mod census;
 mod contents;
 mod counter;
 mod data;
+#[cfg(test)]
+pub mod fixture;
 mod glibc;
 mod jemalloc;
 mod mimalloc;
@@ -13,6 +15,7 @@ pub mod reader;
 mod referrers;
 pub mod remedy;
 mod sample;
+pub mod series;
 mod shape;
 mod tally;
 mod tcmalloc;

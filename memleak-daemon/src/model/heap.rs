@@ -30,9 +30,13 @@ pub struct Heap {
     pub census_seconds: f64,
     /// The gravest of the types' verdicts and `overall_verdict`.
     pub verdict: Verdict,
-    /// The verdict on the heap as a whole, for growth that no one type shows; and why.
+    /// The verdict on all the types together but those that leak, for growth that no one type shows;
+    /// why; and their rate.
     pub overall_verdict: Verdict,
     pub reason: String,
+    pub overall_growth_bytes_per_second: f64,
+    pub overall_growth_uncertainty_bytes_per_second: Option<f64>,
+    pub overall_growth_is_lower_bound: bool,
     /// Of `used_bytes`. Null before there is a trend.
     pub growth_bytes_per_second: Option<f64>,
     /// Half the width of its 95% interval.
@@ -49,6 +53,28 @@ pub struct Heap {
     pub types: Vec<Type>,
     /// What `--top` and `--cutoff` left out of `types`.
     pub omitted: Omitted,
+}
+
+impl Heap {
+    /// Gives each pin the present label of its type.
+    pub fn name_pins(&mut self) {
+        for pin in &mut self.pinned_by {
+            let kind = self.types.iter().find(|kind| kind.id == pin.type_id);
+            pin.name = kind.map_or(std::mem::take(&mut pin.name), Type::label);
+        }
+    }
+
+    /// Makes the types' live figures count only blocks that are known to be this many seconds old.
+    pub fn drop_younger(&mut self, seconds: f64) {
+        for kind in &mut self.types {
+            kind.ages.retain(|age| age.at_least_seconds >= seconds);
+            let sum =
+                |figure: fn(&Age) -> u64| kind.ages.iter().map(figure).fold(0, u64::saturating_add);
+            kind.live_bytes = kind.live_bytes.min(sum(|age| age.live_bytes));
+            kind.live_objects = kind.live_objects.min(sum(|age| age.live_objects));
+            kind.unreachable_bytes = kind.unreachable_bytes.min(Some(kind.live_bytes));
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,6 +106,8 @@ pub struct Type {
     pub growth_objects_per_second: f64,
     /// Half the width of the growth rate's 95% interval. Null before there is a trend.
     pub growth_uncertainty_bytes_per_second: Option<f64>,
+    /// Whether the rate is only the least that it can be. It then has no uncertainty.
+    pub growth_is_lower_bound: bool,
     pub verdict: Verdict,
     /// Why it has its verdict, in one line.
     pub reason: String,
@@ -99,6 +127,11 @@ pub struct Type {
 }
 
 impl Type {
+    /// Its id, as a census has it.
+    pub fn number(&self) -> u64 {
+        u64::from_str_radix(&self.id, 16).unwrap_or(0)
+    }
+
     /// Its name, or its size: `48-byte blocks`.
     pub fn title(&self) -> String {
         let (least, most) = (self.smallest_block_bytes, self.largest_block_bytes);
@@ -194,8 +227,9 @@ pub struct Omitted {
     pub leaking_types: u64,
     pub live_bytes: u64,
     pub unreachable_bytes: u64,
-    /// The gravest of their verdicts.
+    /// The gravest of their verdicts, and the sum of the rates of those that grow.
     pub verdict: Verdict,
+    pub growth_bytes_per_second: f64,
 }
 
 impl Omitted {
@@ -207,5 +241,8 @@ impl Omitted {
         self.unreachable_bytes =
             self.unreachable_bytes.saturating_add(kind.unreachable_bytes.unwrap_or(0));
         self.verdict = self.verdict.min(kind.verdict);
+        if kind.verdict <= Verdict::Suspect {
+            self.growth_bytes_per_second += kind.growth_bytes_per_second;
+        }
     }
 }

@@ -83,6 +83,14 @@ pub struct Process {
 }
 
 impl Process {
+    /// With no probes, the allocators and the live figures are the heap's.
+    pub fn count_heap(&mut self) {
+        if let Some(heap) = &self.heap {
+            self.allocators = heap.allocators.iter().map(|it| it.name.clone()).collect();
+            (self.live_bytes, self.live_objects) = (heap.used_bytes, heap.used_objects);
+        }
+    }
+
     /// Sets its unreachable bytes from those of its sites, listed or not, if it has been scanned.
     pub fn sum_unreachable(&mut self) {
         let listed = self.sites.iter().filter_map(|site| site.scan.unreachable_bytes);

@@ -92,6 +92,14 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
         "the report of process {} has no age intervals; give --min-age when tracing instead",
         process.pid
     );
+    if let Some(heap) = &mut process.heap {
+        ensure!(
+            heap.censuses > 1 || !process.census_only,
+            "one census of process {} shows no ages; take more with `memleak heap --duration`",
+            process.pid
+        );
+        heap.drop_younger(age.as_secs_f64());
+    }
     let latest = process.duration_seconds - age.as_secs_f64();
     let mut earliest_dropped = latest;
     for site in &mut process.sites {

@@ -5,7 +5,7 @@ pub mod destination;
 pub mod diff;
 pub mod filter;
 #[cfg(test)]
-mod fixture;
+pub(crate) mod fixture;
 mod folded;
 pub mod holders;
 pub mod html;

@@ -16,6 +16,12 @@ pub enum Family {
 }
 
 impl Family {
+    pub fn named(name: &str) -> Option<Self> {
+        let all =
+            [Self::Jemalloc, Self::Tcmalloc, Self::Mimalloc, Self::Custom, Self::Musl, Self::Glibc];
+        all.into_iter().find(|family| family.name() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Jemalloc => "jemalloc",

@@ -10,4 +10,4 @@ pub use history::{Courses, History, IntervalOp};
 pub use record::Course;
 pub use resident::{Resident, ResidentLog};
 pub use slope::{Slope, median};
-pub use timeline::{Interval, MOST_INTERVALS, seconds};
+pub use timeline::{Interval, MOST_INTERVALS, Merge, Timeline, seconds};

@@ -17,8 +17,15 @@ const START_UP: (f64, f64) = (1.0, 30.0);
 /// thirds of its life. A leak in a running program comes from the same few lines throughout.
 const NEW_CALLERS: usize = 8;
 
-/// `unexplained` says that resident memory grows by more than the sites account for.
-pub fn raise(evidence: &Evidence, unexplained: bool, readings: &mut [Reading]) {
+/// `unexplained` says that resident memory grows by more than the sites account for, or that
+/// a type leaks. `rests_below` is the most that a heap may be gaining which censuses found at rest.
+pub fn raise(
+    evidence: &Evidence,
+    unexplained: bool,
+    rests_below: Option<f64>,
+    readings: &mut [Reading],
+) {
+    let outweighed = rests_below.is_some_and(|most| exceeds_census(evidence, readings, most));
     let (replacing, starting) = (replaces_older(evidence, readings), is_starting(evidence));
     for (reading, site) in readings.iter_mut().zip(&evidence.sites) {
         let heap = site.kind == Kind::Heap;
@@ -28,6 +35,10 @@ pub fn raise(evidence: &Evidence, unexplained: bool, readings: &mut [Reading]) {
             (
                 heap && replacing && site.loss.bytes == 0,
                 "the process did not grow, so they may replace blocks from before attaching",
+            ),
+            (
+                heap && outweighed && site.loss.bytes == 0,
+                "the heap did not grow, so they may replace blocks from before attaching",
             ),
         ];
         if let Some((_, why)) = of_growth.iter().find(|(holds, _)| *holds && reading.grows()) {
@@ -51,6 +62,14 @@ fn replaces_older(evidence: &Evidence, readings: &[Reading]) -> bool {
     let gained: f64 = unproven.map(|(_, course)| course.live.bytes).sum();
     let room = (last.anonymous - first.anonymous).max(last.writable - first.writable);
     !evidence.coverage.from_start && gained >= SLACK && room.abs() <= NO_ROOM_TAKEN * gained
+}
+
+/// The same, where a census shows that the heap holds no more than it did. It needs no slack.
+fn exceeds_census(evidence: &Evidence, readings: &[Reading], most: f64) -> bool {
+    let sites = readings.iter().zip(&evidence.sites);
+    let firm = sites.filter(|(reading, site)| reading.is_firm() && site.kind == Kind::Heap);
+    let rate: f64 = firm.map(|(reading, _)| reading.rate.value).sum();
+    !evidence.coverage.from_start && most < NO_ROOM_TAKEN * rate
 }
 
 fn is_starting(evidence: &Evidence) -> bool {

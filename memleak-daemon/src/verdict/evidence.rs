@@ -1,6 +1,9 @@
 //! All that a verdict may rest on.
 
+use rustc_hash::FxHashMap;
+
 use crate::{
+    heap::series::Series,
     model::Kind,
     trend::{Courses, Resident},
     window::Horizon,
@@ -17,7 +20,17 @@ pub struct Evidence<'a> {
     /// From attaching on.
     pub resident: &'a [Resident],
     pub coverage: Coverage,
+    /// Present if censuses are taken.
+    pub census: Option<Censuses<'a>>,
 }
+
+pub struct Censuses<'a> {
+    pub series: &'a Series,
+    pub losses: Losses,
+}
+
+/// What a scan found lost of each type, by its id.
+pub type Losses = FxHashMap<u64, Loss>;
 
 impl Evidence<'_> {
     /// The start of what counts, in seconds since tracing began.

@@ -1,5 +1,6 @@
 //! Says in one line why a process has its verdict.
 
+use super::census;
 use crate::{
     model::{
         Mode, Process, Verdict,
@@ -15,6 +16,10 @@ const NOTABLE_STEP: f64 = (1 << 20) as f64;
 
 /// It begins with the verdict, and is not yet safe for a terminal.
 pub fn headline(process: &Process) -> String {
+    census::headline(process).unwrap_or_else(|| by_sites(process))
+}
+
+fn by_sites(process: &Process) -> String {
     let trend = &process.trend;
     let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
     let growth = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);

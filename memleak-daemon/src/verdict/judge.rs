@@ -1,16 +1,20 @@
-//! Reads all the evidence of one process, and has each site's verdict decided.
+//! Reads all the evidence of one process, and has each site's and type's verdict decided.
 
 use super::{
+    census,
     decide::{Judgement, decide},
     doubts,
     evidence::Evidence,
     history, resident, windows,
 };
-use crate::model::{Process, trend::Unexplained};
+use crate::model::{Process, Verdict, heap::Heap, trend::Unexplained};
 
 pub struct Verdicts {
     /// By `SiteIndex`.
     pub sites: Vec<Judgement>,
+    /// The last census, with its types judged, and what it could not see.
+    pub heap: Option<Heap>,
+    pub warnings: Vec<String>,
     pub unexplained: Option<Unexplained>,
     pub blind_spot: Option<String>,
 }
@@ -25,12 +29,19 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
         blind_spot =
             blind_spot.or_else(|| windows::unseen_rise(evidence).filter(|_| growth.is_none()));
     }
+    let counted = evidence.census.as_ref().and_then(|census| census::judge(census, growth));
+    let in_heap = counted.as_ref().map_or(0.0, |counted| counted.accounts_for);
+    let beyond = growth.filter(|growth| in_heap < resident::EXPLAINED * growth);
     let unexplained =
-        growth.and_then(|growth| resident::attribute(evidence, growth, &mut readings));
-    doubts::raise(evidence, unexplained.is_some(), &mut readings);
+        beyond.and_then(|growth| resident::attribute(evidence, growth, &mut readings));
+    let leaks = |heap: &Heap| heap.types.iter().any(|kind| kind.verdict == Verdict::Leaking);
+    let grows = unexplained.is_some() || counted.as_ref().is_some_and(|it| leaks(&it.heap));
+    let rests_below = counted.as_ref().and_then(|it| it.rests_below).filter(|_| growth.is_none());
+    doubts::raise(evidence, grows, rests_below, &mut readings);
     let sites = readings.into_iter().zip(&evidence.sites);
     let sites = sites.map(|(reading, facts)| decide(reading, facts.loss)).collect();
-    Verdicts { sites, unexplained, blind_spot }
+    let warnings = evidence.census.iter().flat_map(|it| it.series.warnings()).cloned().collect();
+    Verdicts { sites, heap: counted.map(|it| it.heap), warnings, unexplained, blind_spot }
 }
 
 impl Verdicts {
@@ -43,6 +54,8 @@ impl Verdicts {
             site.trend.growth_uncertainty_bytes_per_second = rate.uncertainty;
             site.trend.growth_is_lower_bound = rate.at_least;
         }
+        process.heap = self.heap;
+        process.warnings.extend(self.warnings);
         (process.trend.unexplained_growth, process.trend.blind_spot) =
             (self.unexplained, self.blind_spot);
     }

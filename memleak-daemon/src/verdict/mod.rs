@@ -3,6 +3,7 @@
 //! Each kind of evidence is read for what it shows, and for what there is to doubt in that. Only
 //! `decide` turns a reading into a verdict, once, and nothing changes it afterwards.
 
+mod census;
 mod decide;
 mod doubts;
 mod evidence;
@@ -11,11 +12,12 @@ mod history;
 mod judge;
 mod reading;
 mod resident;
+mod sum;
 mod summary;
 mod windows;
 
 pub use decide::Judgement;
-pub use evidence::{Coverage, Evidence, Facts, Loss};
+pub use evidence::{Censuses, Coverage, Evidence, Facts, Loss, Losses};
 pub use headline::headline;
 pub use judge::{Verdicts, judge};
 pub use summary::{callers, conclude};

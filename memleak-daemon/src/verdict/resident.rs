@@ -28,7 +28,7 @@ const LATELY: (f64, f64) = (0.125, 300.0);
 const LEAST_GAIN: f64 = (24 << 10) as f64;
 /// Findings explain the growth if they come to this share of it. The rest may well be the
 /// allocator's own overhead.
-const EXPLAINED: f64 = 0.5;
+pub const EXPLAINED: f64 = 0.5;
 
 /// One figure of the points from a time on.
 pub fn series(points: &[Resident], since: f64, figure: fn(&Resident) -> f64) -> Vec<(f64, f64)> {

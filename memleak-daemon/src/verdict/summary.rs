@@ -1,14 +1,16 @@
 //! Gathers judged sites into findings, and those into the process's verdict.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{headline::headline, reading::Rate};
-use crate::model::{Frame, Kind, Process, Site, Verdict, trend::Group};
-
-/// Lower bounds below this share of the measured rates only widen the interval of their sum.
-const SLIGHT: f64 = 0.1;
+use super::{
+    census,
+    headline::headline,
+    reading::Rate,
+    sum::{growth, order},
+};
+use crate::model::{Cause, Frame, Kind, Process, Site, Verdict, trend::Group};
 
 /// A line of code: copies that the compiler made of it have other offsets, and still belong together.
 #[derive(PartialEq, Eq, Hash)]
@@ -34,7 +36,7 @@ pub fn callers(sites: &[Site]) -> Vec<Vec<usize>> {
     groups
 }
 
-/// Derives the process's figures and groups from its sites, and puts both in report order.
+/// Derives the process's figures and groups from its sites and types, and puts all in report order.
 ///
 /// It changes no site's verdict, so it may run again when a filter has taken sites out.
 pub fn conclude(process: &mut Process) {
@@ -86,11 +88,13 @@ pub fn conclude(process: &mut Process) {
         (rate.value, rate.uncertainty);
     trend.growth_is_lower_bound = rate.at_least || trend.unexplained_growth.is_some();
     trend.groups = groups;
+    census::conclude(process);
+    process.cause = census::cause(process);
+    if let Some(heap) = &mut process.heap {
+        let is_kept = process.cause == Some(Cause::Allocator);
+        heap.remedy = census::remedy(heap, process.pid).filter(|_| is_kept);
+    }
     process.trend.reason = headline(process);
-}
-
-fn order(a: (Verdict, f64, u64), b: (Verdict, f64, u64)) -> Ordering {
-    a.0.cmp(&b.0).then(b.1.partial_cmp(&a.1).unwrap_or(Ordering::Equal)).then(b.2.cmp(&a.2))
 }
 
 /// `sites` are in report order, and there is at least one.
@@ -120,24 +124,5 @@ fn group(sites: &[&Site]) -> Group {
         verdict_sites: alike.len() as u64,
         verdict_live_bytes: sum(alike, |site| site.live_bytes),
         sites: sites.iter().map(|site| site.id.clone()).collect(),
-    }
-}
-
-/// The sum of the rates of the findings or, with none, of all: the noise of healthy sites must not
-/// drown a leak. `add` joins two errors.
-fn growth<T>(items: &[T], read: impl Fn(&T) -> (Verdict, Rate), add: fn(f64, f64) -> f64) -> Rate {
-    let is_finding = |(verdict, _): &(Verdict, Rate)| *verdict <= Verdict::Suspect;
-    let any = items.iter().map(&read).any(|item| is_finding(&item));
-    let rates = items.iter().map(&read).filter(|item| !any || is_finding(item)).map(|item| item.1);
-    let sum =
-        |open| rates.clone().filter(|it| it.at_least == open).fold(0.0, |sum, it| sum + it.value);
-    let (measured, bounds) = (sum(false), sum(true));
-    let uncertainty = rates.clone().filter_map(|rate| rate.uncertainty).reduce(add);
-    match uncertainty {
-        _ if bounds == 0.0 => Rate { value: measured, uncertainty, at_least: false },
-        Some(error) if bounds < SLIGHT * measured => {
-            Rate::within(measured + bounds, error + bounds)
-        }
-        error => Rate::at_least((measured - error.unwrap_or(0.0)).max(0.0) + bounds),
     }
 }

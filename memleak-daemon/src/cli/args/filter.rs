@@ -181,7 +181,10 @@ fn leak(process: &Process) -> Option<String> {
         let heap = process.heap.as_ref()?;
         let kind = heap.types.iter().find(|kind| kind.verdict == Verdict::Leaking);
         let unlisted = || "a type that the saved report leaves out".to_owned();
-        let title = kind.map(Type::title).or((heap.omitted.leaking_types > 0).then(unlisted))?;
+        let title = kind.map(Type::title).or((heap.omitted.leaking_types > 0).then(unlisted));
+        let spread =
+            (heap.overall_verdict == Verdict::Leaking).then(|| "blocks of many types".into());
+        let title = title.or(spread).filter(|_| process.trend.verdict == Verdict::Leaking)?;
         Some(format!("is leaking {title}"))
     };
     site.map(|site| format!("is leaking in {}", site.function())).or_else(by_type).or_else(|| {
@@ -192,7 +195,8 @@ fn leak(process: &Process) -> Option<String> {
 /// A process whose every site is suppressed has no verdict either, and that was asked for.
 fn is_unjudged(process: &Process) -> bool {
     let suppressed = process.trend.filter.iter().any(|filter| !filter.suppressed.is_empty());
-    process.trend.verdict == Verdict::Unknown && !(suppressed && process.sites.is_empty())
+    process.trend.verdict == Verdict::Unknown
+        && !(suppressed && process.sites.is_empty() && !process.census_only)
 }
 
 fn unreachable(process: &Process) -> Option<String> {

@@ -2,8 +2,8 @@
 
 mod command;
 mod message;
-mod progress;
 mod run;
+mod status;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 

@@ -3,19 +3,14 @@
 use std::{
     process::ExitCode,
     sync::{Arc, mpsc},
-    thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{Error, Result};
-use signal_hook::{
-    consts::{SIGHUP, SIGINT, SIGTERM},
-    iterator::Signals,
-};
 
-use super::{command::Launched, message::Message, progress::Progress};
+use super::{command::Launched, message::Message, status::status};
 use crate::{
-    cli::args::scan::ScanArgs,
+    cli::{args::scan::ScanArgs, interrupts, progress::Progress},
     model::Ended,
     session::{Command, Notice, Options, Session, Size, Tracer},
     units::printable,
@@ -43,17 +38,8 @@ impl Run {
     pub fn start(options: Options, scan: ScanArgs) -> Result<Self> {
         let (sender, messages) = mpsc::channel();
         crate::last_resort::arm()?;
-        let endings = [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP));
-        let (mut signals, interrupts) = (Signals::new(endings)?, sender.clone());
-        thread::Builder::new().name("signals".into()).spawn(move || {
-            for (count, signal) in signals.forever().enumerate() {
-                // A wrapper such as `timeout` may deliver one signal twice.
-                if count >= 2 {
-                    let _ = signal_hook::low_level::emulate_default_handler(signal);
-                }
-                let _ = interrupts.send(Message::Signal);
-            }
-        })?;
+        let signals = sender.clone();
+        interrupts::forward(move || drop(signals.send(Message::Signal)))?;
         let (size, notices) = (
             if options.budget.is_some_and(|budget| budget < 0.1) {
                 Size::Small
@@ -121,7 +107,7 @@ impl Run {
             if duration.is_some_and(|duration| start.elapsed() >= duration) {
                 return Ok(Ended::Duration);
             }
-            self.progress.draw(start.elapsed(), &self.sessions);
+            self.progress.draw(|| status(start.elapsed(), &self.sessions));
         }
     }
 
@@ -205,9 +191,4 @@ impl Run {
     pub fn end_command(self) -> ExitCode {
         self.command.map_or(ExitCode::SUCCESS, |command| command.end(&self.messages))
     }
-}
-
-fn is_under_nohup() -> bool {
-    let status = procfs::process::Process::myself().and_then(|me| me.status());
-    status.is_ok_and(|status| status.sigign >> (SIGHUP - 1) & 1 == 1)
 }

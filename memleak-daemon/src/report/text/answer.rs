@@ -1,6 +1,7 @@
 //! The head of a process's report: what leaks, and how far the figures can be trusted.
 
 use super::{
+    census,
     site::place,
     style::{Style, clipped, counted, say, size},
 };
@@ -30,6 +31,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {more} more, which --format json lists");
     }
+    process.heap.as_ref().inspect(|heap| census::findings(out, process, heap, style));
     say!(out);
     basis(out, process);
     if let Some(filter) = &process.trend.filter {

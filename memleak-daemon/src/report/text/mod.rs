@@ -33,6 +33,7 @@ pub fn render(report: &Report, colour: bool) -> String {
         }
         answer::write(&mut out, process, style);
         memory::write_trace(&mut out, process, style);
+        census::write_beside_sites(&mut out, process, style);
         let detailed = ranking::write(&mut out, process, style);
         let scan = super::holders::process(process);
         if !scan.is_empty() {

@@ -7,5 +7,7 @@ mod read;
 mod rest;
 mod witness;
 
+pub use climb::{Climb, Rise};
 pub use pool::read_all;
-pub use rest::goes_on;
+pub use rest::{goes_on, wavering};
+pub use witness::{STEADY, VERY_STEADY, piling, rising};

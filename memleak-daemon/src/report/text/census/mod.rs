@@ -4,21 +4,41 @@ mod answer;
 mod totals;
 mod types;
 
+pub use answer::findings;
+
 use super::style::{Style, say};
-use crate::{model::Process, units::printable};
+use crate::{
+    model::{Process, Verdict},
+    units::printable,
+    verdict::headline,
+};
 
 /// The whole report of a process that was not traced.
 pub fn write(out: &mut String, process: &Process, style: Style) {
     let name = format!("{} (pid {})", printable(&process.comm), process.pid);
-    let headline = style.verdict(process.trend.verdict, &answer::headline(process));
+    let headline = style.verdict(process.trend.verdict, &printable(&headline(process)));
     say!(out, "{}: {headline}", style.bold(&name));
     if let Some(heap) = &process.heap {
-        answer::findings(out, process, heap, style);
+        if heap.censuses < 2 && heap.verdict == Verdict::Unknown {
+            let hint =
+                "One census cannot tell a leak from a large heap; --duration 45s shows what grows.";
+            say!(out, "{}", style.dim(hint));
+        }
+        findings(out, process, heap, style);
         say!(out);
         totals::write(out, process, heap);
     }
     process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
     if let Some(heap) = &process.heap {
+        types::write(out, process, heap, style);
+    }
+}
+
+/// The part of a trace's report that comes from its censuses.
+pub fn write_beside_sites(out: &mut String, process: &Process, style: Style) {
+    if let Some(heap) = &process.heap {
+        say!(out);
+        totals::write(out, process, heap);
         types::write(out, process, heap, style);
     }
 }

@@ -14,6 +14,7 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
         Some(Ended::Exec) => ", until it ran another program",
         _ => "",
     };
+    let until = if process.census_only { until } else { "" };
     let taken = match heap.censuses {
         0 | 1 => format!("one, in {}", span(heap.census_seconds)),
         count => {
@@ -30,6 +31,13 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
     say!(out, "In use:    {least}{bytes} in {blocks}{}", growth.unwrap_or_default());
     let (free, resident) = (size(heap.free_bytes), size(heap.free_resident_bytes));
     say!(out, "Free:      {free}, of which {resident} is resident");
+    if process.census_only {
+        whole_process(out, process);
+    }
+    filtered(out, process, heap);
+}
+
+fn whole_process(out: &mut String, process: &Process) {
     if let Some(last) = process.memory.resident_series.last() {
         let growth = process.memory.resident_growth_bytes_per_second.filter(|&it| it != 0.0);
         let growth = growth.map(|it| format!("; {}", rate(it, None))).unwrap_or_default();
@@ -38,7 +46,6 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
     if let Some(seconds) = process.memory.time_to_limit_seconds {
         say!(out, "           At this rate it meets its limit in about {}.", span(seconds));
     }
-    filtered(out, process, heap);
 }
 
 fn filtered(out: &mut String, process: &Process, heap: &Heap) {

@@ -13,8 +13,8 @@ use crate::{
     },
 };
 
-/// The limit on the table, where `--top` sets none.
-const ROWS: usize = 20;
+/// The limit on the table, where `--top` sets none; and the same where there are sites to show too.
+const ROWS: (usize, usize) = (20, 8);
 
 pub fn write(out: &mut String, process: &Process, heap: &Heap, style: Style) {
     let mut shown: Vec<_> = heap.types.iter().collect();
@@ -22,15 +22,20 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap, style: Style) {
         Reverse(if kind.verdict <= Verdict::Suspect { u64::MAX } else { kind.live_bytes })
     });
     let asked = process.trend.filter.as_ref().is_some_and(|filter| filter.top.is_some());
-    let rest = shown.split_off(if asked { shown.len() } else { shown.len().min(ROWS) });
+    let rows = if process.census_only { ROWS.0 } else { ROWS.1 };
+    let rest = shown.split_off(if asked { shown.len() } else { shown.len().min(rows) });
     if shown.is_empty() {
         return;
     }
-    let skipped = if heap.censuses > 1 { 0 } else { 2 };
+    let skipped = if heap.censuses > 1 || heap.verdict <= Verdict::Suspect { 0 } else { 2 };
     let row = |kind: &&Type| {
         let cells = [
             kind.verdict.to_string(),
-            rate(kind.growth_bytes_per_second, None),
+            format!(
+                "{}{}",
+                if kind.growth_is_lower_bound { "≥ " } else { "" },
+                rate(kind.growth_bytes_per_second, None)
+            ),
             percent(kind.live_bytes as f64, heap.used_bytes as f64),
             size(kind.live_bytes),
             kind.live_objects.to_string(),

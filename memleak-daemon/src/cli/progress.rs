@@ -1,12 +1,6 @@
-//! Notes on standard error and, on a terminal, a line that shows the trace's progress.
+//! Notes on standard error and, on a terminal, a line that shows a command's progress.
 
-use std::{
-    io::{IsTerminal, Write, stderr},
-    sync::Arc,
-    time::Duration,
-};
-
-use crate::{model::Mode, session::Session, units};
+use std::io::{IsTerminal, Write, stderr};
 
 const ERASE: &str = "\r\x1b[K";
 
@@ -26,20 +20,11 @@ impl Progress {
         let _ = stderr().write_all(format!("{line}\n").as_bytes());
     }
 
-    pub fn draw(&mut self, elapsed: Duration, sessions: &[Arc<Session>]) {
+    pub fn draw(&mut self, line: impl FnOnce() -> String) {
         if !self.enabled {
             return;
         }
-        let all: Vec<_> = sessions.iter().map(|session| session.progress()).collect();
-        let mode = all.iter().map(|progress| progress.mode).max().unwrap_or_default();
-        let line = format!(
-            "{}s, {mode}: {}{} live at {} sites, {} events lost. Ctrl-C to report.",
-            elapsed.as_secs(),
-            if mode == Mode::Exact { "" } else { "about " },
-            units::bytes(all.iter().map(|progress| progress.live_bytes).sum()),
-            all.iter().map(|progress| progress.sites).sum::<usize>(),
-            all.iter().map(|progress| progress.lost_events).sum::<u64>(),
-        );
+        let line = line();
         // Wrapping is off meanwhile, so that a narrow terminal keeps it to one line.
         let _ = stderr().write_all(format!("{ERASE}\x1b[?7l{line}\x1b[?7h").as_bytes());
         self.drawn = true;
@@ -54,5 +39,11 @@ impl Progress {
         if std::mem::take(&mut self.drawn) {
             let _ = stderr().write_all(ERASE.as_bytes());
         }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.erase();
     }
 }

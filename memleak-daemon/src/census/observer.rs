@@ -1,0 +1,163 @@
+//! Takes census after census of one process, as often as its allowance lets it.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+use super::{
+    allowance::{Allowance, Claim},
+    taker::Taker,
+};
+use crate::{
+    heap::{
+        Census, Wanted,
+        series::{Ages, Series},
+    },
+    locks::lock,
+    model::Nanos,
+    pace::thread_time,
+    patience::{Stuck, errand},
+    target::{
+        Process,
+        space::{Gone, Live},
+    },
+};
+
+/// What points to each type is looked for at every so many censuses, as it seldom changes.
+const REFERRERS_EVERY: u64 = 16;
+/// A cost above the usual is paid off over about this many censuses, which keeps them evenly spaced.
+const INSTALMENTS: u32 = 16;
+
+/// The series so far, for any thread. Asking never waits for a census.
+#[derive(Clone, Default)]
+pub struct Latest(Arc<Mutex<Arc<Series>>>);
+
+impl Latest {
+    pub fn get(&self) -> Arc<Series> {
+        lock(&self.0).clone()
+    }
+}
+
+/// It follows one program image. The series outlasts that.
+pub struct Observer {
+    memory: Arc<Live>,
+    /// Empty while a census is under way, or stuck.
+    taker: Arc<Mutex<Option<Taker>>>,
+    ages: Ages,
+    latest: Latest,
+    claim: Claim,
+    interval: Duration,
+    taken: u64,
+    /// When the last census began, and the processor time to be earned before the next.
+    last: Option<(Instant, Duration)>,
+    /// What a census without extras costs, and the extras that are not yet paid for.
+    usual: Option<Duration>,
+    debt: Duration,
+}
+
+impl Observer {
+    /// Censuses will be `interval` apart, or further if the allowance needs it.
+    pub fn new(target: &Process, allowance: &Allowance, interval: Duration) -> Result<Self> {
+        let memory = Arc::new(Live::open(target.pid(), None)?);
+        // Only now is it sure that this is the same image.
+        target.memory().check()?;
+        Ok(Self {
+            memory,
+            taker: Arc::new(Mutex::new(Some(Taker::default()))),
+            ages: Ages::default(),
+            latest: Latest::default(),
+            claim: allowance.claim(),
+            interval,
+            taken: 0,
+            last: None,
+            usual: None,
+            debt: Duration::ZERO,
+        })
+    }
+
+    pub fn latest(&self) -> Latest {
+        self.latest.clone()
+    }
+
+    /// How long it is until the next census is due. Other processes' censuses may change that.
+    pub fn wait(&self) -> Duration {
+        self.last.map_or(Duration::ZERO, |(began, cost)| {
+            self.claim.time_for(cost).max(self.interval).saturating_sub(began.elapsed())
+        })
+    }
+
+    /// Takes a census if one is due, and says whether it did. `now` is on the report's clock.
+    ///
+    /// It fails only with `Gone`, once the process has exited or run another program. Any other
+    /// failure becomes a warning of the series, and it is tried again.
+    pub fn poll(&mut self, now: Nanos) -> Result<bool> {
+        if !self.wait().is_zero() {
+            return self.memory.check().map(|()| false);
+        }
+        let wanted =
+            Wanted { referrers: self.taken.is_multiple_of(REFERRERS_EVERY), blocks: false };
+        match self.take(now, wanted) {
+            Err(error) if error.is::<Gone>() => Err(error),
+            taken => Ok(taken.is_ok()),
+        }
+    }
+
+    /// Takes a census, due or not, and enters it in the series.
+    pub fn take(&mut self, now: Nanos, wanted: Wanted) -> Result<Census> {
+        let (began, before) = (Instant::now(), thread_time());
+        let (census, cost) = self.read(wanted).unwrap_or_else(|error| (Err(error), Duration::ZERO));
+        let took = began.elapsed();
+        let mut series = Series::clone(&self.latest.get());
+        match &census {
+            Ok(census) => {
+                let at = now + census_moment(took, wanted, self.usual).as_nanos() as Nanos;
+                series.record(census, at, took.as_secs_f64(), &mut self.ages);
+            }
+            Err(error) if error.is::<Gone>() => {}
+            Err(error) => series.fail(format!("a census failed: {error:#}")),
+        }
+        let stale = std::mem::replace(&mut *lock(&self.latest.0), Arc::new(series));
+        drop(stale);
+        self.taken += 1;
+        self.charge(began, cost + thread_time().saturating_sub(before), wanted);
+        census
+    }
+
+    /// On a thread of its own, as any file of the target's may be on a mount that hangs.
+    fn read(&self, wanted: Wanted) -> Result<(Result<Census>, Duration)> {
+        ensure!(lock(&self.taker).is_some(), Stuck);
+        let (slot, memory) = (self.taker.clone(), self.memory.clone());
+        errand(move || {
+            let mut taker = lock(&slot).take().unwrap_or_default();
+            let census = taker.take(&memory, wanted);
+            let cost = thread_time() + taker.spent_elsewhere();
+            *lock(&slot) = Some(taker);
+            (census, cost)
+        })
+    }
+
+    fn charge(&mut self, began: Instant, cost: Duration, wanted: Wanted) {
+        let plain = !wanted.referrers && !wanted.blocks;
+        self.usual = if plain { Some(cost) } else { self.usual };
+        let usual = self.usual.unwrap_or(cost / INSTALMENTS).min(cost);
+        // A census that came early leaves the rest of its wait unpaid.
+        let unpaid = self.last.map_or(Duration::ZERO, |(at, cost)| {
+            let earned = (began - at)
+                .div_duration_f64(self.claim.time_for(cost).max(Duration::from_nanos(1)));
+            cost.mul_f64(1.0 - earned.min(1.0))
+        });
+        self.debt += cost - usual + unpaid;
+        let instalment = self.debt / INSTALMENTS;
+        self.debt -= instalment;
+        self.claim.ask(usual + instalment, self.interval);
+        self.last = Some((began, usual + instalment));
+    }
+}
+
+/// How far into a census its walk was half done. The extras come after the walk.
+fn census_moment(took: Duration, wanted: Wanted, usual: Option<Duration>) -> Duration {
+    usual.filter(|_| wanted.referrers).map_or(took, |usual| usual.min(took)) / 2
+}

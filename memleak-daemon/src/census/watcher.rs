@@ -1,0 +1,138 @@
+//! Watches a process by its censuses and its resident memory alone, with no probes.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+
+use super::{
+    allowance::Allowance,
+    observer::{Latest, Observer},
+};
+use crate::{
+    heap::{Census, Wanted},
+    memory::{Watch, read_resident},
+    model::{self, Ended, Nanos},
+    target::{self, Process},
+    trend::{History, ResidentLog, seconds},
+    verdict::{self, Censuses, Coverage, Evidence, Losses},
+};
+
+pub struct Watcher {
+    target: Process,
+    observer: Observer,
+    /// Its name, as last seen, and what else does not change.
+    outline: model::Process,
+    start: Instant,
+    interval: Duration,
+    memory: Watch,
+    resident: ResidentLog,
+    /// When it was last seen alive, and when its resident memory is next to be read.
+    seen: Nanos,
+    next_sample: Nanos,
+}
+
+impl Watcher {
+    /// Censuses will be `interval` apart, or further if the allowance needs it.
+    pub fn new(target: Process, allowance: &Allowance, interval: Duration) -> Result<Self> {
+        let started_at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let outline = model::Process {
+            pid: target.pid(),
+            comm: target.comm().unwrap_or_default(),
+            executable: target::executable(&target.task()),
+            started_at: started_at.as_secs_f64(),
+            census_only: true,
+            ..model::Process::default()
+        };
+        Ok(Self {
+            observer: Observer::new(&target, allowance, interval)?,
+            target,
+            outline,
+            start: Instant::now(),
+            interval,
+            memory: Watch::default(),
+            resident: ResidentLog::default(),
+            seen: 0,
+            next_sample: 0,
+        })
+    }
+
+    pub fn target(&self) -> &Process {
+        &self.target
+    }
+
+    pub fn latest(&self) -> Latest {
+        self.observer.latest()
+    }
+
+    /// How long it is until `poll` has something to do.
+    pub fn wait(&self) -> Duration {
+        self.observer.wait().min(Duration::from_nanos(self.next_sample.saturating_sub(self.now())))
+    }
+
+    /// Does what is due, and says whether that was a census. Fails only with `Gone`.
+    pub fn poll(&mut self) -> Result<bool> {
+        if self.now() >= self.next_sample {
+            self.sample(false);
+        }
+        self.observer.poll(self.now())
+    }
+
+    /// Takes a census now, and a full look at resident memory.
+    pub fn take(&mut self, wanted: Wanted) -> Result<Census> {
+        let census = self.observer.take(self.now(), wanted)?;
+        self.sample(true);
+        Ok(census)
+    }
+
+    /// Why the image is gone, if it is.
+    pub fn ended(&self) -> Option<Ended> {
+        // An exit gives up the address space a moment before it is complete.
+        let runs = || {
+            self.target.live_thread().is_some() && target::executable(&self.target.task()).is_some()
+        };
+        self.target.image_is_gone().then(|| if runs() { Ended::Exec } else { Ended::Exit })
+    }
+
+    /// Judged, with what a scan of the last census found to be lost. It reads nothing.
+    pub fn report(&self, losses: Losses) -> model::Process {
+        let (mut process, series) = (self.outline.clone(), self.observer.latest().get());
+        process.duration_seconds = seconds(self.seen);
+        let evidence = Evidence {
+            sites: Vec::new(),
+            callers: Vec::new(),
+            history: &History::new(self.interval).courses(0, self.seen, 0),
+            windows: None,
+            resident: self.resident.points(),
+            coverage: Coverage::default(),
+            census: Some(Censuses { series: &series, losses }),
+        };
+        verdict::judge(&evidence).enter(&mut process);
+        self.memory.annotate(&mut process);
+        process.count_heap();
+        verdict::conclude(&mut process);
+        process
+    }
+
+    fn now(&self) -> Nanos {
+        self.start.elapsed().as_nanos() as Nanos
+    }
+
+    fn sample(&mut self, full: bool) {
+        let (now, task) = (self.now(), self.target.task());
+        self.next_sample = now + self.interval.as_nanos() as Nanos;
+        let (resident, comm) = (read_resident(&task), self.target.comm());
+        // After an exec they would be another program's.
+        let Ok(Some(resident)) = resident.map(|it| it.filter(|_| !self.target.image_is_gone()))
+        else {
+            return;
+        };
+        self.outline.comm = comm.unwrap_or_else(|| self.outline.comm.clone());
+        self.seen = now;
+        self.memory.sample(&task, now, full, resident);
+        self.resident.observe(
+            now,
+            resident.anonymous_bytes + resident.swap_bytes,
+            resident.writable_bytes,
+        );
+    }
+}

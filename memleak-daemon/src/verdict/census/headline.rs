@@ -1,0 +1,122 @@
+//! Says in one line what a census makes of a process.
+
+use super::{read::FEWEST_CENSUSES, rollup::leads};
+use crate::{
+    model::{Cause, Process, Verdict, heap::Heap, trend::span},
+    units::{self, counted},
+};
+
+/// A label is cut to this many characters, as a template's name may fill a screen.
+const LONGEST_LABEL: usize = 160;
+/// A leak is told from chance at about this many times the uncertainty of its type's rate.
+const VISIBLE: f64 = 2.0;
+
+/// `None` if the sites have more to say. It is not yet safe for a terminal.
+pub fn headline(process: &Process) -> Option<String> {
+    let trend = &process.trend;
+    let (verdict, unexplained) = (trend.verdict, trend.unexplained_growth);
+    let Some(heap) = &process.heap else {
+        return process.census_only.then(|| match unexplained {
+            Some(growth) => {
+                let rate = units::rate(growth.resident_bytes_per_second, None);
+                format!("{verdict}; resident memory grows at about {rate}, but its heap could not be read")
+            }
+            None => "unknown; its heap could not be read".to_owned(),
+        });
+    };
+    let is_kept = process.cause == Some(Cause::Allocator);
+    if !leads(process) && !is_kept {
+        return None;
+    }
+    let kept = format!("the allocator keeps {} that is free", size(heap.free_resident_bytes));
+    Some(match (verdict, unexplained) {
+        (Verdict::Suspect, Some(growth)) => {
+            let place = match process.cause {
+                Some(Cause::Allocator) => format!("because {kept}"),
+                Some(Cause::Leak) => "in the heap, though no type grows steadily".to_owned(),
+                Some(Cause::Threads) => "in threads' stacks".to_owned(),
+                _ => "outside the heap, or in blocks that are being filled".to_owned(),
+            };
+            let rate = units::rate(growth.resident_bytes_per_second, None);
+            format!("suspect; resident memory grows at about {rate}, {place}")
+        }
+        (Verdict::Leaking | Verdict::Suspect, _) => growing(process, heap),
+        _ if is_kept && heap.censuses < 2 => format!("resident memory is up because {kept}"),
+        _ if is_kept => format!("{verdict}; resident memory is up because {kept}"),
+        (Verdict::Stable, _) => stable(process, heap),
+        _ if heap.censuses < 2 => largest(heap),
+        _ if heap.censuses < FEWEST_CENSUSES as u64 => {
+            let (count, time) = (heap.censuses, span(process.duration_seconds));
+            format!("unknown; {count} censuses in {time} are too few to judge by. Watch for longer")
+        }
+        _ => format!("unknown; the heap {}", heap.reason),
+    })
+}
+
+fn growing(process: &Process, heap: &Heap) -> String {
+    let (trend, verdict) = (&process.trend, process.trend.verdict);
+    let mut findings = heap.types.iter().filter(|kind| kind.verdict == verdict);
+    let first = findings.next();
+    let what = match (first, findings.count() as u64) {
+        (None, _) if heap.omitted.verdict == verdict => "types that are not listed".to_owned(),
+        (None, _) => "blocks of many types".to_owned(),
+        (Some(kind), 0) => cut(kind.label()),
+        (Some(kind), more) => format!("{} and {}", cut(kind.label()), counted(more, "more type")),
+    };
+    let lost = heap.types.iter().filter_map(|kind| kind.unreachable_bytes);
+    let lost = lost.fold(heap.omitted.unreachable_bytes, u64::saturating_add);
+    let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
+    let rate = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);
+    let rate = format!("{} {rate}", if at_least { "by" } else { "at" });
+    match verdict {
+        Verdict::Leaking if lost > 0 && value <= 0.0 => {
+            format!("leaking; {} is unreachable, in {what}", size(lost))
+        }
+        _ if lost > 0 && value <= 0.0 => {
+            format!(
+                "suspect; no path was found to {}, in {what}. Scan with --pause to be sure",
+                size(lost)
+            )
+        }
+        Verdict::Leaking => format!("leaking, {rate} in all: {what}"),
+        _ => format!("suspect, {rate} in all: {what}. Watch for longer to be sure"),
+    }
+}
+
+fn stable(process: &Process, heap: &Heap) -> String {
+    let mut text = format!("stable; no type kept growing in {}", span(process.duration_seconds));
+    let unknown = heap.types.iter().filter(|kind| kind.verdict == Verdict::Unknown).count();
+    if unknown > 0 {
+        text += &format!(", though {} showed too little to judge", counted(unknown as u64, "type"));
+    }
+    let noisiest = heap.types.iter().filter_map(|kind| kind.growth_uncertainty_bytes_per_second);
+    let noisiest = VISIBLE * noisiest.fold(0.0, f64::max);
+    if noisiest >= 1.0 {
+        let rate = units::bytes(noisiest);
+        text += &format!(". In the busiest, a leak slower than {rate}/s could have gone unseen");
+    }
+    if process.cause == Some(Cause::Mappings) {
+        text += ". Most of the process's memory is not in this heap";
+    }
+    text
+}
+
+fn largest(heap: &Heap) -> String {
+    let largest = heap.types.iter().max_by_key(|kind| kind.live_bytes).map(|kind| {
+        let share = 100.0 * kind.live_bytes as f64 / heap.used_bytes.max(1) as f64;
+        format!(", {share:.1}% of it in {}", cut(kind.label()))
+    });
+    format!("{} of heap is in use{}", size(heap.used_bytes), largest.unwrap_or_default())
+}
+
+fn size(bytes: u64) -> String {
+    units::bytes(bytes as f64)
+}
+
+fn cut(label: String) -> String {
+    label
+        .char_indices()
+        .nth(LONGEST_LABEL)
+        .map(|(end, _)| format!("{}…", &label[..end]))
+        .unwrap_or(label)
+}

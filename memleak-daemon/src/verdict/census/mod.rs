@@ -1,0 +1,19 @@
+//! Reads a series of censuses: each type, the heap as a whole, and what they say of the process.
+
+mod cause;
+mod doubling;
+mod drift;
+mod headline;
+mod heap;
+mod read;
+mod rollup;
+mod setting;
+#[cfg(test)]
+mod tests;
+mod trade;
+mod witness;
+
+pub use cause::{cause, remedy};
+pub use headline::headline;
+pub use heap::judge;
+pub use rollup::conclude;
