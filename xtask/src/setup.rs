@@ -54,6 +54,7 @@ const TARGETS: &[Need] = &[
 /// Programs that check memleak's answers, or read its output.
 const JUDGES: &[Need] = &[
     ("valgrind", "valgrind"),
+    ("gdb", "gcore"),
     ("prometheus", "promtool"),
     ("chromium", "chromium"),
     ("fonts-dejavu-core", "/usr/share/fonts/truetype/dejavu"),

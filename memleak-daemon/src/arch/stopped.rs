@@ -1,5 +1,6 @@
-//! The registers of a thread in a ptrace stop, by what they are for.
+//! The registers of a thread in a ptrace stop or a core file, by what they are for.
 
+#[derive(Clone)]
 pub struct Stopped {
     pub stack_pointer: u64,
     /// Zero until the thread has a control block.

@@ -1,6 +1,7 @@
 //! `memleak heap`.
 
 use std::{
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::mpsc,
     time::{Duration, Instant},
@@ -9,18 +10,26 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    args::{filter::FilterArgs, output::OutputArgs},
+    args::{
+        filter::FilterArgs,
+        output::OutputArgs,
+        scan::{ScanArgs, Scanned},
+    },
     exit::misuse,
     interrupts,
     progress::Progress,
 };
 use crate::{
-    census::{Allowance, Watcher},
+    census::{self, Allowance, Watcher},
     heap::{Wanted, show_contents},
-    model::{Ended, Report},
-    target::{Process, space::Gone},
+    model::{self, Ended, Report},
+    scan::{self, Scan, Untraced},
+    target::{
+        Dump, Process,
+        space::{AddressSpace, Gone},
+    },
     units::{self, counted, printable},
-    verdict::Losses,
+    verdict,
 };
 
 /// Unless `--interval` is given, the duration holds this many, within these bounds.
@@ -36,11 +45,20 @@ nor probed, and your own needs no privileges.
 Examples:
   memleak heap 4242                  What its heap holds
   memleak heap 4242 --duration 45s   Which types grow
+  memleak heap 4242 --scan           What is lost, and what holds the rest
+  memleak heap --core core.4242      The same from a core file
   memleak heap 4242 --contents       With a few blocks of each nameless type")]
+#[command(mut_arg("scan", |arg| arg.help("Also scan for lost blocks, and for what holds the others")))]
 pub struct Args {
     /// The process
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pid: u32,
+    #[arg(value_parser = clap::value_parser!(u32).range(1..), required_unless_present = "core")]
+    pid: Option<u32>,
+    /// Read this core file, from gcore or a crash, in place of a process
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["pid", "duration", "pause"])]
+    core: Option<PathBuf>,
+    /// Look for the core's program and libraries under this folder [default: /]
+    #[arg(long, value_name = "DIR", requires = "core", conflicts_with = "pid")]
+    root: Option<PathBuf>,
     /// Take censuses for this long, and say which types grow; Ctrl-C reports sooner
     #[arg(long, value_name = "DURATION", value_parser = parse_positive)]
     duration: Option<Duration>,
@@ -52,6 +70,8 @@ pub struct Args {
     #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "64", value_parser = clap::value_parser!(u64).range(1..=4096))]
     contents: Option<u64>,
+    #[command(flatten)]
+    scan: ScanArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -65,18 +85,50 @@ fn parse_positive(text: &str) -> Result<Duration, String> {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        if self.duration.is_none() && (self.filters.is_gate() || self.filters.min_age.is_some()) {
+        let (once, scans) = (self.duration.is_none(), self.scan.wanted());
+        if self.filters.needs_scan() && !scans {
+            misuse("--fail-on unreachable needs a scan; add --scan");
+        } else if once && (self.filters.is_gate() && !scans || self.filters.min_age.is_some()) {
             misuse(
                 "one census shows no growth and no ages; --fail-on and --min-age need --duration",
             );
         }
-        if self.filters.needs_scan() {
-            misuse("--fail-on unreachable needs a scan");
-        }
         let (filters, output) = (self.filters.load()?, self.output.open()?);
+        self.scan.check()?;
+        let mut scanned = Scanned::default();
+        let mut process = match &self.core {
+            Some(path) => self.of_core(path, &mut scanned)?,
+            None => self.of_process(self.pid.unwrap_or_default(), &mut scanned)?,
+        };
+        process.warnings.append(&mut scanned.warnings);
+        if let Some(findings) = &scanned.findings {
+            findings.annotate(&mut process);
+            verdict::conclude(&mut process);
+        }
+        let mut report = Report::new(vec![process]);
+        filters.age(&mut report)?;
+        let finished = filters.finish(report, output);
+        scanned.failure.map_or(Ok(()), Err)?;
+        Ok(finished?.unwrap_or(ExitCode::SUCCESS))
+    }
+
+    fn of_core(&self, path: &Path, scanned: &mut Scanned) -> Result<model::Process> {
+        let dump = Dump::open(path)?;
+        let files = dump.files(self.root.as_deref().unwrap_or(Path::new("/")))?;
+        scanned.warnings = files.warnings;
+        let losses = scanned.take(&self.scan, |options, progress| {
+            Scan::of_dump(&dump, files.images.clone(), options, progress)
+        });
+        let mut process = census::of_dump(&dump, files.images, losses)?;
+        process.core_file = Some(path.to_string_lossy().into_owned());
+        self.add_contents(&mut process, &dump);
+        Ok(process)
+    }
+
+    fn of_process(&self, pid: u32, scanned: &mut Scanned) -> Result<model::Process> {
         let usual =
             (self.duration.unwrap_or_default() / INTERVALS.0).clamp(INTERVALS.1, INTERVALS.2);
-        let target = Process::open(self.pid)?;
+        let target = Process::open(pid)?;
         let mut watcher =
             Watcher::new(target, &Allowance::foreground(), self.interval.unwrap_or(usual))?;
         let mut ended = self.duration.map(|duration| watch(&mut watcher, duration)).transpose()?;
@@ -87,17 +139,21 @@ impl Args {
                 return Err(error);
             }
         }
-        let mut process = watcher.report(Losses::default());
-        process.ended = ended;
+        let losses = scanned.take(&self.scan, |options, progress| {
+            // The PID may be another program's by now.
+            watcher.target().memory().check()?;
+            scan::run(&Untraced(pid), options, progress)
+        });
+        let mut process = model::Process { ended, ..watcher.report(losses) };
+        self.add_contents(&mut process, watcher.target().memory());
+        Ok(process)
+    }
+
+    fn add_contents(&self, process: &mut model::Process, space: &dyn AddressSpace) {
         if let Some((heap, most)) = process.heap.as_mut().zip(self.contents) {
-            let shown = show_contents(heap, watcher.target().memory(), most);
-            process
-                .warnings
-                .extend(shown.err().map(|error| format!("no contents are shown: {error}")));
+            let failure = show_contents(heap, space, most).err();
+            process.warnings.extend(failure.map(|error| format!("no contents are shown: {error}")));
         }
-        let mut report = Report::new(vec![process]);
-        filters.age(&mut report)?;
-        Ok(filters.finish(report, output)?.unwrap_or(ExitCode::SUCCESS))
     }
 }
 

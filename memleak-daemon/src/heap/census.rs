@@ -31,6 +31,8 @@ pub struct Census {
     pub blocks: Vec<Block>,
     /// The memory that the allocators hand out, sorted and disjoint, if blocks were wanted.
     pub territory: Vec<Span>,
+    /// The allocators' own records, in no order, if blocks were wanted.
+    pub records: Vec<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! Takes census after census of one program image, from any address space.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::{
@@ -36,14 +38,14 @@ type Found = Result<Option<Box<dyn Reader>>, NotUnderstood>;
 
 impl Counter {
     /// Without `images`, no class or global has a name.
-    pub fn new(finders: &[Finder], images: Vec<Image>) -> Self {
+    pub fn new(finders: &[Finder], images: impl Into<Arc<[Image]>>) -> Self {
         let allocators = finders.iter().map(|&finder| (finder, Ok(None))).collect();
-        Self { allocators, vtables: Vtables::new(images), taken: 0 }
+        Self { allocators, vtables: Vtables::new(images.into()), taken: 0 }
     }
 
     /// For when the program has loaded or unloaded a library.
     pub fn set_images(&mut self, images: Vec<Image>) {
-        (self.vtables, self.taken) = (Vtables::new(images), 0);
+        (self.vtables, self.taken) = (Vtables::new(images.into()), 0);
     }
 
     /// Fails only if the address space went away meanwhile.

@@ -184,7 +184,10 @@ impl<'a> Pages<'a> {
     fn fetch(&mut self, page: u64) -> Option<()> {
         let (address, place) = (page * PAGE, page as usize % PLACES);
         let mapped = self.mapping(address).filter(|mapping| mapping.readable)?.range.end;
-        let resident = spans::find(self.runs(page / STRETCH), address, |run| run)?.end;
+        let resident = match self.space.is_dump() {
+            true => mapped,
+            false => spans::find(self.runs(page / STRETCH), address, |run| run)?.end,
+        };
         let wanted = if page == self.ahead.0 { READ_AHEAD.min(2 * self.ahead.1) } else { 1 };
         let count = wanted.min((mapped.min(resident) - address) / PAGE) as usize;
         let held = &mut self.held[place..(place + count).min(PLACES)];

@@ -31,6 +31,8 @@ pub struct Walked {
     /// The memory that the allocator hands out, in no order. What lies in it and in no used extent
     /// holds no pointer of the program's.
     pub territory: Vec<Span>,
+    /// Those of its own records that could point to a used block, in no order.
+    pub records: Vec<Span>,
     /// Bytes that were left out, because their records were swapped out, damaged, or changed each
     /// time that they were read. With any, the totals are not exact.
     pub unread_bytes: u64,

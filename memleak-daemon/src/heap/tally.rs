@@ -182,6 +182,7 @@ impl<'a> Tally<'a> {
                 std::mem::swap(&mut blocks, &mut census.blocks);
             }
             census.blocks.extend(blocks);
+            census.records.extend(walked.records);
             census.territory =
                 crate::spans::merge(census.territory.drain(..).chain(walked.territory));
         }

@@ -16,16 +16,16 @@ const MOST_TRIED: usize = 100_000;
 const PLACES: usize = 1 << 12;
 
 pub struct Vtables {
-    images: Vec<Image>,
+    images: Arc<[Image]>,
     /// Whether any loaded file lies in a megabyte of that place.
     sieve: Box<[bool; PLACES]>,
     tried: FxHashMap<u64, Option<Arc<str>>>,
 }
 
 impl Vtables {
-    pub fn new(images: Vec<Image>) -> Self {
+    pub fn new(images: Arc<[Image]>) -> Self {
         let mut sieve = Box::new([false; PLACES]);
-        for image in &images {
+        for image in images.iter() {
             for megabyte in (image.span.start >> 20..=image.span.end >> 20).take(PLACES) {
                 sieve[megabyte as usize % PLACES] = true;
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Verdict, scan::Holder};
+use super::{Verdict, scan::SiteScan};
 use crate::units;
 
 /// The sum of a process's heaps, with the blocks from before attaching.
@@ -56,6 +56,12 @@ pub struct Heap {
 }
 
 impl Heap {
+    /// What a scan found lost of its types, listed or not.
+    pub fn lost_bytes(&self) -> u64 {
+        let listed = self.types.iter().map(|kind| kind.scan.lost_bytes());
+        listed.fold(self.omitted.unreachable_bytes, u64::saturating_add)
+    }
+
     /// Gives each pin the present label of its type.
     pub fn name_pins(&mut self) {
         for pin in &mut self.pinned_by {
@@ -72,7 +78,7 @@ impl Heap {
                 |figure: fn(&Age) -> u64| kind.ages.iter().map(figure).fold(0, u64::saturating_add);
             kind.live_bytes = kind.live_bytes.min(sum(|age| age.live_bytes));
             kind.live_objects = kind.live_objects.min(sum(|age| age.live_objects));
-            kind.unreachable_bytes = kind.unreachable_bytes.min(Some(kind.live_bytes));
+            kind.scan.unreachable_bytes = kind.scan.unreachable_bytes.min(Some(kind.live_bytes));
         }
     }
 }
@@ -119,9 +125,9 @@ pub struct Type {
     pub pointed_from: Vec<Referrer>,
     /// A few of its blocks; of a type that grows, ones that came and stayed.
     pub examples: Vec<Example>,
-    /// Null until a scan.
-    pub unreachable_bytes: Option<u64>,
-    pub held_by: Option<Vec<Holder>>,
+    /// As a site has it, with the ids and names of types in place of those of sites.
+    #[serde(flatten)]
+    pub scan: SiteScan,
     /// The ids of the sites that are known to allocate it.
     pub sites: Vec<String>,
 }
@@ -239,7 +245,7 @@ impl Omitted {
         self.leaking_types = self.leaking_types.saturating_add(leaking);
         self.live_bytes = self.live_bytes.saturating_add(kind.live_bytes);
         self.unreachable_bytes =
-            self.unreachable_bytes.saturating_add(kind.unreachable_bytes.unwrap_or(0));
+            self.unreachable_bytes.saturating_add(kind.scan.unreachable_bytes.unwrap_or(0));
         self.verdict = self.verdict.min(kind.verdict);
         if kind.verdict <= Verdict::Suspect {
             self.growth_bytes_per_second += kind.growth_bytes_per_second;

@@ -71,6 +71,9 @@ pub struct Process {
     /// Whether no probe was placed. There are no sites then, and the live figures are the heap's.
     #[serde(default)]
     pub census_only: bool,
+    /// The core file that was read in place of the process.
+    #[serde(default)]
+    pub core_file: Option<String>,
     /// Null if no census was taken, or no allocator was understood.
     #[serde(default)]
     pub heap: Option<heap::Heap>,
@@ -91,18 +94,27 @@ impl Process {
         }
     }
 
-    /// Sets its unreachable bytes from those of its sites, listed or not, if it has been scanned.
+    /// Sets its unreachable bytes from those of its sites or, with no probes, of its types, listed
+    /// or not, if it has been scanned.
     pub fn sum_unreachable(&mut self) {
-        let listed = self.sites.iter().filter_map(|site| site.scan.unreachable_bytes);
-        let omitted = self.trend.filter.as_ref().map_or(0, |it| it.omitted_unreachable_bytes);
-        self.scan.unreachable_bytes =
-            self.scan.summary.is_some().then(|| listed.fold(omitted, u64::saturating_add));
+        let listed = self.scanned().filter_map(|scan| scan.unreachable_bytes);
+        let omitted = match self.heap.as_ref().filter(|_| self.census_only) {
+            Some(heap) => heap.omitted.unreachable_bytes,
+            None => self.trend.filter.as_ref().map_or(0, |it| it.omitted_unreachable_bytes),
+        };
+        let sum = listed.fold(omitted, u64::saturating_add);
+        self.scan.unreachable_bytes = self.scan.summary.is_some().then_some(sum);
     }
 
     /// Bytes to which a scan found no pointer, and whose loss it could not confirm.
     pub fn unconfirmed_bytes(&self) -> u64 {
-        let details = self.sites.iter().filter_map(|site| site.scan.detail.as_ref());
+        let details = self.scanned().filter_map(|scan| scan.detail.as_ref());
         details.map(|detail| detail.unconfirmed_bytes).fold(0, u64::saturating_add)
+    }
+
+    fn scanned(&self) -> impl Iterator<Item = &scan::SiteScan> {
+        let types = self.heap.iter().filter(|_| self.census_only).flat_map(|heap| &heap.types);
+        self.sites.iter().map(|site| &site.scan).chain(types.map(|kind| &kind.scan))
     }
 }
 

@@ -46,6 +46,8 @@ pub enum TargetState {
     Running,
     Paused,
     Exiting,
+    /// It was read from a core file.
+    Dumped,
 }
 
 /// A root or a block, and all that is reached only through it.
@@ -127,6 +129,8 @@ pub struct Holder {
     pub root_kind: RootKind,
     /// Where in a named variable the pointer lies.
     pub root_offset: Option<u64>,
+    /// The way to one of the blocks, as far as it is known: `server+16 -> Session+8`.
+    pub path: Option<String>,
     pub bytes: u64,
     /// Site ids, from the root down, without the held site itself.
     pub via: Vec<String>,

@@ -26,7 +26,11 @@ impl<'a> Classes<'a> {
     }
 
     pub fn of(&mut self, block: &Block) -> Option<Rc<str>> {
-        let vtable = self.pointers.get(block.address).filter(|_| block.size >= 8)?;
+        self.at(block.address, block.size)
+    }
+
+    pub fn at(&mut self, address: u64, size: u64) -> Option<Rc<str>> {
+        let vtable = self.pointers.get(address).filter(|_| size >= 8)?;
         spans::find(self.modules, vtable, |module| &module.span)?;
         if !self.known.contains_key(&vtable) && self.known.len() < MOST_VTABLES {
             let name = class_of(self.modules, vtable, |address| self.pointers.get(address));

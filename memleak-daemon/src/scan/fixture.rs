@@ -1,6 +1,6 @@
 //! A made-up process, so that the graph can be tested without one.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Block, Findings, Heap, Thread, graph::Graph, pointers::Plausible, snapshot::Snapshot,
@@ -91,11 +91,11 @@ impl Fake {
             ..Image::default()
         }];
         let graph = Graph::new(snapshot, &modules, &self.sites, &self.weak);
-        Survey::new(graph, modules, self.sites.clone())
+        Survey::new(graph, modules.into(), self.sites.clone())
     }
 
     pub fn findings(&self) -> Findings {
-        Findings::new(&self.survey(), &self.weak, Instant::now())
+        Findings::new(&self.survey(), &self.weak)
     }
 
     pub fn report(&self) -> Process {

@@ -74,6 +74,18 @@ impl Pointers {
         *self = kept;
     }
 
+    /// Makes the pointers that lie in `span` null.
+    pub fn erase(&mut self, span: &Span) {
+        let first = self.groups.partition_point(|group| group.address + GROUP_BYTES <= span.start);
+        for group in self.groups[first..].iter().take_while(|group| group.address < span.end) {
+            let before = |address: u64| {
+                let words = address.saturating_sub(group.address).div_ceil(8).min(64);
+                group.first + (u128::from(group.mask) & ((1 << words) - 1)).count_ones() as usize
+            };
+            self.values[before(span.start)..before(span.end.max(span.start))].fill(0);
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.values.len()
     }
@@ -134,7 +146,10 @@ mod tests {
             let word = expected.iter().find(|(at, _)| *at == from & !7);
             prop_assert_eq!(pointers.get(from & !7), word.map(|(_, value)| *value));
             expected.retain(|(at, _)| (from..from + length).contains(at));
-            prop_assert_eq!(pointers.within(from..from + length).collect::<Vec<_>>(), expected);
+            prop_assert_eq!(pointers.within(from..from + length).collect::<Vec<_>>(), expected.clone());
+            pointers.erase(&(from..from + length));
+            let erased = pointers.iter().filter(|(_, value)| *value == 0).map(|(at, _)| at);
+            prop_assert!(erased.eq(expected.into_iter().map(|(at, _)| at)));
         }
     }
 }

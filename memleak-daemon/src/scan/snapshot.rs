@@ -1,60 +1,32 @@
-//! One reading of the target: its pointers first, and then the blocks that they could point to.
-//!
-//! In that order, a pointer to a block allocated a moment ago still finds its block. The blocks
-//! born meanwhile are then read again, since their pages may have been passed too early.
+//! One reading of the target: its pointers, its threads, and the blocks that it had.
 
-use std::{path::Path, time::Instant};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{
-    Block, Heap, Progress, Source, Stage,
     chunks::Walk,
+    counted::{self, Counted},
+    heap::{Block, Heap},
     pointers::{Plausible, Pointers},
     process::Thread,
 };
 use crate::{
     arch::PAGE,
-    memory,
     model::Nanos,
     spans::{self, Span},
-    target::{
-        Backing, Image, Mapping,
-        space::{AddressSpace, Live},
-    },
-    units,
+    target::{Backing, Image, Mapping, space::AddressSpace},
 };
-
-/// What the later stages need of memleak's own memory, at most.
-const BYTES_PER_POINTER: u64 = 64;
-const BYTES_PER_BLOCK: u64 = 256;
-/// Keeps every index of the graph within 32 bits.
-const MOST_BYTES: u64 = BYTES_PER_POINTER << 30;
-
-/// What every pass of a scan shares.
-pub struct Reading<'a> {
-    pub source: &'a dyn Source,
-    pub target: &'a Live,
-    /// Measured once. What it allows for the graph covers the confirming passes too.
-    room: Room,
-}
-
-impl<'a> Reading<'a> {
-    pub fn new(source: &'a dyn Source, target: &'a Live) -> Self {
-        Self { source, target, room: Room::measure() }
-    }
-}
 
 #[derive(Default)]
 pub struct Snapshot {
     /// With its blocks and freed ranges sorted by address.
     pub heap: Heap,
+    pub counted: Counted,
     pub mappings: Vec<Mapping>,
     pub threads: Vec<Thread>,
     pub pointers: Pointers,
     /// The second reading of the young blocks' pages.
     pub late_pointers: Pointers,
-    /// glibc's chunks by address.
+    /// glibc's chunks by address, where no census gives them.
     pub chunks: Vec<Span>,
     /// Blocks born from then on were allocated while the memory was being read.
     pub young_since: Nanos,
@@ -62,43 +34,12 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `stopped` is the target's threads, if it stands still.
-    pub fn take(
-        Reading { source, target, room }: &Reading,
-        modules: &[Image],
-        stopped: Option<&[Thread]>,
-        (pass, progress): (u32, &mut dyn FnMut(Progress)),
-    ) -> Result<Self> {
-        let began = Instant::now();
-        let threads = stopped.map_or_else(|| Thread::observe(target.pid), <[_]>::to_vec);
-        let mappings = target.measured_mappings()?;
-        let mut snapshot = Self { threads, mappings, young_since: Nanos::MAX, ..Self::default() };
-        snapshot.sweep(*target, modules, room, &mut |done, total| {
-            progress(Progress {
-                stage: Stage::Reading,
-                pass,
-                done_bytes: done,
-                total_bytes: total,
-            });
-        })?;
-        snapshot.heap = source.heap()?;
-        room.check(snapshot.pointers.count(), snapshot.heap.blocks.len())?;
-        if stopped.is_none() {
-            let elapsed = began.elapsed().as_nanos() as Nanos;
-            snapshot.young_since = snapshot.heap.now.saturating_sub(elapsed);
-            snapshot.read_young(*target)?;
-            snapshot.add_threads(Thread::observe(target.pid));
-        }
-        target.check()?;
-        Ok(snapshot)
-    }
-
-    fn sweep(
+    /// `progress` gets how many pointers there are so far, the bytes read, and the bytes to read.
+    pub fn sweep(
         &mut self,
         target: &dyn AddressSpace,
         modules: &[Image],
-        room: &Room,
-        progress: &mut dyn FnMut(u64, u64),
+        progress: &mut dyn FnMut(usize, u64, u64) -> Result<()>,
     ) -> Result<()> {
         let data = spans::merge(modules.iter().flat_map(|module| module.data.iter().cloned()));
         let is_data = |mapping: &Mapping| spans::clip(&data, mapping.range.clone()).count() > 0;
@@ -119,8 +60,7 @@ impl Snapshot {
                     walk.feed(address, words);
                 }
                 self.read_bytes += words.len() as u64 * 8;
-                progress(self.read_bytes.min(total), total);
-                room.check(self.pointers.count(), 0)
+                progress(self.pointers.count(), self.read_bytes.min(total), total)
             })?;
         }
         self.pointers.sort();
@@ -128,7 +68,7 @@ impl Snapshot {
         Ok(())
     }
 
-    fn read_young(&mut self, target: &dyn AddressSpace) -> Result<()> {
+    pub fn read_young(&mut self, target: &dyn AddressSpace) -> Result<()> {
         let blocks = self.heap.blocks.iter().chain(&self.heap.mappings);
         let pages = spans::merge(blocks.filter(|block| self.is_young(block)).map(|block| {
             block.address - block.address % PAGE..block.span().end.next_multiple_of(PAGE)
@@ -150,7 +90,7 @@ impl Snapshot {
     }
 
     /// Adds a second look at the threads. A stack is dead only below where it stood both times.
-    fn add_threads(&mut self, later: Vec<Thread>) {
+    pub fn add_threads(&mut self, later: Vec<Thread>) {
         self.threads.extend(later);
         self.threads.sort_by_key(|thread| thread.tid);
         self.threads.dedup_by(|later, first| {
@@ -170,11 +110,11 @@ impl Snapshot {
             pointers.retain(|at, value| at == value || at == value + 16 || wanted(value));
         }
         let readings = [&self.pointers, &self.late_pointers];
-        self.heap.blocks.retain(|block| {
-            let with_slack = block.address..block.span().end + block.size / 4 + 32;
-            wanted(block.address)
-                || readings.iter().any(|seen| seen.within(with_slack.clone()).next().is_some())
-        });
+        let matters = |span: Span| {
+            wanted(span.start) || readings.iter().any(|it| it.within(span.clone()).next().is_some())
+        };
+        self.heap.blocks.retain(|it| matters(it.address..it.span().end + it.size / 4 + 32));
+        self.counted.blocks.retain(|block| matters(counted::span(block)));
     }
 
     /// Puts the snapshot in order, once the target may run again.
@@ -189,14 +129,23 @@ impl Snapshot {
             overlaps
         });
         self.heap.freed.sort_unstable_by_key(|range| range.start);
-        if !self.uses_glibc() {
-            self.chunks = Vec::new();
+        for span in &self.counted.records {
+            self.pointers.erase(span);
+            self.late_pointers.erase(span);
         }
+        self.counted.settle(&mut self.heap, |block| block.born >= self.young_since);
+        let (glibc, whole) = (self.uses_glibc(), self.heap.whole);
+        self.chunks.retain(|chunk| glibc && (whole || !self.counted.covers(chunk.start)));
+        self.chunks.shrink_to_fit();
     }
 
-    /// Whether there is room now for a second graph of this size.
-    pub fn fits_again(&self) -> bool {
-        Room::measure().check(self.pointers.count(), self.heap.blocks.len()).is_ok()
+    /// The census, where it says which blocks there are. Of a whole trace it only names the types.
+    pub fn census(&self) -> Option<&Counted> {
+        Some(&self.counted).filter(|counted| !self.heap.whole && !counted.territory.is_empty())
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.heap.blocks.len().max(self.counted.blocks.len())
     }
 
     pub fn uses_glibc(&self) -> bool {
@@ -225,24 +174,4 @@ impl Snapshot {
 fn plausible(mappings: &[Mapping]) -> Plausible {
     let user = mappings.iter().filter(|mapping| mapping.backing != Backing::Kernel);
     Plausible::near(user.map(|mapping| mapping.range.clone()))
-}
-
-/// The memory that a scan may take without pushing the target, or memleak, out of memory.
-struct Room(u64);
-
-impl Room {
-    fn measure() -> Self {
-        let free = memory::read_limit(Path::new("/proc/self")).map(|limit| limit.free_bytes());
-        Self(free.map_or(MOST_BYTES, |free| MOST_BYTES.min(free / 4 * 3)))
-    }
-
-    fn check(&self, pointers: usize, blocks: usize) -> Result<()> {
-        ensure!(
-            pointers as u64 * BYTES_PER_POINTER + blocks as u64 * BYTES_PER_BLOCK <= self.0,
-            "the scan would need more than the {} of memory that it can safely take\n\
-             Free some memory, raise memleak's own limit, or scan earlier in the leak.",
-            units::bytes(self.0 as f64)
-        );
-        Ok(())
-    }
 }

@@ -13,6 +13,38 @@ pub trait Source {
     fn heap(&self) -> Result<Heap>;
     /// Every site that an earlier `heap` named, in `SiteIndex` order.
     fn sites(&self) -> Vec<Site>;
+    fn sight(&self) -> Sight {
+        Sight::Both
+    }
+}
+
+/// What tells a scan which blocks there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sight {
+    Probes,
+    Census,
+    Both,
+}
+
+/// A process with no probes in it, by its id.
+pub struct Untraced(pub u32);
+
+impl Source for Untraced {
+    fn pid(&self) -> u32 {
+        self.0
+    }
+
+    fn heap(&self) -> Result<Heap> {
+        Ok(Heap { pid: self.0, ..Heap::default() })
+    }
+
+    fn sites(&self) -> Vec<Site> {
+        Vec::new()
+    }
+
+    fn sight(&self) -> Sight {
+        Sight::Census
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

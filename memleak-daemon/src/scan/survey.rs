@@ -1,40 +1,31 @@
-//! Reads the target as often as it takes to be sure of what is lost.
-//!
-//! A pointer that moves while memory is read can be missed. A lost block stays lost, so only what
-//! every pass misses counts.
+//! The pointer graph of a target, with what is reached, what is lost, and what is in doubt.
 
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Options, Progress, Source, Stage,
-    graph::{Graph, edges::Node, index::Index, reach::Reach, roots},
+    confirm::confirm,
+    graph::{Graph, edges::Node, reach::Reach, roots},
     process::{Pause, Thread},
-    snapshot::{Reading, Snapshot},
+    progress::Progress,
+    reading::Reading,
+    source::{Options, Source, Untraced},
+    suspects::{self, Kin},
 };
 use crate::{
-    model::{Nanos, Site, SiteIndex, scan::TargetState},
+    arch::{PRESERVED_REGISTERS, REGISTERS},
+    model::{Site, scan::TargetState},
     patience::errand,
     target::{
-        Image,
+        Dump, Image,
         space::{Gone, Live},
     },
 };
 
-/// So many passes in a row without a suspect turning up end the matter.
-const QUIET_PASSES: u32 = 6;
-/// After the second, no pass starts once confirming has taken this long.
-const CONFIRMING: Duration = Duration::from_secs(1);
-/// Lets a thread that was caught with a pointer in a register move on.
-const BETWEEN_PASSES: Duration = Duration::from_millis(30);
-
 pub struct Survey {
-    pub modules: Vec<Image>,
+    pub modules: Arc<[Image]>,
     pub sites: Vec<Site>,
     pub graph: Graph,
     /// It reaches every node but the lost ones.
@@ -44,22 +35,25 @@ pub struct Survey {
     pub state: TargetState,
     pub passes: u32,
     pub paused: Option<Duration>,
-}
-
-/// A block that no pass has reached yet.
-#[derive(Clone, Copy)]
-struct Suspect {
-    address: u64,
-    end: u64,
-    born: Nanos,
-    site: SiteIndex,
+    /// Whether a census was left out for lack of memory.
+    pub cramped: bool,
 }
 
 impl Survey {
     /// A single pass over a process that stands still.
-    pub fn new(graph: Graph, modules: Vec<Image>, sites: Vec<Site>) -> Self {
+    pub fn new(graph: Graph, modules: Arc<[Image]>, sites: Vec<Site>) -> Self {
         let (reach, unconfirmed, state) = (Reach::new(&graph), Vec::new(), TargetState::Paused);
-        Self { modules, sites, graph, reach, unconfirmed, state, passes: 1, paused: None }
+        Self {
+            modules,
+            sites,
+            graph,
+            reach,
+            unconfirmed,
+            state,
+            passes: 1,
+            paused: None,
+            cramped: false,
+        }
     }
 
     /// `exit` is the threads of a process that is held as it exits.
@@ -71,153 +65,137 @@ impl Survey {
     ) -> Result<Self> {
         let target = Live::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
         let folder = target.folder();
-        let modules = errand(move || Image::all(&folder))?;
+        let modules: Arc<[_]> = errand(move || Image::all(&folder))?.into();
         roots::check_weak(&modules, &options.weak)?;
-        let reading = Reading::new(source, &target);
+        let mut reading = Reading::new(source, &target, modules, progress)?;
         let pause =
             (options.pause && exit.is_none()).then(|| Pause::begin(target.pid)).transpose()?;
-        let stopped = exit.or(pause.as_ref().map(|pause| &pause.threads[..]));
-        let snapshot = Snapshot::take(&reading, &modules, stopped, (1, progress))?;
+        let snapshot = reading.read(exit.or(pause.as_ref().map(|pause| &pause.threads[..])))?;
         let paused = pause.map(Pause::end).transpose()?;
         let state = match (exit, paused) {
             (Some(_), _) => TargetState::Exiting,
             (None, Some(_)) => TargetState::Paused,
             (None, None) => TargetState::Running,
         };
-        progress(Progress::at(Stage::Linking, 1));
-        let sites = source.sites();
-        let graph = Graph::new(snapshot, &modules, &sites, &options.weak);
-        let mut survey = Self { state, paused, ..Self::new(graph, modules, sites) };
-        let unsettled = survey.graph.snapshot.threads.iter().any(Thread::may_be_allocating);
-        let mut lost = suspects(&survey.graph, &survey.reach);
-        let mut doubtful = Vec::new();
-        if state == TargetState::Running || state == TargetState::Paused && unsettled {
-            let suspected = lost.len();
-            doubtful = survey.confirm(&mut lost, &reading, progress)?;
-            let cleared = suspected - lost.len() - doubtful.len();
-            if state == TargetState::Running
-                && cleared > survey.graph.snapshot.heap.blocks.len() / 20
-                && survey.graph.snapshot.fits_again()
-            {
-                survey.retake(suspected, &reading, options, progress)?;
-            }
-        }
-        // The only pointer to any of them could be on a page that was not read.
-        if survey.graph.snapshot.swapped_bytes() > 0 {
-            doubtful.append(&mut lost);
-        }
-        survey.conclude(&lost, &doubtful);
-        Ok(survey)
+        let graph = reading.link(snapshot, &options.weak);
+        Self { state, paused, ..Self::new(graph, reading.modules.clone(), Vec::new()) }
+            .conclude(reading, options)
     }
 
-    /// Narrows `lost`, and returns those of them that further passes could have cleared.
-    fn confirm(
-        &mut self,
-        lost: &mut Vec<Suspect>,
-        reading: &Reading,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Vec<Suspect>> {
-        let (began, mut quiet) = (Instant::now(), 0);
-        // By site: how many suspects turned up, less how many remain.
-        let mut balance = FxHashMap::<SiteIndex, i64>::default();
-        while !lost.is_empty()
-            && quiet < QUIET_PASSES
-            && (self.passes < 2 || began.elapsed() < CONFIRMING)
-        {
-            thread::sleep(BETWEEN_PASSES);
-            let Some(mut snapshot) = self.read_again(reading, progress)? else { break };
-            let spans = Index::new(lost.iter().map(|each| each.address..each.end).collect());
-            snapshot.narrow(|address| spans.find(address).is_some());
-            let graph = Graph::new(snapshot, &self.modules, &self.sites, &[]);
-            // Every other block was reachable a moment ago, or is new.
-            let mut reach = Reach::new(&graph);
-            let is_lost = marks(&graph, lost);
-            reach.adopt(&graph, roots::UNKNOWN, |node| !is_lost[node as usize]);
-            quiet += 1;
-            lost.retain(|suspect| match locate(&graph, suspect) {
-                Some(node) if reach.has(node) => {
-                    *balance.entry(suspect.site).or_default() += 1;
-                    quiet = 0;
-                    false
-                }
-                still_live => still_live.is_some(),
-            });
-        }
-        for suspect in &*lost {
-            balance.entry(suspect.site).and_modify(|balance| *balance -= 1);
-        }
-        let alone = self.passes < 2 && self.state == TargetState::Running;
-        let restless = |site| quiet < QUIET_PASSES && balance.get(&site).is_some_and(|b| *b >= 0);
-        Ok(lost.extract_if(.., |suspect| alone || restless(suspect.site)).collect())
-    }
-
-    /// A pass that caught a table in mid-move explains little, so another is tried in its place.
-    fn retake(
-        &mut self,
-        missed: usize,
-        reading: &Reading,
+    pub fn of_dump(
+        dump: &Dump,
+        modules: Arc<[Image]>,
         options: &Options,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<()> {
-        if let Some(snapshot) = self.read_again(reading, progress)? {
-            let graph = Graph::new(snapshot, &self.modules, &self.sites, &options.weak);
-            let reach = Reach::new(&graph);
-            if suspects(&graph, &reach).len() < missed {
-                (self.graph, self.reach) = (graph, reach);
-            }
-        }
-        Ok(())
-    }
-
-    /// `None` if the process has ended.
-    fn read_again(
-        &mut self,
-        reading: &Reading,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Option<Snapshot>> {
-        let pass = self.passes + 1;
-        let snapshot = match Snapshot::take(reading, &self.modules, None, (pass, progress)) {
-            Err(error) if error.is::<Gone>() => return Ok(None),
-            other => other?,
-        };
-        self.passes = pass;
-        progress(Progress::at(Stage::Linking, pass));
-        let mut blocks = snapshot.heap.blocks.iter().chain(&snapshot.heap.mappings);
-        if blocks.any(|block| block.site as usize >= self.sites.len()) {
-            self.sites = reading.source.sites();
-        }
-        Ok(Some(snapshot))
+    ) -> Result<Self> {
+        roots::check_weak(&modules, &options.weak)?;
+        let source = Untraced(dump.pid());
+        let mut reading = Reading::new(&source, dump, modules.clone(), progress)?;
+        let snapshot = reading.read(Some(&Thread::dumped(dump)))?;
+        let graph = reading.link(snapshot, &options.weak);
+        Self { state: TargetState::Dumped, ..Self::new(graph, modules, Vec::new()) }
+            .conclude(reading, options)
     }
 
     /// Gives a root to every unreached block but the lost ones, and so to all that it points to.
-    fn conclude(&mut self, lost: &[Suspect], doubtful: &[Suspect]) {
-        let is_lost = marks(&self.graph, lost);
-        self.reach.adopt(&self.graph, roots::UNKNOWN, |node| !is_lost[node as usize]);
-        self.unconfirmed = doubtful.iter().filter_map(|each| locate(&self.graph, each)).collect();
+    fn conclude(mut self, mut reading: Reading, options: &Options) -> Result<Self> {
+        let (mut lost, mut doubtful) = (suspects::unreached(&self.graph, &self.reach), Vec::new());
+        match suspects::compare(&mut lost, &self.graph, reading.space) {
+            Err(error) if !error.is::<Gone>() => return Err(error),
+            _ => {}
+        }
+        let running = self.state == TargetState::Running;
+        if running || self.state == TargetState::Paused && self.unsettled_threads() > 0 {
+            let suspected = lost.len();
+            doubtful = confirm(&mut lost, &mut reading)?;
+            let (cleared, snapshot) =
+                (suspected - lost.len() - doubtful.len(), &self.graph.snapshot);
+            if running && reading.passes < 2 {
+                doubtful.append(&mut lost);
+            } else if running
+                && cleared > snapshot.block_count() / 20
+                && Reading::has_room_for(snapshot)
+            {
+                self.retake(suspected, &mut reading, options)?;
+            }
+        }
+        // The only pointer to any of them could be on a page that was not read.
+        let swapped = self.graph.snapshot.swapped_bytes() > 0;
+        doubtful.extend(lost.extract_if(.., |it| swapped || it.linked && !reading.caches_read));
+        let is_lost = suspects::marks(&self.graph, &lost);
+        let is_doubtful = suspects::marks(&self.graph, &doubtful);
+        let neither = |node: Node| !is_lost[node as usize] && !is_doubtful[node as usize];
+        self.reach.adopt(&self.graph, roots::UNKNOWN, neither);
+        self.doubt(&is_doubtful);
+        self.doubt(&self.perhaps_in_registers());
+        Ok(Self { sites: reading.sites, passes: reading.passes, cramped: reading.cramped, ..self })
     }
-}
 
-fn suspects(graph: &Graph, reach: &Reach) -> Vec<Suspect> {
-    let unreached = graph.blocks().filter(|(node, _)| !reach.has(*node));
-    unreached
-        .map(|(node, b)| Suspect {
-            address: b.address,
-            end: graph.nodes.span(node).end,
-            born: b.born,
-            site: b.site,
-        })
-        .collect()
-}
+    /// Takes these nodes, and all that hangs from them, out of the lost.
+    fn doubt(&mut self, chosen: &[bool]) {
+        let before = self.reach.order.len();
+        self.reach.adopt(&self.graph, roots::UNKNOWN, |node| chosen[node as usize]);
+        self.unconfirmed.extend(&self.reach.order[before..]);
+    }
 
-/// By node, whether it is one of the suspects.
-fn marks(graph: &Graph, suspects: &[Suspect]) -> Vec<bool> {
-    let mut marks = vec![false; graph.nodes.count()];
-    let nodes = suspects.iter().filter_map(|suspect| locate(graph, suspect));
-    nodes.for_each(|node| marks[node as usize] = true);
-    marks
-}
+    fn unsettled_threads(&self) -> u64 {
+        self.graph.snapshot.threads.iter().filter(|it| it.may_be_allocating()).count() as u64
+    }
 
-fn locate(graph: &Graph, suspect: &Suspect) -> Option<Node> {
-    let same = |node: &Node| graph.block(*node).is_some_and(|block| block.born == suspect.born);
-    graph.nodes.find(suspect.address).filter(same)
+    /// How many structures could be held in a way that the scan did not see.
+    pub fn unseen_holders(&self) -> u64 {
+        match self.state {
+            // All of one thread's registers, and those of the others that last across a call.
+            TargetState::Running => {
+                REGISTERS
+                    + PRESERVED_REGISTERS
+                        * self.graph.snapshot.threads.len().saturating_sub(1) as u64
+            }
+            // A block on its way out of an allocator, or back, may have no pointer to it.
+            TargetState::Dumped => self.unsettled_threads(),
+            TargetState::Paused | TargetState::Exiting => 0,
+        }
+    }
+
+    /// By node, whether it heads one of the largest lost structures of its type. With every block
+    /// known, an object that only `main`'s registers hold would make the whole heap look lost.
+    fn perhaps_in_registers(&self) -> Vec<bool> {
+        let (graph, most) = (&self.graph, self.unseen_holders() as usize);
+        let mut by_type = FxHashMap::<u64, Vec<(u64, Node)>>::default();
+        let mut chosen = vec![false; graph.nodes.count()];
+        if most == 0 || graph.snapshot.counted.blocks.is_empty() {
+            return chosen;
+        }
+        let (heads, mut unseen) = self.reach.lost_heads(graph, |_| true);
+        for head in heads {
+            let mut bytes = 0;
+            let enter = |node, _| std::mem::take(&mut unseen[node as usize]);
+            graph.edges.search(head, enter, |node| {
+                bytes += graph.nodes.span(node).end - graph.nodes.span(node).start
+            });
+            if let Some((Kin::Type(id), _)) = suspects::identify(graph, head).filter(|_| bytes > 0)
+            {
+                by_type.entry(id).or_default().push((bytes, head));
+            }
+        }
+        for mut structures in by_type.into_values() {
+            structures.sort_unstable_by_key(|&structure| Reverse(structure));
+            structures.iter().take(most).for_each(|&(_, head)| chosen[head as usize] = true);
+        }
+        chosen
+    }
+
+    /// A pass that caught a table in mid-move explains little, so another is tried in its place.
+    fn retake(&mut self, missed: usize, reading: &mut Reading, options: &Options) -> Result<()> {
+        let snapshot = match reading.read(None) {
+            Err(error) if error.is::<Gone>() => return Ok(()),
+            other => other?,
+        };
+        let graph = reading.link(snapshot, &options.weak);
+        let reach = Reach::new(&graph);
+        if suspects::unreached(&graph, &reach).len() < missed {
+            (self.graph, self.reach) = (graph, reach);
+        }
+        Ok(())
+    }
 }

@@ -65,14 +65,21 @@ impl Image {
     /// `folder` is the process's in procfs. This waits for a mount that hangs.
     pub fn all(folder: &Path) -> Vec<Self> {
         let program = executable(folder).unwrap_or_default();
+        let code = read_maps(folder).unwrap_or_default().into_iter();
+        let code = code.filter(|code| code.executable && code.is_file());
+        Self::of(code.filter_map(|code| Some((Module::open(folder, &code).ok()?, code))), &program)
+    }
+
+    /// `code` is mappings of code by address, each with its file. `program` is a path.
+    pub fn of(code: impl Iterator<Item = (Arc<Module>, Mapping)>, program: &str) -> Vec<Self> {
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
-        for code in read_maps(folder).unwrap_or_default() {
-            let seen = modules.last().is_some_and(|last| code.range.start < last.span.end);
-            if code.executable && code.is_file() && !seen && modules.len() < MAX_MODULES {
-                let file = Module::open(folder, &code).ok();
+        for (file, code) in code {
+            if modules.last().is_none_or(|last| last.span.end <= code.range.start) {
                 let is_program = code.path.to_string_lossy() == program;
-                modules
-                    .extend(file.and_then(|file| Self::load(file, &code, is_program, &mut room)));
+                modules.extend(Self::load(file, &code, is_program, &mut room));
+            }
+            if modules.len() == MAX_MODULES {
+                break;
             }
         }
         modules

@@ -134,7 +134,7 @@ fn header(line: &[u8]) -> Option<Mapping> {
     })
 }
 
-fn backing(name: &[u8], shared: bool) -> Backing {
+pub(super) fn backing(name: &[u8], shared: bool) -> Backing {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it.as_bytes()));
     let in_memory = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "/anon_hugepage", "[anon_shmem"];
     match () {

@@ -38,8 +38,12 @@ impl Module {
             "it is deleted, replaced or unreadable; CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE reaches it",
         )?;
         let file = overlay::original(task, mapping, &file).unwrap_or(file);
+        Self::of_file(file, mapping.path.clone(), task)
+    }
+
+    /// Its debug file is looked for under the root of the process whose procfs folder is `task`.
+    pub fn of_file(file: File, path: PathBuf, task: &Path) -> Result<Arc<Self>> {
         let about = file.metadata()?;
-        let path = mapping.path.clone();
         let identity = (
             path.clone(),
             [about.dev(), about.ino(), about.size()],

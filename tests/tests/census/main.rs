@@ -2,6 +2,9 @@
 
 mod command;
 mod statistics;
+mod cores;
+mod hoard;
+mod scan;
 
 use memleak_tests::{Process, Report, memleak, run};
 

@@ -17,8 +17,8 @@ pub use flow::follow;
 pub use passing::{RESULTS, passes_back, uses_result};
 pub use placement::{at_emulated, at_symbol};
 pub use thread::{
-    CONTROL_BLOCK, LOADER_CALLS, PRESERVED_REGISTERS, RED_ZONE, REGISTERS, enables_shadow_stack,
-    has_shadow_stack, stopped,
+    CONTROL_BLOCK, LOADER_CALLS, PRESERVED_REGISTERS, RED_ZONE, REGISTERS, dumped,
+    enables_shadow_stack, has_shadow_stack, stopped,
 };
 pub use unwind::{rule_at_entry, rule_of};
 

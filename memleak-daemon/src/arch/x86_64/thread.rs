@@ -1,5 +1,6 @@
 //! A thread's registers, its stack and the system calls that only this architecture has.
 
+use libc::user_regs_struct;
 use nix::{sys::ptrace, unistd::Pid};
 
 use crate::arch::stopped::Stopped;
@@ -20,8 +21,18 @@ pub const LOADER_CALLS: &[i64] = {
 
 /// `None` unless the calling thread holds it in a ptrace stop.
 pub fn stopped(tid: u32) -> Option<Stopped> {
-    let r = ptrace::getregs(Pid::from_raw(tid as i32)).ok()?;
-    Some(Stopped {
+    ptrace::getregs(Pid::from_raw(tid as i32)).ok().map(by_purpose)
+}
+
+/// The registers as a core file has them. `None` if they are cut off.
+pub fn dumped(bytes: &[u8]) -> Option<Stopped> {
+    let bytes = bytes.get(..size_of::<user_regs_struct>())?;
+    // SAFETY: there are enough bytes, and the struct is only integers.
+    Some(by_purpose(unsafe { bytes.as_ptr().cast::<user_regs_struct>().read_unaligned() }))
+}
+
+fn by_purpose(r: user_regs_struct) -> Stopped {
+    Stopped {
         stack_pointer: r.rsp,
         thread_pointer: r.fs_base,
         system_call: i64::try_from(r.orig_rax).ok(),
@@ -29,7 +40,7 @@ pub fn stopped(tid: u32) -> Option<Stopped> {
         result: r.rax,
         preserved: vec![r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15],
         scratch: vec![r.rax, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11],
-    })
+    }
 }
 
 pub fn enables_shadow_stack(thread: &Stopped) -> bool {

@@ -205,6 +205,15 @@ fn unreachable(process: &Process) -> Option<String> {
     let omitted = process.trend.filter.iter().map(|filter| {
         (filter.omitted_unreachable_bytes, "sites that the saved report leaves out".to_owned())
     });
+    if let Some(heap) = process.heap.as_ref().filter(|_| process.census_only) {
+        let listed =
+            heap.types.iter().filter_map(|it| Some((it.scan.unreachable_bytes?, it.title())));
+        let omitted =
+            (heap.omitted.unreachable_bytes, "types that the saved report leaves out".into());
+        let (bytes, title) = listed.chain([omitted]).max()?;
+        return (bytes > 0)
+            .then(|| format!("has {} unreachable in {title}", units::bytes(bytes as f64)));
+    }
     let (bytes, place) = listed.chain(omitted).max()?;
     (bytes > 0).then(|| format!("has {} unreachable from {place}", units::bytes(bytes as f64)))
 }

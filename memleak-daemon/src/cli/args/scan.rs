@@ -1,4 +1,4 @@
-//! The options that steer a scan, for `trace --scan`, `scan` and `inspect`.
+//! The options that steer a scan, for `trace --scan`, `heap --scan`, `scan` and `inspect`.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -10,9 +10,10 @@ use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::{
     report::destination::Destination,
-    scan::{self, Export, Progress, Scan, Thread, Unpausable},
+    scan::{self, Export, Findings, Progress, Scan, Thread, Unpausable},
     session::Session,
     target::space::Gone,
+    verdict::Losses,
 };
 
 #[derive(Clone, clap::Args)]
@@ -53,17 +54,32 @@ impl ScanArgs {
     /// Scans, and gives the session the findings. `exit` is the threads of a process that is held
     /// as it exits. A trace cannot be repeated, so what goes wrong is also noted in its report.
     pub fn run(&self, session: &Session, exit: Option<&[Thread]>) -> Result<()> {
+        let take =
+            |options: &_, progress: &mut dyn FnMut(_)| Scan::new(session, options, exit, progress);
+        self.run_with(
+            take,
+            |warning| session.warn(warning),
+            |findings| session.set_findings(findings),
+        )
+    }
+
+    /// Has `take` scan, gives `keep` the findings, and writes the exports.
+    fn run_with(
+        &self,
+        take: impl Fn(&scan::Options, &mut dyn FnMut(Progress)) -> Result<Scan>,
+        mut warn: impl FnMut(String),
+        keep: impl FnOnce(Findings),
+    ) -> Result<()> {
         let (mut options, mut line) = (self.flags.options(), ProgressLine::default());
-        let mut scan = |options: &_| Scan::new(session, options, exit, &mut |at| line.show(at));
-        let mut scanned = scan(&options);
+        let mut scanned = take(&options, &mut |at| line.show(at));
         if let Some(Unpausable(why)) = scanned.as_ref().err().and_then(Error::downcast_ref) {
-            session.warn(format!("scanned without --pause: {why}"));
+            warn(format!("scanned without --pause: {why}"));
             options.pause = false;
-            scanned = scan(&options);
+            scanned = take(&options, &mut |at| line.show(at));
         }
         match scanned {
             Ok(scan) => {
-                session.set_findings(scan.findings().clone());
+                keep(scan.findings().clone());
                 self.flags.open()?.into_iter().try_for_each(|mut file| {
                     scan.export(file.kind, &mut file)?;
                     file.finish()
@@ -71,10 +87,33 @@ impl ScanArgs {
             }
             Err(error) => {
                 let message = format!("{error:#}");
-                session.warn(format!("no scan: {}", message.lines().next().unwrap_or_default()));
+                warn(format!("no scan: {}", message.lines().next().unwrap_or_default()));
                 if error.is::<Gone>() && !self.exports() { Ok(()) } else { Err(error) }
             }
         }
+    }
+}
+
+/// What a scan leaves for a report that no session keeps. The report is written even if it failed.
+#[derive(Default)]
+pub struct Scanned {
+    pub findings: Option<Findings>,
+    pub warnings: Vec<String>,
+    pub failure: Option<Error>,
+}
+
+impl Scanned {
+    /// Scans, if that is wanted, and returns what each type has lost.
+    pub fn take(
+        &mut self,
+        args: &ScanArgs,
+        take: impl Fn(&scan::Options, &mut dyn FnMut(Progress)) -> Result<Scan>,
+    ) -> Losses {
+        if args.scan {
+            let warn = |warning| self.warnings.push(warning);
+            self.failure = args.run_with(take, warn, |found| self.findings = Some(found)).err();
+        }
+        self.findings.as_ref().map(Findings::type_losses).unwrap_or_default()
     }
 }
 

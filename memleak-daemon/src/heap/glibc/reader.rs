@@ -81,6 +81,8 @@ fn walk_arenas(
             region.walk(pages, &mut |pages, extent| caches.sift(pages, extent, sink), walked);
         }
     }
+    walked.records.push(malloc.main.start..malloc.main.end());
+    walked.records.push(malloc.base..malloc.base + 8);
     walked.caches_unread |= caches.finish(pages, sink);
     *taken = spans::merge(all.into_iter().chain(walked.territory.clone()));
     Ok(())

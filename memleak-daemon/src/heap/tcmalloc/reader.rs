@@ -3,7 +3,7 @@
 use super::{
     caches::Cached,
     find::tables,
-    records::{PageMap, Run, Tables},
+    records::{CENTRAL, MAX_CLASSES, PageMap, Run, Tables},
 };
 use crate::{
     heap::{
@@ -70,6 +70,9 @@ fn walk(
     }
     walked.unread_bytes += before.saturating_sub(read);
     walked.caches_unread |= cached.partial;
+    // A batch that has been taken still shows its first and last blocks.
+    let central = tables.central..tables.central + MAX_CLASSES * CENTRAL;
+    walked.records.extend((!cached.partial).then_some(central));
     walked.territory.extend(walk.read);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! What `memleak inspect` prints.
 
-use super::{NAME, origin, path, titled};
+use super::words::{By, NAME, origin, path, titled};
 use crate::{
     model::{Mode, trend::span},
     report::text::{
@@ -23,7 +23,10 @@ pub fn inspection(block: &Inspection) -> String {
             "no path from a root was found: it is lost, unless a register or hidden pointer holds it"
         }
     };
-    lines.extend(titled("path", [block.held_by.as_ref().map_or(unheld.to_owned(), path)]));
+    lines.extend(titled(
+        "path",
+        [block.held_by.as_ref().map_or(unheld.to_owned(), |it| path(it, By::Site))],
+    ));
     lines.extend(titled("retains", block.retained_bytes.map(size)));
     let list = |links: &[Link], count: u64, line: fn(&Link) -> String| {
         let more = count.saturating_sub(links.len() as u64);
@@ -31,10 +34,11 @@ pub fn inspection(block: &Inspection) -> String {
             (more > 0).then(|| format!("and {more} more")).or((count == 0).then(|| "none".into()));
         links.iter().map(line).chain(last).collect::<Vec<_>>()
     };
-    let to =
-        |link: &Link| format!("+{} -> {:#x}, {}", link.offset, link.address, origin(&link.origin));
+    let to = |link: &Link| {
+        format!("+{} -> {:#x}, {}", link.offset, link.address, origin(&link.origin, By::Site))
+    };
     let from = |link: &Link| {
-        format!("+{} <- {:#x}, in {}", link.offset, link.address, origin(&link.origin))
+        format!("+{} <- {:#x}, in {}", link.offset, link.address, origin(&link.origin, By::Site))
     };
     lines.extend(titled("to", list(&block.points_to, block.points_to_count, to)));
     lines.extend(titled("from", list(&block.pointed_from, block.pointed_from_count, from)));

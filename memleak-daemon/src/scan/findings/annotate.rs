@@ -1,20 +1,30 @@
 //! What a scan found, as it is kept: evidence for verdicts, and figures for a report.
 
-use crate::model::{
-    Process, Site, Verdict,
-    scan::{SiteScan, Summary},
+use rustc_hash::FxHashMap;
+
+use crate::{
+    model::{
+        Process, Site, Verdict,
+        heap::Type,
+        scan::{SiteScan, Summary},
+    },
+    verdict::{Loss, Losses},
 };
 
 /// What a scan found.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
-    pub(super) summary: Summary,
+    pub(in crate::scan) summary: Summary,
     /// In `SiteIndex` order.
-    pub(super) sites: Vec<Found>,
+    pub(in crate::scan) sites: Vec<Found>,
+    /// By their ids, if it took a census.
+    pub(in crate::scan) types: FxHashMap<u64, Found>,
+    /// Whether every block had a site.
+    pub(in crate::scan) whole: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Found {
+pub(in crate::scan) struct Found {
     pub scan: SiteScan,
     /// The part of its loss that is from before a gap, in which it may have been freed unseen.
     pub stale_bytes: u64,
@@ -31,15 +41,29 @@ impl Findings {
         (lost.min(site.live_bytes), found.proven)
     }
 
-    /// Adds the findings to a process whose sites are in `SiteIndex` order and have their verdicts.
+    /// The same for each type, by its id. A whole trace has put all of that down to its sites.
+    pub fn type_losses(&self) -> Losses {
+        let loss = |found: &Found| Loss { bytes: found.scan.lost_bytes(), proven: found.proven };
+        self.types.iter().filter(|_| !self.whole).map(|(&id, found)| (id, loss(found))).collect()
+    }
+
+    /// Adds the findings to a process whose sites are in `SiteIndex` order and have their verdicts,
+    /// and which has its heap if it is to have one.
     pub fn annotate(&self, process: &mut Process) {
         for (site, found) in process.sites.iter_mut().zip(&self.sites) {
             site.scan = found.scan.clone();
             site.scan.unreachable_bytes = found.scan.unreachable_bytes.min(Some(site.live_bytes));
             set_aside(site, found.stale_bytes);
         }
+        process.heap.iter_mut().flat_map(|heap| &mut heap.types).for_each(|it| self.describe(it));
         process.scan.summary = Some(self.summary.clone());
         process.sum_unreachable();
+    }
+
+    fn describe(&self, kind: &mut Type) {
+        let Some(found) = self.types.get(&kind.number()) else { return };
+        kind.scan = found.scan.clone();
+        kind.scan.unreachable_bytes = found.scan.unreachable_bytes.min(Some(kind.live_bytes));
     }
 }
 

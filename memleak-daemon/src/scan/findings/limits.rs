@@ -2,19 +2,51 @@
 
 use crate::{
     model::{Mode, scan::TargetState},
-    scan::{graph::roots, survey::Survey},
+    scan::{graph::roots, source::Sight, survey::Survey},
     target::{Backing, Mapping},
     units,
 };
 
-pub fn of(survey: &Survey, weak: &[String]) -> Vec<String> {
+pub fn of(survey: &Survey, sight: Sight, weak: &[String]) -> Vec<String> {
     let snapshot = &survey.graph.snapshot;
-    let running = (survey.state == TargetState::Running).then_some(
-        "The process kept running, so its registers were not seen, and a block that only a \
-         register holds looks lost. --pause reads them.",
+    let (counted, most) = (snapshot.census().is_some(), survey.unseen_holders());
+    let unseen = match survey.state {
+        TargetState::Running if counted => Some(format!(
+            "The process kept running, so its registers were not seen. They could be holding {most} \
+             structures, so as many of each type are only unconfirmed. --pause reads them."
+        )),
+        TargetState::Running => Some(
+            "The process kept running, so its registers were not seen, and a block that only a \
+             register holds looks lost. --pause reads them."
+                .to_owned(),
+        ),
+        TargetState::Dumped if most > 0 => Some(format!(
+            "Of its threads, {most} may have been inside the allocator, so as many structures of \
+             each type are only unconfirmed."
+        )),
+        _ => None,
+    };
+    let dumped = (survey.state == TargetState::Dumped).then_some(
+        "What only memory that the core leaves out holds, such as a shared file, looks lost.",
+    );
+    let cramped = survey.cramped.then_some(
+        "There was too little memory to follow the untraced blocks too, so types have no findings.",
     );
     let mode = match snapshot.heap.mode {
+        _ if sight == Sight::Census && !counted => {
+            Some("No heap was read, so it had no blocks to search.")
+        }
+        _ if sight == Sight::Census => None,
         Mode::Exact if snapshot.heap.whole => None,
+        Mode::Exact if counted => None,
+        Mode::Sampled if counted => {
+            Some("Only sampled blocks have a site, so the figures of sites are estimates.")
+        }
+        Mode::Windowed if counted => Some(
+            "Only blocks from the tracing windows have a site, so the figures of sites are \
+             estimates. Such a block may have been freed unseen and another put in its place, so \
+             its loss is shown only at sites that are already judged to be leaking.",
+        ),
         Mode::Exact => Some(
             "Untraced memory, such as that from before attaching, counts as a possible holder, so \
              more may be lost than is shown. Paths through it are inferred.",
@@ -62,6 +94,12 @@ pub fn of(survey: &Survey, weak: &[String]) -> Vec<String> {
         .into_iter()
         .chain(locked)
         .chain(unmatched)
-        .chain([running, mode, coroutines, Some(hidden)].into_iter().flatten().map(String::from))
+        .chain(unseen)
+        .chain(
+            [dumped, cramped, mode, coroutines, Some(hidden)]
+                .into_iter()
+                .flatten()
+                .map(String::from),
+        )
         .collect()
 }

@@ -39,16 +39,9 @@ pub struct Loss {
 pub fn by_site(survey: &Survey) -> Vec<Loss> {
     let Survey { graph, reach, sites, .. } = survey;
     let mut losses = vec![Loss::default(); sites.len()];
-    let mut unseen: Vec<_> = (0..graph.edges.nodes() as Node).map(|n| !reach.has(n)).collect();
-    // The block that a search finishes last has no pointer to it, except from its own cycle.
-    let mut finished = Vec::new();
-    for (node, _) in graph.blocks().filter(|(node, _)| !reach.has(*node)) {
-        let enter = |node, _| std::mem::take(&mut unseen[node as usize]);
-        graph.edges.search(node, enter, |node| finished.push(node));
-    }
-    finished.iter().for_each(|&node| unseen[node as usize] = true);
+    let (heads, mut unseen) = reach.lost_heads(graph, |node| graph.block(node).is_some());
     let mut last_seen_in = vec![NONE; sites.len()];
-    for &first in finished.iter().rev() {
+    for first in heads {
         let Some(head) = graph.block(first).filter(|_| unseen[first as usize]) else { continue };
         let mut cycle = false;
         let enter = |node: Node, from: Node| {

@@ -1,14 +1,15 @@
 //! Condenses a pointer graph into what a report says of each site.
 
 mod annotate;
+mod fields;
 pub(super) mod groups;
-mod limits;
+pub(super) mod limits;
 mod lost;
 pub(super) mod paths;
 pub(super) mod retained;
 pub(super) mod tally;
 
-use std::{rc::Rc, thread, time::Instant};
+use std::{rc::Rc, thread};
 
 pub use annotate::Findings;
 use annotate::Found;
@@ -18,16 +19,13 @@ use rustc_hash::FxHashMap;
 use tally::{Tally, top};
 
 use super::{classes::Classes, survey::Survey};
-use crate::{
-    arch::{PRESERVED_REGISTERS, REGISTERS},
-    model::scan::{Class, Detail, Referrer, SiteScan, Summary, TargetState},
-};
+use crate::model::scan::{Class, Detail, Referrer, SiteScan, Summary, TargetState};
 
 const MOST_CLASSES: usize = 100;
 const MOST_REFERRERS: usize = 8;
 
 impl Findings {
-    pub(super) fn new(survey: &Survey, weak: &[String], began: Instant) -> Self {
+    pub(super) fn new(survey: &Survey, weak: &[String]) -> Self {
         // Dominators take as long as all the rest.
         let (mut findings, largest) = thread::scope(|scope| {
             let largest = || Retained::new(survey).largest(survey, &mut Classes::new(survey));
@@ -36,11 +34,23 @@ impl Findings {
             (findings, helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(largest))
         });
         findings.summary.largest_holders = largest;
-        findings.summary.duration_seconds = began.elapsed().as_secs_f64();
         findings
     }
 
-    fn by_site(survey: &Survey, weak: &[String]) -> Self {
+    /// The findings of a survey whose sites are the census's types, by their ids.
+    pub(super) fn take_as_types(&mut self, survey: &Survey) -> FxHashMap<u64, Found> {
+        survey
+            .graph
+            .snapshot
+            .counted
+            .types
+            .iter()
+            .map(|count| count.id)
+            .zip(self.sites.drain(..))
+            .collect()
+    }
+
+    pub(super) fn by_site(survey: &Survey, weak: &[String]) -> Self {
         let (graph, mut classes) = (&survey.graph, Classes::new(survey));
         let mut details = vec![Detail::default(); survey.sites.len()];
         let by_class = classify(survey, &mut classes, &mut details);
@@ -48,15 +58,13 @@ impl Findings {
         for block in survey.unconfirmed.iter().filter_map(|&node| graph.block(node)) {
             details[block.site as usize].unconfirmed_bytes += Tally::of(block).rounded().0;
         }
-        // All of one thread's, and those of the others that last across a call.
-        let others = graph.snapshot.threads.len().saturating_sub(1) as u64;
-        let registers = REGISTERS + PRESERVED_REGISTERS * others;
         let held = Paths::new(survey).by_site().into_iter().zip(lost::by_site(survey));
         let sites = held.zip(details).map(|((held, loss), mut detail)| {
             let Held { largest: held_by, weak, bytes, roots } = held;
             (detail.held_bytes, detail.roots) = (bytes, roots);
             let (mut unreachable, stale_bytes) = (loss.own, loss.stale.rounded().0);
-            let proven = survey.state != TargetState::Running || loss.witnesses > registers;
+            let proven =
+                survey.state != TargetState::Running || loss.witnesses > survey.unseen_holders();
             unreachable += weak;
             let (bytes, objects) = unreachable.rounded();
             (detail.unreachable_objects, detail.weakly_held_bytes) = (objects, weak.rounded().0);
@@ -78,11 +86,10 @@ impl Findings {
             blocks: (heap.blocks.len() + heap.mappings.len()) as u64,
             weak: weak.to_vec(),
             weakly_held_bytes: details.map(|detail| detail.weakly_held_bytes).sum(),
-            limits: limits::of(survey, weak),
             classes: by_class,
             ..Summary::default()
         };
-        Self { summary, sites }
+        Self { summary, sites, types: FxHashMap::default(), whole: heap.whole }
     }
 }
 

@@ -5,7 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::tally::{Tally, top};
+use super::{
+    fields,
+    tally::{Tally, top},
+};
 use crate::{
     model::{
         SiteIndex,
@@ -39,6 +42,8 @@ struct Path {
     holders: (f64, Node),
     /// The node just below the root that most blocks hang from, and its lead in that vote.
     entry: (Node, u32),
+    /// The first block that was reached from that node.
+    example: Node,
 }
 
 /// What a node hands down to those that it holds.
@@ -118,6 +123,9 @@ impl<'a> Paths<'a> {
             let weight = graph.block(above.block).map_or(0.0, |holder| Tally::of(holder).objects);
             path.holders = (path.holders.0 + weight, above.block);
         }
+        if path.example == NONE || path.entry.1 == 0 {
+            path.example = node;
+        }
         path.entry = match path.entry {
             (_, 0) => (entry, 1),
             (leader, lead) => (leader, if leader == entry { lead + 1 } else { lead - 1 }),
@@ -127,7 +135,15 @@ impl<'a> Paths<'a> {
 
     fn add(&mut self, root: Node, last: Option<(u32, SiteIndex)>) -> u32 {
         let (held, holders, entry) = (Tally::default(), (0.0, NONE), (NONE, 0));
-        self.paths.push(Path { root, last, held, inferred_bytes: 0.0, holders, entry });
+        self.paths.push(Path {
+            root,
+            last,
+            held,
+            inferred_bytes: 0.0,
+            holders,
+            entry,
+            example: NONE,
+        });
         self.paths.len() as u32 - 1
     }
 
@@ -171,7 +187,8 @@ impl<'a> Paths<'a> {
             }
         }
         let holder = |(_, (bytes, path)): (Node, (f64, &Path))| {
-            self.holder(path, bytes, path.entry.0, path.inferred_bytes * 2.0 > path.held.bytes)
+            let inferred = path.inferred_bytes * 2.0 > path.held.bytes;
+            self.holder(path, bytes, (path.entry.0, path.example), inferred)
         };
         let held = roots.into_iter().zip(weak).map(|(roots, weak)| Held {
             bytes: roots.values().map(|(bytes, _)| bytes).sum::<f64>().round() as u64,
@@ -190,7 +207,7 @@ impl<'a> Paths<'a> {
         let block = self.survey.graph.block(node).filter(|_| self.survey.reach.has(node))?;
         let place = self.places[node as usize];
         let path = &self.paths[place.path as usize];
-        Some(self.holder(path, block.size as f64, place.entry, place.inferred))
+        Some(self.holder(path, block.size as f64, (place.entry, node), place.inferred))
     }
 
     /// Whether the node is held, and by a root that counts.
@@ -203,7 +220,13 @@ impl<'a> Paths<'a> {
         self.survey.graph.root(path.root).is_some_and(|root| root.rank == Rank::Weak)
     }
 
-    fn holder(&self, path: &Path, bytes: f64, entry: Node, inferred: bool) -> Holder {
+    fn holder(
+        &self,
+        path: &Path,
+        bytes: f64,
+        (entry, example): (Node, Node),
+        inferred: bool,
+    ) -> Holder {
         let Survey { graph, sites, .. } = self.survey;
         let (mut via, mut steps, mut below) = (Vec::new(), Vec::new(), path);
         while let Some(above) = below.last.map(|(above, _)| &self.paths[above as usize])
@@ -219,6 +242,7 @@ impl<'a> Paths<'a> {
             root: root.name.clone(),
             root_kind: root.kind,
             root_offset: graph.root_offset(path.root, entry),
+            path: (example != NONE).then(|| fields::path(self.survey, example)).flatten(),
             bytes: bytes.round() as u64,
             via,
             steps,

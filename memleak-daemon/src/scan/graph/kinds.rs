@@ -25,6 +25,8 @@ pub enum Content {
     Block(u32),
     /// With its place among the layout's mappings.
     Mapping(u32),
+    /// Untraced, and in use by the census. Unlike those below, it can be lost.
+    Counted,
     /// Untraced, with bounds from the allocator.
     Chunk,
     /// Untraced, with guessed bounds.

@@ -28,6 +28,7 @@ impl Layout {
         let is_stack =
             |block: &&Block| sites.get(block.site as usize).is_some_and(Site::maps_thread_stacks);
         let made: Vec<_> = heap.mappings.iter().filter(is_stack).map(Block::span).collect();
+        let territory = snapshot.census().map_or(&[][..], |counted| &counted.territory);
         let data = modules.iter().enumerate().flat_map(|(module, Image { data, .. })| {
             data.iter().map(move |span| (span.clone(), Area::Data { module }))
         });
@@ -38,6 +39,7 @@ impl Layout {
             let maker = frames(mapping).first().and_then(|frame| frame.module.as_deref());
             let next = heap.blocks.partition_point(|block| block.span().end <= mapping.address);
             maker.is_some_and(is_allocator)
+                || spans::clip(territory, mapping.span()).next().is_some()
                 || heap.blocks.get(next).is_some_and(|block| block.address < mapping.span().end)
         };
         let own: Vec<_> = heap.mappings.iter().filter(|mapping| !is_arena(mapping)).collect();
@@ -57,6 +59,7 @@ impl Layout {
         if heap.mode == Mode::Exact {
             untraced = spans::subtract(&untraced, heap.freed.iter().cloned());
         }
+        untraced = spans::subtract(&untraced, territory.iter().cloned());
         untraced = spans::subtract(&untraced, known);
         untraced = spans::subtract(&untraced, mappings.iter().map(Block::span));
         untraced = spans::subtract(&untraced, heap.blocks.iter().map(Block::span));

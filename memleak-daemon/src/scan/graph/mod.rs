@@ -36,13 +36,12 @@ pub struct Graph {
 impl Graph {
     pub fn new(mut snapshot: Snapshot, modules: &[Image], sites: &[Site], weak: &[String]) -> Self {
         snapshot.settle();
-        snapshot.heap.whole &= !modules.iter().any(|module| module.allocates_unseen);
         let layout = Layout::new(&snapshot, modules, sites);
         let nodes = Nodes::new(&snapshot, &layout);
         let mut roots = Roots::new(modules, &snapshot.threads, weak);
         let as_node = |root: usize| (nodes.count() + root) as Node;
         let (mut pairs, mut root_pointers) = (Vec::new(), Vec::new());
-        let uses_slack = modules.iter().any(|module| module.asks_sizes);
+        let uses_slack = snapshot.census().is_some() || modules.iter().any(|it| it.asks_sizes);
         for (at, value) in nodes.prefetched(snapshot.all_pointers()) {
             let Some(to) = nodes.find(value) else { continue };
             let inside = nodes.find(at);

@@ -2,13 +2,13 @@
 
 use super::{edges::Node, fragments, index::Index, kinds::Content, layout::Layout};
 use crate::{
-    scan::{Block, cache, snapshot::Snapshot},
+    scan::{Block, cache, counted, snapshot::Snapshot},
     spans::{self, Span},
 };
 
 pub struct Nodes {
     index: Index,
-    contents: Vec<Content>,
+    pub contents: Vec<Content>,
     mappings: Vec<Block>,
 }
 
@@ -16,10 +16,22 @@ impl Nodes {
     pub fn new(snapshot: &Snapshot, layout: &Layout) -> Self {
         let mut others = fragments::cut(snapshot, layout);
         others.extend((0..).zip(&layout.mappings).map(|(n, m)| (m.span(), Content::Mapping(n))));
+        let (heap, counted) = (&snapshot.heap, snapshot.census());
+        let mut traced = heap.blocks.iter().map(|block| block.address).peekable();
+        let untraced = counted.iter().flat_map(|counted| &counted.blocks).filter(|block| {
+            while traced.next_if(|&address| address < block.address).is_some() {}
+            traced.peek() != Some(&block.address)
+        });
+        others.extend(untraced.map(|block| (counted::span(block), Content::Counted)));
         others.sort_by_key(|(span, _)| span.start);
         let count = others.len() + snapshot.heap.blocks.len();
         let (mut spans, mut contents) = (cache::with_room::<Span>(count), cache::with_room(count));
-        let blocks = (0..).zip(&snapshot.heap.blocks).map(|(n, b)| (b.span(), Content::Block(n)));
+        // A larger block may have taken the place of one that was freed unseen.
+        let span = |block: &Block| {
+            let now = counted.filter(|it| heap.is_stale(block) && it.has(block));
+            now.and_then(|it| it.at(block.address)).map_or(block.span(), counted::span)
+        };
+        let blocks = (0..).zip(&heap.blocks).map(|(n, block)| (span(block), Content::Block(n)));
         let (mut blocks, mut others) = (blocks.peekable(), others.into_iter().peekable());
         loop {
             let limit = blocks.peek().map_or(u64::MAX, |(block, _)| block.start);
@@ -77,7 +89,7 @@ impl Nodes {
         match self.content(node)? {
             Content::Block(place) => snapshot.heap.blocks.get(place as usize),
             Content::Mapping(place) => self.mappings.get(place as usize),
-            Content::Chunk | Content::Fragment => None,
+            Content::Counted | Content::Chunk | Content::Fragment => None,
         }
     }
 
@@ -85,6 +97,9 @@ impl Nodes {
     pub fn slack_of(&self, snapshot: &Snapshot, address: u64) -> Option<Node> {
         let node = self.index.preceding(address)? as Node;
         let block = self.block(snapshot, node)?;
+        if let Some(counted) = snapshot.census().filter(|it| it.covers(address)) {
+            return counted.at(address).filter(|it| it.address == block.address).map(|_| node);
+        }
         let chunk = spans::find(&snapshot.chunks, block.address, |chunk| chunk);
         // Other allocators have about four size classes between two powers of two.
         let class = || block.size.next_multiple_of((1 << (block.size.max(64).ilog2() - 2)).max(16));

@@ -7,7 +7,10 @@ use super::{
 };
 use crate::{
     model::Mode,
-    scan::cache::{self, table},
+    scan::{
+        cache::{self, table},
+        snapshot::Snapshot,
+    },
 };
 
 /// How many wrongly cut fragments in a row a path may step across.
@@ -40,10 +43,10 @@ impl Reach {
         }
         // Between windows a block may be freed unseen, and its memory be another's by now.
         let stale = graph.snapshot.heap.mode == Mode::Windowed;
-        let from_stale = graph
-            .blocks()
-            .filter(|(_, block)| graph.snapshot.heap.is_stale(block))
-            .flat_map(|(n, _)| graph.edges.from(n));
+        let Snapshot { heap, counted, .. } = &graph.snapshot;
+        let unsure =
+            graph.blocks().filter(|(_, it)| stale && heap.is_stale(it) && !counted.has(it));
+        let from_stale = unsure.flat_map(|(node, _)| graph.edges.from(node));
         let mut held = vec![false; if stale { count } else { 0 }];
         from_stale.for_each(|&node| held[node as usize] = true);
         reach.adopt(graph, roots::UNTRACED, |node| {
@@ -78,6 +81,25 @@ impl Reach {
         let nodes = (0..graph.nodes.count() as Node).filter(|&n| !self.has(n) && chosen(n));
         let starts = [(root, NONE)].into_iter().chain(nodes.map(|node| (node, root)));
         self.spread(graph, starts.collect());
+    }
+
+    /// The lost nodes that hang from those that `chosen` picks, and by node whether it is one.
+    /// Searches from each in turn give the lost structures: a head comes before all below it.
+    pub fn lost_heads(
+        &self,
+        graph: &Graph,
+        chosen: impl Fn(Node) -> bool,
+    ) -> (Vec<Node>, Vec<bool>) {
+        let mut unseen: Vec<_> = (0..graph.edges.nodes() as Node).map(|n| !self.has(n)).collect();
+        // The block that a search finishes last has no pointer to it, except from its own cycle.
+        let mut finished = Vec::new();
+        for node in (0..graph.nodes.count() as Node).filter(|&n| !self.has(n) && chosen(n)) {
+            let enter = |node, _| std::mem::take(&mut unseen[node as usize]);
+            graph.edges.search(node, enter, |node| finished.push(node));
+        }
+        finished.iter().for_each(|&node| unseen[node as usize] = true);
+        finished.reverse();
+        (finished, unseen)
     }
 
     /// An interior pointer cuts a block in two, so a fragment may belong to its neighbour.

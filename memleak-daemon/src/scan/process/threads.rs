@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::{
     arch::{self, Stopped},
-    target::{Stat, threads},
+    target::{Dump, Stat, threads},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,16 @@ impl Thread {
 
     /// `None` unless the calling thread holds it in a ptrace stop.
     pub(super) fn stopped(tid: u32) -> Option<Self> {
+        arch::stopped(tid).map(|stopped| Self::new(tid, name(tid), stopped))
+    }
+
+    /// A core file keeps no thread's own name.
+    pub(in crate::scan) fn dumped(dump: &Dump) -> Vec<Self> {
+        let threads = dump.threads().iter().cloned();
+        threads.map(|(tid, stopped)| Self::new(tid, dump.comm().to_owned(), stopped)).collect()
+    }
+
+    fn new(tid: u32, name: String, stopped: Stopped) -> Self {
         let Stopped {
             system_call,
             preserved: mut registers,
@@ -37,22 +47,14 @@ impl Thread {
             stack_pointer,
             thread_pointer,
             ..
-        } = arch::stopped(tid)?;
+        } = stopped;
         // A call that never returns leaves only stale values in the scratch registers.
         if system_call != Some(libc::SYS_exit_group) {
             registers.extend(scratch);
         }
         let thread_pointer = Some(thread_pointer).filter(|&base| base != 0);
-        let (name, stack_pointer) = (name(tid), Some(stack_pointer));
-        Some(Self {
-            tid,
-            name,
-            stack_pointer,
-            thread_pointer,
-            registers,
-            system_call,
-            robust_list: None,
-        })
+        let stack_pointer = Some(stack_pointer);
+        Self { tid, name, stack_pointer, thread_pointer, registers, system_call, robust_list: None }
     }
 
     /// The threads of a process that is left to run.

@@ -32,6 +32,17 @@ pub trait AddressSpace {
     /// Returns how many bytes there were. It would fault in a page that is not resident.
     fn copy(&self, address: u64, bytes: &mut [u8]) -> Result<usize>;
 
+    /// Whether it is a copy that can't tell a page of zeros from one that was not resident. It
+    /// calls both not resident, and either may be read.
+    fn is_dump(&self) -> bool {
+        false
+    }
+
+    /// Fails once the address space is gone.
+    fn check(&self) -> Result<()> {
+        self.copy(0, &mut [0]).map(drop)
+    }
+
     /// Gives `visit` the resident pages of `span`, which is of whole pages, in order.
     fn sweep(&self, mut span: Span, visit: Visit) -> Result<()> {
         let length = span.end.saturating_sub(span.start);

@@ -63,8 +63,7 @@ fn growing(process: &Process, heap: &Heap) -> String {
         (Some(kind), 0) => cut(kind.label()),
         (Some(kind), more) => format!("{} and {}", cut(kind.label()), counted(more, "more type")),
     };
-    let lost = heap.types.iter().filter_map(|kind| kind.unreachable_bytes);
-    let lost = lost.fold(heap.omitted.unreachable_bytes, u64::saturating_add);
+    let lost = heap.lost_bytes();
     let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
     let rate = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);
     let rate = format!("{} {rate}", if at_least { "by" } else { "at" });

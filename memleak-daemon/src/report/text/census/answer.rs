@@ -1,5 +1,6 @@
 //! What a census says first: the types that grow, or what keeps free memory resident.
 
+use super::holders;
 use crate::{
     model::{
         Cause, Process, Verdict,
@@ -13,7 +14,10 @@ const MOST_FINDINGS: usize = 5;
 
 pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) {
     let growing = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
-    growing.clone().take(MOST_FINDINGS).for_each(|kind| finding(out, heap, kind, style));
+    growing.clone().take(MOST_FINDINGS).for_each(|kind| {
+        finding(out, heap, kind, style);
+        holders::summary(process, kind).iter().for_each(|line| say!(out, "           {line}"));
+    });
     if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {}, in the table below", counted(more as u64, "more type"));
     }

@@ -1,6 +1,7 @@
 //! A census for a terminal: the answer, the heap's totals, its types.
 
 mod answer;
+mod holders;
 mod totals;
 mod types;
 
@@ -19,7 +20,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     let headline = style.verdict(process.trend.verdict, &printable(&headline(process)));
     say!(out, "{}: {headline}", style.bold(&name));
     if let Some(heap) = &process.heap {
-        if heap.censuses < 2 && heap.verdict == Verdict::Unknown {
+        if heap.censuses < 2 && heap.verdict == Verdict::Unknown && process.core_file.is_none() {
             let hint =
                 "One census cannot tell a leak from a large heap; --duration 45s shows what grows.";
             say!(out, "{}", style.dim(hint));
@@ -31,6 +32,11 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
     if let Some(heap) = &process.heap {
         types::write(out, process, heap, style);
+        let scan = crate::report::holders::process(process);
+        if !scan.is_empty() {
+            say!(out, "\n{}", scan.join("\n"));
+        }
+        holders::write(out, process, heap, style);
     }
 }
 
@@ -40,5 +46,6 @@ pub fn write_beside_sites(out: &mut String, process: &Process, style: Style) {
         say!(out);
         totals::write(out, process, heap);
         types::write(out, process, heap, style);
+        holders::write(out, process, heap, style);
     }
 }

@@ -15,9 +15,10 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
         _ => "",
     };
     let until = if process.census_only { until } else { "" };
-    let taken = match heap.censuses {
-        0 | 1 => format!("one, in {}", span(heap.census_seconds)),
-        count => {
+    let taken = match (heap.censuses, &process.core_file) {
+        (_, Some(file)) => format!("of the core file {}", printable(file)),
+        (0 | 1, _) => format!("one, in {}", span(heap.census_seconds)),
+        (count, _) => {
             let (time, each) = (span(process.duration_seconds), span(heap.census_seconds));
             format!("{count} in {time}, of {each} each")
         }
@@ -30,7 +31,8 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
     let (bytes, blocks) = (size(heap.used_bytes), counted(heap.used_objects, "block"));
     say!(out, "In use:    {least}{bytes} in {blocks}{}", growth.unwrap_or_default());
     let (free, resident) = (size(heap.free_bytes), size(heap.free_resident_bytes));
-    say!(out, "Free:      {free}, of which {resident} is resident");
+    let about = if process.core_file.is_some() { "about " } else { "" };
+    say!(out, "Free:      {free}, of which {about}{resident} is resident");
     if process.census_only {
         whole_process(out, process);
     }
