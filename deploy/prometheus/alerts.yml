@@ -15,6 +15,45 @@ groups:
             PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
             a second. Run `memleak report {{ $labels.pid }}` there.
 
+      - alert: MemleakTypeLeaking
+        expr: |
+          max_over_time(memleak_type_growth_bytes_per_second[5m])
+            and max_over_time(memleak_type_leaking[5m]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.comm }} leaks {{ $labels.type }}"
+          description: >-
+            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
+            a second. Run `memleak report {{ $labels.pid }}` there.
+
+      # Blocks of many sizes can leak together, with no one type to show it.
+      - alert: MemleakHeapLeaking
+        expr: |
+          max_over_time(memleak_heap_growth_bytes_per_second[5m])
+            and max_over_time(memleak_heap_leaking[5m]) == 1
+            unless ignoring (type) max_over_time(memleak_type_leaking[5m]) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.comm }} leaks blocks of many types"
+          description: >-
+            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
+            a second. Run `memleak report {{ $labels.pid }}` there.
+
+      - alert: MemleakAllocatorKeepsMemory
+        expr: |
+          memleak_heap_bytes{state="free_resident"} > 256 * 1024 * 1024
+            and ignoring (state, cause) memleak_cause_info{cause="allocator"}
+        for: 30m
+        labels:
+          severity: info
+        annotations:
+          summary: "The allocator of {{ $labels.comm }} keeps memory that is free"
+          description: >-
+            PID {{ $labels.pid }} on {{ $labels.instance }} has {{ $value | humanize1024 }}B that is
+            freed, but resident. `memleak report {{ $labels.pid }}` there gives the remedy.
+
       - alert: MemleakLimitWithinHours
         expr: memleak_time_to_limit_seconds < 4 * 3600
         for: 10m

@@ -25,6 +25,76 @@ tests:
               description: PID 7 on a leaks up to 2kiB a second. Run `memleak report 7` there.
       - { alertname: MemleakSiteLeaking, eval_time: 21m }
 
+  - name: a leaking type alerts, and its heap only if no type does
+    interval: 1m
+    input_series:
+      - series: memleak_type_leaking{instance="a", pid="7", comm="server", type="Session"}
+        values: 0x4 1x9 0x20
+      - series: memleak_type_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Session"}
+        values: 2048x35
+      - series: memleak_type_leaking{instance="a", pid="7", comm="server", type="Entry"}
+        values: 0x35
+      - series: memleak_type_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Entry"}
+        values: 9000x35
+      - series: memleak_heap_leaking{instance="a", pid="7", comm="server"}
+        values: 0x4 1x9 0x20
+      - series: memleak_heap_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 11048x35
+      - series: memleak_type_leaking{instance="a", pid="8", comm="mixed", type="other"}
+        values: 0x35
+      - series: memleak_heap_leaking{instance="a", pid="8", comm="mixed"}
+        values: 0x4 1x9 0x20
+      - series: memleak_heap_growth_bytes_per_second{instance="a", pid="8", comm="mixed"}
+        values: 4096x35
+    alert_rule_test:
+      - { alertname: MemleakTypeLeaking, eval_time: 4m }
+      - { alertname: MemleakHeapLeaking, eval_time: 4m }
+      - alertname: MemleakTypeLeaking
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server, type: Session }
+            exp_annotations:
+              summary: server leaks Session
+              description: PID 7 on a leaks up to 2kiB a second. Run `memleak report 7` there.
+      - alertname: MemleakHeapLeaking
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, pid: "8", comm: mixed }
+            exp_annotations:
+              summary: mixed leaks blocks of many types
+              description: PID 8 on a leaks up to 4kiB a second. Run `memleak report 8` there.
+      - { alertname: MemleakTypeLeaking, eval_time: 21m }
+      - { alertname: MemleakHeapLeaking, eval_time: 21m }
+
+  - name: free memory alerts only if it is the cause, is large, and lasts
+    interval: 1m
+    input_series:
+      - series: memleak_heap_bytes{instance="a", pid="7", comm="pinned", state="free_resident"}
+        values: 536870912x40
+      - series: memleak_heap_bytes{instance="a", pid="7", comm="pinned", state="used"}
+        values: 300000000x40
+      - series: memleak_cause_info{instance="a", pid="7", comm="pinned", cause="allocator"}
+        values: 1x40
+      - series: memleak_heap_bytes{instance="a", pid="8", comm="full", state="free_resident"}
+        values: 536870912x40
+      - series: memleak_cause_info{instance="a", pid="8", comm="full", cause="leak"}
+        values: 1x40
+      - series: memleak_heap_bytes{instance="a", pid="9", comm="small", state="free_resident"}
+        values: 20000000x40
+      - series: memleak_cause_info{instance="a", pid="9", comm="small", cause="allocator"}
+        values: 1x40
+    alert_rule_test:
+      - { alertname: MemleakAllocatorKeepsMemory, eval_time: 29m }
+      - alertname: MemleakAllocatorKeepsMemory
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a, pid: "7", comm: pinned, state: free_resident }
+            exp_annotations:
+              summary: The allocator of pinned keeps memory that is free
+              description: >-
+                PID 7 on a has 512MiB that is freed, but resident. `memleak report 7` there gives
+                the remedy.
+
   - name: a limit that is hours away alerts, and one that is days away does not
     interval: 1m
     input_series:

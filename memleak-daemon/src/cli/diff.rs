@@ -20,9 +20,9 @@ use crate::report::{
 
 #[derive(clap::Args)]
 #[command(mut_arg("fail_on", |arg| arg.hide(true)))]
-#[command(mut_arg("cutoff", |arg| arg.help("Leave out sites with less than this share of the change")))]
+#[command(mut_arg("cutoff", |arg| arg.help("Leave out sites and types with less than this share of the change")))]
 #[command(after_help = "\
-Text and JSON show gains and losses. The other formats show only what each site gained.
+Text and JSON show gains and losses. The other formats show only what each site or type gained.
 
 Examples:
   memleak diff monday.json tuesday.json

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::args::{format::FormatArgs, socket::SocketArgs};
 use crate::{
     model::{Mode, trend::span},
-    serve::listing::{Listed, Listing, standing},
+    serve::listing::{Listed, Listing, counting, standing},
     units::{self, printable},
 };
 
@@ -17,7 +17,7 @@ const QUIET_ROWS: usize = 10;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  memleak list                  Traced and growing processes, and the largest of the rest
+  memleak list                  Traced, counted and growing processes, and the largest of the rest
   memleak list --format json    Every process")]
 pub struct Args {
     /// Show every watched process, as JSON always does
@@ -40,7 +40,7 @@ impl Args {
 }
 
 fn table(listing: &Listing, all: bool) -> String {
-    let notable = |process: &&Listed| process.trace.is_some() || process.growing;
+    let notable = |process: &&Listed| process.has_report() || process.growing;
     let rows = listing.processes.iter().filter(notable).count() + QUIET_ROWS;
     let rows = if all { usize::MAX } else { rows };
     let head = ["PID", "NAME", "THREADS", "ANONYMOUS", "GROWTH", "LIMIT", "LIMIT IN", "TRACE"];
@@ -74,17 +74,26 @@ fn cells(process: &Listed) -> [String; 8] {
 }
 
 fn state(process: &Listed) -> String {
-    let Some(trace) = &process.trace else {
-        return if process.growing { "not traced, growing" } else { "-" }.to_owned();
+    let mut text = match (&process.trace, &process.census) {
+        (Some(trace), _) => {
+            let (state, live) = (standing(trace.mode, trace.ended), trace.live_bytes as f64);
+            let about = if trace.mode == Mode::Exact { "" } else { "about " };
+            format!("{state}, {about}{} live, {}", units::bytes(live), trace.verdict)
+        }
+        (None, Some(census)) => {
+            let (state, used) = (counting(census.ended), units::bytes(census.used_bytes as f64));
+            format!("{state}, {used} in use, {}", census.verdict)
+        }
+        (None, None) => if process.growing { "not traced, growing" } else { "-" }.to_owned(),
     };
-    let mut text = standing(trace.mode, trace.ended);
-    let about = if trace.mode == Mode::Exact { "" } else { "about " };
-    text += &format!(", {about}{} live, {}", units::bytes(trace.live_bytes as f64), trace.verdict);
-    if let Some(function) = &trace.function {
+    if let Some(function) = process.trace.as_ref().and_then(|trace| trace.function.as_ref()) {
         text += &format!(" in {}", printable(function));
     }
-    if trace.lost_events > 0 {
-        text += &format!(", {} events lost", trace.lost_events);
+    if let Some(finding) = process.census.as_ref().and_then(|census| census.finding()) {
+        text += &format!(", {}", printable(&finding));
+    }
+    if let Some(lost @ 1..) = process.trace.as_ref().map(|trace| trace.lost_events) {
+        text += &format!(", {lost} events lost");
     }
     text
 }

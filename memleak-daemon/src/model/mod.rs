@@ -94,6 +94,11 @@ impl Process {
         }
     }
 
+    /// Its mode, or `census` if it had no probes.
+    pub fn method(&self) -> &'static str {
+        if self.census_only { "census" } else { self.mode.as_str() }
+    }
+
     /// Sets its unreachable bytes from those of its sites or, with no probes, of its types, listed
     /// or not, if it has been scanned.
     pub fn sum_unreachable(&mut self) {

@@ -6,8 +6,9 @@ use crate::model::{Mode, Process};
 pub fn caveat(process: &Process) -> Option<String> {
     let estimated = (process.mode != Mode::Exact).then(|| format!("estimated: {}", process.mode));
     let lost = (process.lost_events > 0).then(|| format!("lost events: {}", process.lost_events));
-    let heap = process.heap.as_ref().filter(|heap| process.census_only && !heap.exact);
-    let partial = heap.map(|_| "census: not exact".to_owned());
-    let parts: Vec<_> = estimated.into_iter().chain(lost).chain(partial).collect();
+    let exact = process.heap.as_ref().is_some_and(|heap| heap.exact);
+    let census = if exact { "census by type" } else { "census by type: not exact" };
+    let census = process.census_only.then(|| census.to_owned());
+    let parts: Vec<_> = estimated.into_iter().chain(lost).chain(census).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }

@@ -7,7 +7,7 @@ use crate::{
 
 pub fn render(report: &Report) -> String {
     let mut text = String::new();
-    for process in &report.processes {
+    for process in &super::stacks::of_types(report).processes {
         let root = root(process);
         for site in process.sites.iter().filter(|site| site.live_bytes > 0) {
             text += &format!("{root};{} {}\n", stack(site), site.live_bytes);
@@ -40,7 +40,10 @@ fn name(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Frame, Mode};
+    use crate::model::{
+        Frame, Mode,
+        heap::{Heap, Type},
+    };
 
     fn site(live_bytes: u64, stack_complete: bool, functions: &[&str]) -> Site {
         let frame = |name: &&str| Frame { function: Some((*name).into()), ..Frame::default() };
@@ -68,6 +71,14 @@ mod tests {
         let exact = process(vec![site(64, true, &["main"])]);
         let report = Report::new(vec![Process { mode: Mode::Sampled, lost_events: 3, ..exact }]);
         assert_eq!(render(&report), "7 (app) [estimated: sampled, lost events: 3];main 64\n");
+    }
+
+    #[test]
+    fn a_census_has_its_types_for_stacks() {
+        let kind = Type { name: Some("Session".into()), live_bytes: 208, ..Type::default() };
+        let heap = Some(Heap { types: vec![kind], exact: true, ..Heap::default() });
+        let report = Report::new(vec![Process { census_only: true, heap, ..process(vec![]) }]);
+        assert_eq!(render(&report), "7 (app) [census by type];Session 208\n");
     }
 
     #[test]

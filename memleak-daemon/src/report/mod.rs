@@ -41,8 +41,8 @@ pub fn render(report: &Report, format: Format, colour: bool) -> Result<Vec<u8>> 
     Ok(match format {
         Format::Text => text::render(report, colour).into(),
         Format::Json => json(report)?.into(),
-        Format::Pprof => pprof::encode(&stacks::of_types(report), pprof::View::InUse)?,
-        Format::Html => html::saved(&stacks::of_types(report))?.into(),
-        Format::Folded => folded::render(&stacks::of_types(report)).into(),
+        Format::Pprof => pprof::encode(report, pprof::View::InUse)?,
+        Format::Html => html::saved(report)?.into(),
+        Format::Folded => folded::render(report).into(),
     })
 }

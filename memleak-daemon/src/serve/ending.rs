@@ -69,8 +69,7 @@ fn forget_oldest(daemon: &Daemon) {
     let mut targets = daemon.targets.lock();
     let rank = |(at, target): (usize, &Arc<Traced>)| {
         let finished = target.state.lock().finished?;
-        let gist = target.gist();
-        Some((gist.leaking_sites > 0 || gist.ended == Some(Ended::Oom), finished, at))
+        Some((target.has_leak() || target.latest().ended == Some(Ended::Oom), finished, at))
     };
     let kept: Vec<_> = targets.iter().enumerate().filter_map(rank).collect();
     // The newest stays in any case, since the user may be about to ask for it.

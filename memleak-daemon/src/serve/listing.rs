@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Ended, Mode, Verdict};
+use crate::{
+    model::{Cause, Ended, Mode, Process, Verdict},
+    units,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,7 +15,7 @@ pub struct Listing {
     pub interval_seconds: f64,
     /// Trouble of the daemon's own, such as a full disk.
     pub warnings: Vec<String>,
-    /// Those being traced, then those that were, then the rest; each by growth, then by size.
+    /// Those being traced, then the others with a report, then the rest; each by growth, then by size.
     pub processes: Vec<Listed>,
 }
 
@@ -41,14 +44,70 @@ pub struct Listed {
     pub growing: bool,
     pub limit_bytes: Option<u64>,
     pub time_to_limit_seconds: Option<f64>,
-    /// Null for a process that has only been watched.
+    /// Null for a process that has had no probes.
     pub trace: Option<Trace>,
+    /// Null unless its heap has been counted, with probes or without.
+    pub census: Option<Census>,
 }
 
 impl Listed {
     /// Whether it has probes in it now.
     pub fn traced(&self) -> bool {
         self.trace.as_ref().is_some_and(|trace| trace.ended.is_none())
+    }
+
+    pub fn has_report(&self) -> bool {
+        self.trace.is_some() || self.census.is_some()
+    }
+}
+
+/// The gist of what a report says of the heap.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Census {
+    pub ended: Option<Ended>,
+    pub duration_seconds: f64,
+    pub used_bytes: u64,
+    pub free_resident_bytes: u64,
+    /// Of `used_bytes`. Null before there is a trend.
+    pub growth_bytes_per_second: Option<f64>,
+    /// The process's, on all the evidence.
+    pub verdict: Verdict,
+    pub cause: Option<Cause>,
+    pub remedy: Option<String>,
+    pub leaking_types: usize,
+    /// The label of the first type, if that is leaking or suspect.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    pub has_baseline: bool,
+}
+
+impl Census {
+    pub fn of(report: &Process, has_baseline: bool) -> Option<Self> {
+        let heap = report.heap.as_ref()?;
+        let finding = heap.types.first().filter(|kind| kind.verdict <= Verdict::Suspect);
+        Some(Self {
+            ended: report.ended,
+            duration_seconds: report.duration_seconds,
+            used_bytes: heap.used_bytes,
+            free_resident_bytes: heap.free_resident_bytes,
+            growth_bytes_per_second: heap.growth_bytes_per_second,
+            verdict: report.trend.verdict,
+            cause: report.cause,
+            remedy: heap.remedy.clone(),
+            leaking_types: heap.types.partition_point(|kind| kind.verdict == Verdict::Leaking),
+            kind: finding.map(|kind| kind.label()),
+            has_baseline,
+        })
+    }
+
+    /// What it found, in a few words that are not yet safe for a terminal.
+    pub fn finding(&self) -> Option<String> {
+        let free = units::bytes(self.free_resident_bytes as f64);
+        match (self.cause, &self.kind) {
+            (Some(Cause::Allocator), _) => Some(format!("the allocator keeps {free} that is free")),
+            (_, kind) => kind.as_ref().map(|kind| format!("type {kind}")),
+        }
     }
 }
 
@@ -87,6 +146,15 @@ pub enum Origin {
     Auto,
     /// `--follow-forks`.
     Fork,
+}
+
+/// A word or two on where a series of censuses stands.
+pub fn counting(ended: Option<Ended>) -> String {
+    match ended {
+        None => "counting".to_owned(),
+        Some(Ended::Duration | Ended::Signal) => "counted".to_owned(),
+        Some(ended) => format!("ended ({ended})"),
+    }
 }
 
 /// A word or two on where a trace stands.

@@ -2,7 +2,11 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{listing::Listed, traced::Traced, watch::Seen};
+use super::{
+    listing::{Census, Listed},
+    traced::Traced,
+    watch::Seen,
+};
 
 /// Every process, in the listing's order.
 pub fn processes(targets: &[Arc<Traced>], watched: &[Seen]) -> Vec<Listed> {
@@ -12,23 +16,23 @@ pub fn processes(targets: &[Arc<Traced>], watched: &[Seen]) -> Vec<Listed> {
     processes.sort_by_cached_key(|process| {
         let growth = process.resident_growth_bytes_per_second.filter(|_| process.growing);
         let rank = (growth.map(|rate| rate as i64), process.anonymous_bytes);
-        Reverse((process.traced(), process.trace.is_some(), rank))
+        Reverse((process.traced(), process.has_report(), rank))
     });
     processes
 }
 
 /// A target's line in the listing. `watched` is in order of PID.
 pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
-    let gist = target.gist();
+    let (gist, report) = (target.gist(), target.latest());
     let seen = match Seen::find(watched, target.identity) {
         Some(seen) if gist.ended.is_none() || target.identity.is_running() => Some(seen.clone()),
         // It started or ended since the last pass.
         _ => Seen::read(target.identity),
     };
     let listed = seen.map(|seen| seen.listed).unwrap_or_else(|| {
-        let report = target.latest();
         let (comm, executable) = (report.comm.clone(), report.executable.clone());
         Listed { pid: report.pid, comm, executable, ..Listed::default() }
     });
-    Listed { trace: Some(gist), ..listed }
+    let census = Census::of(&report, gist.has_baseline);
+    Listed { trace: (!report.census_only).then_some(gist), census, ..listed }
 }

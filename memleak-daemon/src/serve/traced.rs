@@ -99,6 +99,10 @@ impl Traced {
         Some(Entry { identity: self.identity, origin, options, saved })
     }
 
+    pub fn has_leak(&self) -> bool {
+        self.latest().trend.verdict == Verdict::Leaking
+    }
+
     pub fn gist(&self) -> Trace {
         let state = self.state.lock();
         let report = &state.report;

@@ -80,15 +80,19 @@ fn poll(client: &Client, followed: Option<u32>) -> Result<Message> {
 }
 
 fn detail(client: &Client, listed: &Listed) -> Result<Option<Detail>> {
-    let Some(trace) = &listed.trace else { return Ok(None) };
-    let (baseline, mut report) = if trace.has_baseline {
+    let of_trace = listed.trace.as_ref().map(|trace| trace.has_baseline);
+    let Some(has_baseline) = of_trace.or(listed.census.as_ref().map(|it| it.has_baseline)) else {
+        return Ok(None);
+    };
+    let (baseline, mut report) = if has_baseline {
         client.since_baseline(listed.pid, true).map(|(old, new)| (Some(old), new))?
     } else {
         (None, client.report(Some(listed.pid), Duration::ZERO)?)
     };
-    let baseline = baseline.map(|old| {
-        let sites = old.processes.into_iter().flat_map(|process| process.sites);
-        sites.map(|site| (site.id, site.live_bytes)).collect()
+    let baseline = baseline.and_then(|mut old| old.processes.pop()).map(|old| {
+        let types = old.heap.into_iter().flat_map(|heap| heap.types);
+        let sites = old.sites.into_iter().map(|site| (site.id, site.live_bytes));
+        sites.chain(types.map(|kind| (kind.id, kind.live_bytes))).collect()
     });
     Ok(report.processes.pop().map(|process| Detail { process, baseline }))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use crate::{
-    model::{Process, Site},
+    model::{Process, Site, heap::Type},
     serve::listing::{Listed, Listing},
 };
 
@@ -37,8 +37,14 @@ pub enum Action {
 /// The report of the process that is open.
 pub struct Detail {
     pub process: Process,
-    /// Live bytes by site id at the baseline.
+    /// Live bytes by the id of each site and type, at the baseline.
     pub baseline: Option<HashMap<String, u64>>,
+}
+
+impl Detail {
+    pub fn since_baseline(&self, id: &str, live_bytes: u64) -> Option<f64> {
+        Some(live_bytes as f64 - self.baseline.as_ref()?.get(id).copied().unwrap_or(0) as f64)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -47,6 +53,8 @@ pub enum Screen {
     Processes,
     Sites,
     Stack,
+    Types,
+    Type,
 }
 
 /// A place in a list. It is kept by key, because rows change places between refreshes.
@@ -73,7 +81,8 @@ pub struct State {
     pub detail: Option<Box<Detail>>,
     pub process: Cursor<u32>,
     pub site: Cursor<String>,
-    /// The first line of the stack on the screen.
+    pub kind: Cursor<String>,
+    /// The first line of the stack or type on the screen.
     pub scroll: usize,
     /// How many rows the screen has room for.
     pub page: usize,
@@ -108,6 +117,16 @@ impl State {
         self.detail.iter().flat_map(|detail| &detail.process.sites).filter(matches).collect()
     }
 
+    /// The types that match the search, by id or by label.
+    pub fn types(&self) -> Vec<&Type> {
+        let search = self.kind.search.to_lowercase();
+        let matches = |kind: &&Type| {
+            kind.id.starts_with(&search) || kind.label().to_lowercase().contains(&search)
+        };
+        let heap = self.detail.as_ref().and_then(|detail| detail.process.heap.as_ref());
+        heap.iter().flat_map(|heap| &heap.types).filter(matches).collect()
+    }
+
     pub fn listed(&self) -> Option<&Listed> {
         self.listing.processes.iter().find(|process| Some(process.pid) == self.process.key)
     }
@@ -116,6 +135,7 @@ impl State {
         match self.screen {
             Screen::Processes => &mut self.process.search,
             Screen::Sites | Screen::Stack => &mut self.site.search,
+            Screen::Types | Screen::Type => &mut self.kind.search,
         }
     }
 
@@ -154,7 +174,10 @@ impl State {
             KeyCode::Char('s') => return self.act(Action::Scan, "scanning"),
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') => return self.open(),
             KeyCode::Esc | KeyCode::Left | KeyCode::Char('h') => return self.back(),
-            KeyCode::Char('/') => self.typing = self.screen != Screen::Stack,
+            KeyCode::Char('/') => {
+                self.typing = !matches!(self.screen, Screen::Stack | Screen::Type)
+            }
+            KeyCode::Char('t') | KeyCode::Tab => self.turn(),
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
             KeyCode::Up | KeyCode::Char('k') => self.step(-1),
             KeyCode::PageDown => self.step(page),
@@ -186,7 +209,10 @@ impl State {
             Screen::Sites => {
                 self.site.step(self.sites().iter().map(|s| s.id.clone()).collect(), by)
             }
-            Screen::Stack => self.scroll = self.scroll.saturating_add_signed(by),
+            Screen::Types => {
+                self.kind.step(self.types().iter().map(|kind| kind.id.clone()).collect(), by)
+            }
+            Screen::Stack | Screen::Type => self.scroll = self.scroll.saturating_add_signed(by),
         }
     }
 
@@ -196,28 +222,48 @@ impl State {
         Some(Effect::Act(action, pid))
     }
 
+    /// From a process's sites to its types, and back.
+    fn turn(&mut self) {
+        self.screen = match self.screen {
+            Screen::Processes => Screen::Processes,
+            Screen::Sites | Screen::Stack => Screen::Types,
+            Screen::Types | Screen::Type => Screen::Sites,
+        };
+        self.step(0);
+    }
+
     fn open(&mut self) -> Option<Effect> {
         self.typing = false;
-        if self.screen == Screen::Processes {
-            let pid = self.process.key?;
-            (self.screen, self.detail, self.site) = (Screen::Sites, None, Cursor::default());
-            return Some(Effect::Follow(Some(pid)));
-        }
-        if self.screen == Screen::Sites && self.site.key.is_some() {
-            (self.screen, self.scroll) = (Screen::Stack, 0);
+        match self.screen {
+            Screen::Processes => {
+                let pid = self.process.key?;
+                let counted = self.listed().is_some_and(|it| it.has_report() && it.trace.is_none());
+                self.screen = if counted { Screen::Types } else { Screen::Sites };
+                (self.detail, self.site, self.kind) = Default::default();
+                return Some(Effect::Follow(Some(pid)));
+            }
+            Screen::Sites if self.site.key.is_some() => {
+                (self.screen, self.scroll) = (Screen::Stack, 0)
+            }
+            Screen::Types if self.kind.key.is_some() => {
+                (self.screen, self.scroll) = (Screen::Type, 0)
+            }
+            _ => {}
         }
         None
     }
 
     fn back(&mut self) -> Option<Effect> {
         self.typing = false;
-        let mut effect = None;
-        if self.screen == Screen::Stack {
-            self.screen = Screen::Sites;
-        } else if !self.search().is_empty() {
-            self.search().clear();
-        } else if self.screen == Screen::Sites {
-            (self.screen, effect) = (Screen::Processes, Some(Effect::Follow(None)));
+        let (mut effect, searching) = (None, !self.search().is_empty());
+        match self.screen {
+            Screen::Stack => self.screen = Screen::Sites,
+            Screen::Type => self.screen = Screen::Types,
+            _ if searching => self.search().clear(),
+            Screen::Sites | Screen::Types => {
+                (self.screen, effect) = (Screen::Processes, Some(Effect::Follow(None)));
+            }
+            Screen::Processes => {}
         }
         self.step(0);
         effect

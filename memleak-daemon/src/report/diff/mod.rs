@@ -1,17 +1,21 @@
-//! What changed between two reports, by site and by category.
+//! What changed between two reports, by site, by type and by category.
 
+mod heap;
 mod pair;
 mod side;
 pub mod text;
 
 use std::sync::Arc;
 
+use heap::HeapChange;
 use serde::Serialize;
 pub use side::Side;
+use side::minus;
 
 use super::filter::Limits;
 use crate::model::{
     Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
+    heap::Heap,
     memory::{Category, Usage},
     trend::span,
 };
@@ -31,7 +35,7 @@ pub struct Diff {
 struct ProcessChange {
     pid: u32,
     comm: String,
-    /// The coarser of the two; null where either side is a map, which has no sites.
+    /// The coarser of the two; null where either side has no sites, as a map or a census.
     mode: Option<Mode>,
     warnings: Vec<String>,
     live_bytes_change: Option<i64>,
@@ -41,6 +45,8 @@ struct ProcessChange {
     /// Those whose live figures changed, most grown first.
     sites: Vec<SiteChange>,
     omitted_sites: usize,
+    /// Null unless both sides have a census.
+    heap: Option<HeapChange>,
     #[serde(skip)]
     limited: bool,
 }
@@ -79,12 +85,17 @@ impl Diff {
     }
 }
 
-/// The newer report, counting only what each site gained. Formats with no negative figures use this.
+/// The newer report, counting only what each site and type gained, for the formats that have no
+/// negative figures.
 pub fn growth(old: &Report, new: &Report) -> Report {
     let (old, new) = (Side::of_report(old), Side::of_report(new));
     let gained = |(old, new): (Option<&Side>, Option<&Side>)| {
         let caveats = warnings(old, new);
-        let (old, new) = (old.and_then(|side| side.trace), new?.trace?);
+        // With no census before it, a heap's gain is unknown, unless the whole process is new.
+        let nothing = Heap { exact: true, ..Heap::default() };
+        let heaps = old.map_or(Some(&nothing), Side::heap).zip(new?.heap());
+        let heap = heaps.map(|(old, new)| heap::gained(old, new));
+        let (old, new) = (old.and_then(Side::trace), new?.report?);
         let gain = |(old, new): (Option<&Site>, Option<&Site>)| {
             let mut site = new?.clone();
             if let Some(old) = old {
@@ -102,22 +113,21 @@ pub fn growth(old: &Report, new: &Report) -> Report {
         };
         let sites: Vec<_> = pair::sites(old, Some(new)).into_iter().filter_map(gain).collect();
         let sum = |figure: fn(&Site) -> u64| sites.iter().map(figure).fold(0, u64::saturating_add);
-        let (live_bytes, live_objects) =
-            (sum(|site| site.live_bytes), sum(|site| site.live_objects));
+        let (live_bytes, live_objects) = match &heap {
+            Some(heap) if new.census_only => (heap.used_bytes, heap.used_objects),
+            _ => (sum(|site| site.live_bytes), sum(|site| site.live_objects)),
+        };
         let mode = old.map_or(new.mode, |old| old.mode.max(new.mode));
-        let mut process = Process { mode, live_bytes, live_objects, sites, ..new.clone() };
+        let mut process = Process { mode, live_bytes, live_objects, sites, heap, ..new.clone() };
         process.warnings.extend(caveats);
         process.warnings.push(
-            "live and allocated figures are what each site gained since an earlier report".into(),
+            "live and allocated figures are what each site or type gained since an earlier report"
+                .into(),
         );
         crate::verdict::conclude(&mut process);
         Some(process)
     };
     Report::new(pair::processes(&old, &new).into_iter().filter_map(gained).collect())
-}
-
-fn minus(new: u64, old: u64) -> i64 {
-    (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<ProcessChange> {
@@ -130,11 +140,13 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
             .zip(new)
             .map(|(old, new)| categories(old.categories, new.categories))
             .unwrap_or_default(),
+        heap: (old.and_then(Side::heap).zip(new.and_then(Side::heap)))
+            .map(|(old, new)| HeapChange::between(old, new, limits)),
         limited: limits.top.is_some(),
         ..ProcessChange::default()
     };
-    if old.iter().chain(&new).all(|side| side.trace.is_some()) {
-        let (old, new) = (old.and_then(|side| side.trace), new.and_then(|side| side.trace));
+    if old.iter().chain(&new).all(|side| side.trace().is_some()) {
+        let (old, new) = (old.and_then(Side::trace), new.and_then(Side::trace));
         let total =
             |figure: fn(&Process) -> u64| Some(minus(new.map_or(0, figure), old.map_or(0, figure)));
         change.mode = old.iter().chain(&new).map(|process| process.mode).max();
@@ -198,14 +210,27 @@ fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
     if new.taken_at < old.taken_at {
         warnings.push("the first file is the later one, so growth shows as a fall".to_owned());
     }
-    if old.trace.zip(new.trace).is_some_and(|(old, new)| old.started_at != new.started_at) {
+    if old.trace().zip(new.trace()).is_some_and(|(old, new)| old.started_at != new.started_at) {
         warnings.push(
             "these are separate traces: each counts only what was allocated while it ran"
                 .to_owned(),
         );
     }
-    for (name, side) in [("old", old), ("new", new)] {
-        let Some(process) = side.trace else { continue };
+    for (name, side, other) in [("old", old, new), ("new", new, old)] {
+        let Some(process) = side.report else { continue };
+        if process.census_only && other.trace().is_some() {
+            warnings.push(format!("the {name} report had no probes, so sites are not compared"));
+        }
+        match side.heap() {
+            None if other.heap().is_some() => {
+                warnings
+                    .push(format!("the {name} report has no census, so types are not compared"));
+            }
+            Some(heap) if other.heap().is_some() && heap.omitted.types > 0 => warnings.push(
+                format!("the {name} report was saved without some types, which count as empty"),
+            ),
+            _ => {}
+        }
         if process.lost_events > 0 {
             warnings.push(format!("the {name} report lost {} events", process.lost_events));
         }
@@ -227,7 +252,7 @@ fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::fixture;
+    use crate::{model::heap::Type, report::fixture};
 
     fn report(sites: &[(&str, u64)]) -> Report {
         let site = |&(name, bytes): &(&str, u64)| fixture::site(&[name], bytes, Verdict::Stable);
@@ -249,6 +274,48 @@ mod tests {
         assert_eq!(changes(&old, &new, Limits { top: None, cutoff: Some(0.15) }), all[..2]);
         let gained = growth(&old, &new).processes.remove(0);
         assert_eq!((gained.live_bytes, gained.sites.len()), (37, 2));
+    }
+
+    fn census(types: &[(&str, u64)]) -> Report {
+        let kind = |&(name, live_bytes): &(&str, u64)| Type {
+            id: name.into(),
+            name: Some(name.into()),
+            live_bytes,
+            ..Type::default()
+        };
+        let used_bytes = types.iter().map(|kind| kind.1).sum();
+        let types = types.iter().map(kind).collect();
+        let heap = Some(Heap { used_bytes, types, exact: true, ..Heap::default() });
+        let (live_bytes, census_only) = (used_bytes, true);
+        Report::new(vec![Process { heap, live_bytes, census_only, ..fixture::process(vec![]) }])
+    }
+
+    fn text(old: &Report, new: &Report) -> String {
+        let [old, new] = [old, new].map(Side::of_report);
+        text::render(&Diff::between(&old, &new, Limits::default()), false)
+    }
+
+    #[test]
+    fn types_are_ranked_by_their_change() {
+        let old = census(&[("Same", 900), ("Went", 5), ("Grew", 10)]);
+        let mut new = census(&[("Same", 900), ("Came\n", 7), ("Grew", 40)]);
+        new.processes[0].started_at += 60.0;
+        let text = text(&old, &new);
+        assert!(text.starts_with("app (pid 7): heap in use +32 B"), "{text}");
+        let last_words = text.lines().skip(3).filter_map(|line| line.split(' ').next_back());
+        assert_eq!(last_words.collect::<Vec<_>>(), ["Grew", "Came\\n", "Went"], "{text}");
+        let gained = growth(&old, &new).processes.remove(0);
+        assert_eq!((gained.live_bytes, gained.heap.unwrap().types.len()), (37, 2));
+    }
+
+    #[test]
+    fn a_census_is_not_compared_with_a_trace() {
+        let (old, new) = (report(&[("f", 10)]), census(&[("Session", 900)]));
+        let text = text(&old, &new);
+        for part in ["nothing to compare", "old report has no census", "new report had no probes"] {
+            assert!(text.contains(part), "{text}");
+        }
+        assert_eq!(growth(&old, &new).processes[0].live_bytes, 0);
     }
 
     #[test]

@@ -1,11 +1,14 @@
-//! Finds the processes and sites that two files have in common.
+//! Finds the processes, sites and types that two files have in common.
 
 use std::{collections::VecDeque, hash::Hash};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Side;
-use crate::model::{Frame, ModuleFile, Process, Site};
+use crate::model::{
+    Frame, ModuleFile, Process, Site,
+    heap::{Heap, Type},
+};
 
 /// An item in the old file, in the new one, or in both.
 type Pair<'a, T> = (Option<&'a T>, Option<&'a T>);
@@ -28,6 +31,12 @@ pub fn sites<'a>(old: Option<&'a Process>, new: Option<&'a Process>) -> Vec<Pair
         return pairs;
     }
     join(pairs, |site| (site.kind, site.frames.iter().map(Frame::label).collect::<Vec<_>>()))
+}
+
+/// By id, then by name, as after a change of allocator.
+pub fn types<'a>(old: &'a Heap, new: &'a Heap) -> Vec<Pair<'a, Type>> {
+    let pairs = join(unpaired(&old.types, &new.types), |kind| &kind.id);
+    join(pairs, |kind| kind.name.as_ref().ok_or(&kind.id))
 }
 
 fn same_build(old: &Process, new: &Process) -> bool {

@@ -2,6 +2,7 @@
 
 use crate::model::{
     Process, Report,
+    heap::Heap,
     memory::{MemoryMap, Usage},
 };
 
@@ -12,7 +13,8 @@ pub struct Side<'a> {
     /// In seconds since the Unix epoch; zero if unknown.
     pub(super) taken_at: f64,
     pub(super) categories: &'a [Usage],
-    pub(super) trace: Option<&'a Process>,
+    /// None for a map.
+    pub(super) report: Option<&'a Process>,
 }
 
 impl<'a> Side<'a> {
@@ -26,7 +28,7 @@ impl<'a> Side<'a> {
                 .category_series
                 .last()
                 .map_or(&[], |point| &point.categories),
-            trace: Some(process),
+            report: Some(process),
         };
         report.processes.iter().map(side).collect()
     }
@@ -37,7 +39,20 @@ impl<'a> Side<'a> {
             comm: &map.comm,
             taken_at: map.taken_at,
             categories: &map.categories,
-            trace: None,
+            report: None,
         }]
     }
+
+    /// Its report, if that had probes.
+    pub(super) fn trace(&self) -> Option<&'a Process> {
+        self.report.filter(|report| !report.census_only)
+    }
+
+    pub(super) fn heap(&self) -> Option<&'a Heap> {
+        self.report?.heap.as_ref()
+    }
+}
+
+pub(super) fn minus(new: u64, old: u64) -> i64 {
+    (i128::from(new) - i128::from(old)).clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }

@@ -1,16 +1,16 @@
 //! A diff for a terminal.
 
-use super::{Diff, ProcessChange, SiteChange};
+use super::{Diff, ProcessChange, SiteChange, heap::TypeChange};
 use crate::{
     model::{Mode, Site, memory::Category},
     report::text::{
         place, stack,
-        style::{Style, change, counted, say, size, table},
+        style::{Style, change, clipped, counted, say, size, table},
     },
     units::printable,
 };
 
-/// The limits, where `--top` sets none, on the sites that grew and on those that shrank.
+/// The limits, where `--top` sets none, on the rows that grew and on those that shrank.
 const GROWN: usize = 20;
 const SHRUNK: usize = 5;
 
@@ -28,6 +28,7 @@ pub fn render(diff: &Diff, colour: bool) -> String {
         say!(out, "{}: {}", style.bold(&name), headline(process));
         process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
         categories(&mut out, process, style);
+        types(&mut out, process, style);
         sites(&mut out, process, style);
     }
     out
@@ -42,6 +43,12 @@ fn headline(process: &ProcessChange) -> String {
             "traced memory {} in {objects:+} blocks{estimate}",
             change(bytes as f64)
         ));
+    }
+    if let Some(heap) = &process.heap {
+        let (used, objects) = (change(heap.used_bytes_change as f64), heap.used_objects_change);
+        let partial = if heap.exact { "" } else { " (not all of it was read)" };
+        parts.push(format!("heap in use {used} in {objects:+} blocks{partial}"));
+        parts.push(format!("free but resident {}", change(heap.free_resident_bytes_change as f64)));
     }
     if !process.categories.is_empty() {
         let resident = process.categories.iter().map(|row| row.resident_bytes_change as f64);
@@ -76,13 +83,46 @@ fn categories(out: &mut String, process: &ProcessChange, style: Style) {
     }
 }
 
-fn sites(out: &mut String, process: &ProcessChange, style: Style) {
-    let all = process.sites.len();
-    let listed = |&(rank, site): &(usize, &SiteChange)| {
-        process.limited
-            || if site.live_bytes_change > 0 { rank < GROWN } else { all - rank <= SHRUNK }
+/// The rows to show, each with its rank.
+fn listed<'a, T>(of: &ProcessChange, rows: &'a [T], change: fn(&T) -> i64) -> Vec<(usize, &'a T)> {
+    let is_listed = |&(rank, row): &(usize, &T)| {
+        of.limited || if change(row) > 0 { rank < GROWN } else { rows.len() - rank <= SHRUNK }
     };
-    let shown: Vec<_> = process.sites.iter().enumerate().filter(listed).collect();
+    rows.iter().enumerate().filter(is_listed).collect()
+}
+
+fn not_listed(out: &mut String, count: usize, noun: &str) {
+    if count > 0 {
+        let rows = counted(count as u64, noun);
+        say!(out, "Not listed: {rows} that changed; --top N lists the first N.");
+    }
+}
+
+fn types(out: &mut String, process: &ProcessChange, style: Style) {
+    let Some(heap) = &process.heap else { return };
+    let shown = listed(process, &heap.types, |kind| kind.live_bytes_change);
+    let row = |&(_, kind): &(usize, &TypeChange)| {
+        vec![
+            change(kind.live_bytes_change as f64),
+            format!("{:+}", kind.live_objects_change),
+            size(kind.old_live_bytes),
+            size(kind.new_live_bytes),
+            kind.verdict.map_or("gone", |verdict| verdict.as_str()).to_owned(),
+            clipped(&kind.label, 120),
+        ]
+    };
+    if !shown.is_empty() {
+        let headings = ["change", "objects", "old", "new", "<verdict", "<type"];
+        let lines = table(&headings, &shown.iter().map(row).collect::<Vec<_>>());
+        say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    } else if heap.omitted_types == 0 {
+        say!(out, "\nNo type changed.");
+    }
+    not_listed(out, heap.types.len() - shown.len() + heap.omitted_types, "type");
+}
+
+fn sites(out: &mut String, process: &ProcessChange, style: Style) {
+    let shown = listed(process, &process.sites, |site| site.live_bytes_change);
     let row = |&(rank, site): &(usize, &SiteChange)| {
         let stack = Site { frames: site.frames.clone(), ..Site::default() };
         vec![
@@ -99,16 +139,10 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
         let headings = ["rank", "change", "objects", "old", "new", "<verdict", "<site"];
         let lines = table(&headings, &shown.iter().map(row).collect::<Vec<_>>());
         say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    } else if process.omitted_sites == 0 && process.mode.is_some() {
+        say!(out, "\nNo site changed.");
     }
-    match all - shown.len() + process.omitted_sites {
-        0 if all == 0 && process.mode.is_some() => say!(out, "\nNo site changed."),
-        0 => {}
-        more => say!(
-            out,
-            "Not listed: {} that changed; --top N lists the first N.",
-            counted(more as u64, "site")
-        ),
-    }
+    not_listed(out, process.sites.len() - shown.len() + process.omitted_sites, "site");
     for (rank, site) in shown.iter().filter(|(_, site)| site.live_bytes_change > 0) {
         let title = style.bold(&format!("#{} {:+} bytes", rank + 1, site.live_bytes_change));
         say!(

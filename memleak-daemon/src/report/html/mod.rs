@@ -15,6 +15,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("script/source.js"),
     include_str!("script/chart.js"),
     include_str!("script/table.js"),
+    include_str!("script/evidence.js"),
     include_str!("script/findings.js"),
     include_str!("script/processes.js"),
     include_str!("script/process.js"),
@@ -22,6 +23,8 @@ const SCRIPTS: &[&str] = &[
     include_str!("script/sites.js"),
     include_str!("script/holders.js"),
     include_str!("script/site.js"),
+    include_str!("script/heap.js"),
+    include_str!("script/type.js"),
     include_str!("script/flame.js"),
     include_str!("script/main.js"),
 ];

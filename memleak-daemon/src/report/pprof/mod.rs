@@ -32,7 +32,7 @@ const SAMPLE_TYPES: [(&str, &str); 4] = [
 /// The gzipped profile of every process in the report.
 pub fn encode(report: &Report, view: View) -> Result<Vec<u8>> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    gzip.write_all(&profile(report, view).encode_to_vec())?;
+    gzip.write_all(&profile(&super::stacks::of_types(report), view).encode_to_vec())?;
     Ok(gzip.finish()?)
 }
 
@@ -75,7 +75,7 @@ fn samples<'a>(process: &'a Process, tables: &mut Tables<'a>) -> Vec<Sample> {
         let labels = [
             ("pid", pid.as_str()),
             ("comm", &process.comm),
-            ("mode", process.mode.as_str()),
+            ("mode", process.method()),
             ("kind", site.kind.as_str()),
             ("site", &site.id),
             ("verdict", site.verdict.as_str()),

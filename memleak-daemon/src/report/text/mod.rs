@@ -2,6 +2,7 @@
 
 mod answer;
 mod census;
+mod kind;
 pub mod memory;
 mod ranking;
 mod site;
@@ -9,6 +10,7 @@ pub(crate) mod style;
 #[cfg(test)]
 mod tests;
 
+pub use kind::render_type;
 pub(super) use site::{place, stack};
 use style::{Style, say};
 

@@ -1,5 +1,6 @@
 //! Renders /metrics, and keeps the number of series bounded.
 
+mod heap;
 mod podium;
 mod process;
 mod sheet;
@@ -21,7 +22,7 @@ use super::{
     traced::Traced,
     watch::{Identity, Seen},
 };
-use crate::model::Ended;
+use crate::model::{Ended, Process};
 
 /// What a scrape shows.
 pub struct Figures<'a> {
@@ -43,6 +44,7 @@ pub struct Exporter {
 #[derive(Default)]
 struct Memory {
     sites: Podium<String>,
+    types: heap::Types,
     allocated: [f64; 2],
 }
 
@@ -61,7 +63,13 @@ impl Exporter {
             }
         }
 
-        let places = settings.sites_per_process.min(settings.max_sites / shown.len().max(1));
+        let sharing = |has: fn(&Process) -> bool| {
+            shown.iter().filter(|(.., report)| has(report)).count().max(1)
+        };
+        let sites =
+            settings.sites_per_process.min(settings.max_sites / sharing(|it| !it.census_only));
+        let types =
+            settings.types_per_process.min(settings.max_types / sharing(|it| it.heap.is_some()));
         let mut before = std::mem::take(&mut self.traces);
         for (identity, process, report) in &shown {
             let key = (*identity, report.started_at.to_bits());
@@ -69,10 +77,14 @@ impl Exporter {
             let mut series = Series::new(&mut sheet, process);
             let running = report.ended.is_none();
             series.watched(process, Some(report))?;
+            memory.types.add(&mut series, report, types)?;
+            if report.census_only {
+                continue;
+            }
             if running {
                 series.totals(report, &mut memory.allocated)?;
             }
-            series.sites(report, &mut memory.sites, places)?;
+            series.sites(report, &mut memory.sites, sites)?;
         }
 
         let done = |seen: &Seen| shown.iter().any(|(identity, ..)| *identity == seen.identity);
@@ -94,8 +106,7 @@ impl Exporter {
 fn finding_stands(settings: &Settings, target: &Traced, process: &Listed) -> bool {
     let finished = target.state.lock().finished;
     let cooling = finished.is_some_and(|at| at.elapsed() < settings.auto_cooldown);
-    let leaks = process.trace.as_ref().is_some_and(|trace| trace.leaking_sites > 0);
-    process.running && leaks && (cooling || process.growing)
+    process.running && target.has_leak() && (cooling || process.growing)
 }
 
 fn entry(seen: &Seen) -> Entry<&Identity> {

@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, hash::Hash};
 
+use crate::model::Verdict;
+
 /// To take a place within a class, a newcomer must be this many times as heavy as its holder.
 const HANDICAP: f64 = 2.0;
 /// What is left of a holder's peak weight after each choice, so that a dip doesn't unseat it.
@@ -12,6 +14,16 @@ pub struct Entry<K> {
     /// A lower class always goes first.
     pub class: u8,
     pub weight: f64,
+}
+
+impl<K> Entry<K> {
+    /// Leaks by their speed, then the rest by their size. Suspects come and go too often to go first.
+    pub fn by_verdict(key: K, verdict: Verdict, growth: f64, live_bytes: u64) -> Self {
+        match verdict {
+            Verdict::Leaking => Self { key, class: 0, weight: growth },
+            _ => Self { key, class: 1, weight: live_bytes as f64 },
+        }
+    }
 }
 
 pub struct Podium<K> {

@@ -11,8 +11,8 @@ use crate::{
     serve::listing::Listed,
 };
 
-/// The `site` and `function` of the series that sums the sites with none of their own.
-const REST: &str = "other";
+/// The label of the series that sums the sites, or the types, with none of their own.
+pub const REST: &str = "other";
 
 pub struct Series<'a> {
     sheet: &'a mut Sheet,
@@ -25,7 +25,7 @@ impl<'a> Series<'a> {
         Self { sheet, pid: process.pid.to_string(), comm: label(&process.comm) }
     }
 
-    fn add(&mut self, metric: &sheet::Metric, labels: &[&str], value: f64) -> Result<()> {
+    pub fn add(&mut self, metric: &sheet::Metric, labels: &[&str], value: f64) -> Result<()> {
         self.sheet.add(metric, &[&[&*self.pid, &self.comm], labels].concat(), value)
     }
 
@@ -34,9 +34,13 @@ impl<'a> Series<'a> {
         let [executable, cgroup, container, pod] =
             [&process.executable, &process.cgroup, &process.container, &process.pod]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
-        let mode = report.map_or("watched", |report| report.mode.as_str());
+        let mode = report.map_or("watched", Process::method);
         let report = report.filter(|report| report.ended.is_none());
-        let now = report.map_or("watched", |report| report.overhead.current_mode.as_str());
+        let now = match report {
+            Some(report) if report.census_only => mode,
+            Some(report) => report.overhead.current_mode.as_str(),
+            None => "watched",
+        };
         self.add(&sheet::INFO, &[&executable, &cgroup, &container, &pod, mode, now], 1.0)?;
 
         let anonymous = process.anonymous_bytes as f64;
@@ -117,10 +121,6 @@ impl<'a> Series<'a> {
     }
 }
 
-/// Leaks by their speed, then the rest by their size. Suspects come and go too often to go first.
 fn entry(site: &Site) -> Entry<&String> {
-    match site.verdict {
-        Verdict::Leaking => Entry { key: &site.id, class: 0, weight: site.growth_bytes_per_second },
-        _ => Entry { key: &site.id, class: 1, weight: site.live_bytes as f64 },
-    }
+    Entry::by_verdict(&site.id, site.verdict, site.growth_bytes_per_second, site.live_bytes)
 }

@@ -48,6 +48,15 @@ metrics! {
     OVERHEAD = "overhead_ratio" [pid, comm] "Share of its time that the process, or its worst-off thread, lately lost.";
     LOST = "lost_events_total" [pid, comm, reason] "Events that were not recorded.";
 
+    HEAP = "heap_bytes" [pid, comm, state] "The heap by its allocator's own records, with blocks of any age.";
+    HEAP_UNREAD = "heap_unread_bytes" [pid, comm] "The part of the heap that the last census could not read.";
+    HEAP_GROWTH = "heap_growth_bytes_per_second" [pid, comm] "Trend of the heap's used bytes.";
+    HEAP_LEAKING = "heap_leaking" [pid, comm] "1 if any type, or the heap as a whole, is leaking, else 0.";
+    CAUSE = "cause_info" [pid, comm, cause] "Always 1. Where the growth is or, with none, most of the memory.";
+    TYPE_BYTES = "type_outstanding_bytes" [pid, comm, type] "Live bytes of one class, or of one size.";
+    TYPE_GROWTH = "type_growth_bytes_per_second" [pid, comm, type] "Trend of a type's live bytes.";
+    TYPE_LEAKING = "type_leaking" [pid, comm, type] "1 if the type's verdict is leaking, else 0.";
+
     SITE_BYTES = "site_outstanding_bytes" [pid, comm, site, function] "Live bytes from one call stack.";
     SITE_GROWTH = "site_growth_bytes_per_second" [pid, comm, site, function] "Trend of a site's live bytes.";
     SITE_LEAKING = "site_leaking" [pid, comm, site, function] "1 if the site's verdict is leaking, else 0.";

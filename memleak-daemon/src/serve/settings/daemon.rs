@@ -68,6 +68,8 @@ settings! {
 
         sites_per_process: usize = "metrics.sites_per_process", value::count, default "20";
         max_sites: usize = "metrics.max_sites", value::count, default "1000";
+        types_per_process: usize = "metrics.types_per_process", value::count, default "10";
+        max_types: usize = "metrics.max_types", value::count, default "500";
         /// With series, of those that are only watched.
         max_processes: usize = "metrics.max_processes", value::count, default "200";
 

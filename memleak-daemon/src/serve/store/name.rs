@@ -16,7 +16,9 @@ pub fn of(process: &Process) -> String {
     let comm: String = process.comm.chars().take(32).map(plain).collect();
     let tag = if process.ended == Some(Ended::Oom) {
         ".oom"
-    } else if process.sites.iter().any(|site| site.verdict == Verdict::Leaking) {
+    } else if process.sites.iter().any(|site| site.verdict == Verdict::Leaking)
+        || process.heap.as_ref().is_some_and(|heap| heap.verdict == Verdict::Leaking)
+    {
         ".leaking"
     } else {
         ""

@@ -1,9 +1,11 @@
 //! Draws the state: a title, the screen that is open, a line of news and the keys.
 
+mod heading;
 mod parts;
 mod processes;
 mod sites;
 mod stack;
+mod types;
 
 use ratatui::{
     Frame,
@@ -24,10 +26,12 @@ pub fn draw(frame: &mut Frame, state: &mut State) {
         Screen::Processes => processes::draw(frame, body, state),
         Screen::Sites => sites::draw(frame, body, state),
         Screen::Stack => stack::draw(frame, body, state),
+        Screen::Types => types::draw(frame, body, state),
+        Screen::Type => types::draw_one(frame, body, state),
     }
     frame.render_widget(title(state), top);
     frame.render_widget(news(state), above_keys);
-    frame.render_widget(keys(state), bottom);
+    frame.render_widget(keys(state, bottom.width), bottom);
 }
 
 fn title(state: &State) -> Line<'static> {
@@ -59,17 +63,23 @@ fn news(state: &mut State) -> Line<'static> {
     one_line(&text).fg(parts::colour(colour)).into()
 }
 
-fn keys(state: &State) -> Line<'static> {
+fn keys(state: &State, width: u16) -> Line<'static> {
     const STEER: [(&str, &str); 5] =
         [("a", "attach"), ("d", "detach"), ("b", "baseline"), ("s", "scan"), ("q", "quit")];
     let (moves, steer): (&[_], &[_]) = match state.screen {
         _ if state.typing => (&[("Enter", "keep"), ("Esc", "clear")], &[]),
-        Screen::Processes => (&[("Enter", "sites"), ("/", "search")], &STEER),
-        Screen::Sites => (&[("Enter", "stack"), ("Esc", "back"), ("/", "search")], &STEER),
-        Screen::Stack => (&[("↑↓", "scroll"), ("Esc", "back")], &STEER),
+        Screen::Processes => (&[("Enter", "open"), ("/", "find")], &STEER),
+        Screen::Sites => {
+            (&[("Enter", "stack"), ("t", "types"), ("Esc", "back"), ("/", "find")], &STEER)
+        }
+        Screen::Types => {
+            (&[("Enter", "more"), ("t", "sites"), ("Esc", "back"), ("/", "find")], &STEER)
+        }
+        Screen::Stack | Screen::Type => (&[("↑↓", "scroll"), ("Esc", "back")], &STEER),
     };
+    let gap = if width < 90 { " " } else { "  " };
     let hints = moves.iter().chain(steer);
-    hints.flat_map(|&(key, effect)| [key.bold(), format!(" {effect}  ").into()]).collect()
+    hints.flat_map(|&(key, effect)| [key.bold(), format!(" {effect}{gap}").into()]).collect()
 }
 
 #[cfg(test)]
@@ -78,7 +88,10 @@ mod tests {
 
     use super::{super::state::Detail, *};
     use crate::{
-        model::{self, Mode, Process, Site},
+        model::{
+            self, Cause, Mode, Process, Site,
+            heap::{Heap, Type},
+        },
         serve::listing::{Listed, Listing, Trace},
     };
 
@@ -91,9 +104,13 @@ mod tests {
         let trace = Trace { mode, lost_events, live_bytes: 2048, ..Trace::default() };
         let listed = Listed { comm: comm.clone(), trace: Some(trace), ..Listed::default() };
         let mut state = State::new(Listing { processes: vec![listed], ..Listing::default() });
-        let process = Process { comm, mode, lost_events, sites, ..Process::default() };
+        let types =
+            vec![Type { name: Some(comm.clone()), reason: comm.clone(), ..Type::default() }];
+        let heap = Some(Heap { types, remedy: Some(format!("try {name}")), ..Heap::default() });
+        let cause = Some(Cause::Allocator);
+        let process = Process { comm, mode, lost_events, sites, heap, cause, ..Process::default() };
         state.detail = Some(Detail { process, baseline: None }.into());
-        state.site.key = Some(String::new());
+        (state.site.key, state.kind.key) = (Some(String::new()), Some(String::new()));
         state
     }
 
@@ -101,6 +118,20 @@ mod tests {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|frame| draw(frame, &mut State { screen, ..state() })).unwrap();
         terminal.backend().buffer().content().iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn types_come_with_the_cause_and_its_remedy_and_spell_out_escapes_at_any_size() {
+        for screen in [Screen::Types, Screen::Type] {
+            let shown = text(screen, 80, 24);
+            for part in ["at least 0 B", r"try a\u{1b}[2J", "unknown", "q quit"] {
+                assert!(shown.contains(part), "{screen:?} lacks {part}: {shown}");
+            }
+            assert!(text(screen, 200, 24).contains("cause: allocator"));
+            for (width, height) in [(0, 0), (1, 1), (3, 50), (200, 2), (200, 50)] {
+                assert!(!text(screen, width, height).contains('\u{1b}'));
+            }
+        }
     }
 
     #[test]

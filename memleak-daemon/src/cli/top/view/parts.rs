@@ -4,7 +4,7 @@ use ratatui::{
     Frame,
     layout::{Alignment, Constraint, Rect},
     style::{Color, Style, Stylize},
-    text::{Line, Span},
+    text::{Line, Span, Text},
     widgets::{Row, Table},
 };
 
@@ -45,6 +45,23 @@ pub fn sparkline(values: &[u64]) -> String {
     let width = values.len().min(SPARKLINE_WIDTH.into());
     let value = |at: usize| values[(at + 1) * values.len() / width - 1] as f64;
     (0..width).map(|at| BARS[(value(at) / top * 7.0).round() as usize]).collect()
+}
+
+/// C++ and Rust names are often wider than the terminal.
+pub fn wrap(line: &str, width: u16) -> Vec<Line<'static>> {
+    let characters: Vec<_> = line.chars().collect();
+    characters.chunks(width.max(1).into()).map(String::from_iter).map(Line::from).collect()
+}
+
+/// Draws a text whose first line is its title, from line `scroll` or as near it as it can.
+pub fn page(frame: &mut Frame, area: Rect, heading: Text<'static>, text: &str, scroll: &mut usize) {
+    let mut lines = heading.lines;
+    for (at, line) in text.lines().enumerate() {
+        let pieces = wrap(line, area.width).into_iter();
+        lines.extend(pieces.map(|piece| if at == 0 { piece.bold() } else { piece }));
+    }
+    *scroll = lines.len().saturating_sub(area.height.into()).min(*scroll);
+    frame.render_widget(Text::from(lines.split_off(*scroll)), area);
 }
 
 pub struct Column {

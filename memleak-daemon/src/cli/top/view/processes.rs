@@ -12,7 +12,7 @@ use crate::{
     cli::top::state::State,
     model::trend::span,
     report::text::style,
-    serve::listing::Listed,
+    serve::listing::{Census, Listed, counting},
     units::{self, printable},
 };
 
@@ -39,17 +39,21 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
 fn cells(process: &Listed) -> Vec<Span<'static>> {
     let figure =
         |text: Option<String>| text.filter(|_| process.running).unwrap_or("-".into()).into();
-    let verdict = match &process.trace {
-        Some(trace) => parts::verdict(trace.verdict),
+    let (trace, census) = (process.trace.as_ref(), process.census.as_ref());
+    let verdict = match trace.map(|it| it.verdict).or(census.map(|it| it.verdict)) {
+        Some(verdict) => parts::verdict(verdict),
         None if process.growing => "growing".fg(parts::colour(Color::Yellow)),
         None => Span::default(),
     };
-    let trace = process.trace.as_ref().map(|trace| {
+    let traced = trace.map(|trace| {
         let state = parts::tracing(trace.mode, trace.ended, trace.lost_events);
-        let live = units::bytes(trace.live_bytes as f64);
-        let function = trace.function.as_deref().map(|name| format!(", {}", printable(name)));
-        format!("{}{live}, {state}{}", parts::roughly(trace.mode), function.unwrap_or_default())
+        format!("{}{}, {state}", parts::roughly(trace.mode), style::size(trace.live_bytes))
     });
+    let counted =
+        census.map(|it| format!("{}, {}", style::size(it.used_bytes), counting(it.ended)));
+    let function = trace.and_then(|trace| trace.function.clone());
+    let parts = [traced.or(counted), function, census.and_then(Census::finding)];
+    let state = Vec::from_iter(parts.into_iter().flatten()).join(", ");
     vec![
         process.pid.to_string().into(),
         printable(&process.comm).into_owned().into(),
@@ -58,6 +62,6 @@ fn cells(process: &Listed) -> Vec<Span<'static>> {
         parts::sparkline(&process.anonymous_history).into(),
         figure(process.time_to_limit_seconds.map(span)),
         verdict,
-        trace.unwrap_or_default().into(),
+        printable(&state).into_owned().into(),
     ]
 }

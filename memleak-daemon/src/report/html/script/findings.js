@@ -1,96 +1,38 @@
 // What was found, in plain words. Seeing nothing is never put as there being no leak.
 import { byId, code, fill, h, pill } from "./dom.js";
-import { caller, reveal, state, timeToLimit, update } from "./state.js";
-import { beforeRoot, bytes, label, lostBytes, named, place, plural, roughly, span } from "./words.js";
+import { findingsOf } from "./evidence.js";
+import { reveal, revealType, state, timeToLimit, update } from "./state.js";
+import { bytes, isGrave, named, plural, span } from "./words.js";
 
 const SHOWN_AT_FIRST = 3;
 const SHOWN_AT_MOST = 60;
 const LONGEST_IN_HEADLINE = 48;
 
 /** In the order that they are listed. */
-const KINDS = /** @type {const} */ (["leaking", "unreachable", "suspect", "growing"]);
+const KINDS = /** @type {const} */ (["leaking", "unreachable", "suspect", "allocator", "growing"]);
 
 /** Of one process, and of several. */
 const VERBS = {
   leaking: ["is leaking", "are leaking"],
   unreachable: ["has lost memory", "have lost memory"],
   suspect: ["may be leaking", "may be leaking"],
+  allocator: ["has free memory that its allocator keeps", "have free memory that their allocators keep"],
   growing: ["keeps growing", "keep growing"],
 };
 
-/**
- * @typedef {{ kind: typeof KINDS[number], entry: Entry, name: string, where: string, text: string,
- *   why: string, site: string | null }} Finding
- */
-
-/** @param {Gist} gist @param {number} perSecond @param {number} held */
-function growthText(gist, perSecond, held, subject = "It") {
-  const about = roughly(gist);
-  const holds = `${about}${bytes(held)}`;
-  if (perSecond < 0.5) return `${subject} holds ${holds}.`;
-  return `${subject} grows by ${about}${bytes(perSecond)}/s, or ${about}${bytes(perSecond * 3600)} an hour, and holds ${holds}.`;
-}
-
-/** @param {Entry} entry @param {Process} report @returns {Finding[]} */
-function fromReport(entry, report) {
-  const sites = new Map(report.sites.map((site) => [site.id, site]));
-  return report.groups.flatMap((group) => {
-    const members = group.sites.flatMap((id) => sites.get(id) ?? []);
-    const lost = members.reduce((sum, site) => sum + lostBytes(site), 0);
-    const kind =
-      group.verdict === "leaking" ? "leaking" : lost ? "unreachable" : group.verdict === "suspect" ? "suspect" : null;
-    if (!kind || !members.length) return [];
-    const site = (kind === "unreachable" && members.find(lostBytes)) || members[0];
-    const holder = site.held_by?.find(({ root_kind }) => root_kind !== "unknown");
-    const text = [
-      kind !== "unreachable" && growthText(report, group.growth_bytes_per_second, group.verdict_live_bytes),
-      lost
-        ? `Nothing points to ${roughly(report)}${bytes(lost)} that it allocated.`
-        : holder && `${holder.inferred ? "Probably held" : "Held"} by ${beforeRoot(holder.root_kind)}${holder.root}.`,
-    ];
-    const why = kind === "unreachable" ? "" : group.reason;
-    return {
-      kind,
-      entry,
-      name: label(group.frame),
-      where: place(caller(report, site)),
-      text: text.filter(Boolean).join(" "),
-      why,
-      site: site.id,
-    };
-  });
-}
-
-/** @param {Entry} entry @returns {Finding[]} */
-function findingsOf(entry) {
-  const { report, listed, about } = entry;
-  const found = report ? fromReport(entry, report) : [];
-  const trace = listed?.trace;
-  const bare = { entry, where: "", why: "", site: null };
-  if (!report && trace?.function && (trace.verdict === "leaking" || trace.verdict === "suspect")) {
-    const text = growthText(trace, trace.growth_bytes_per_second, trace.live_bytes, "The process's traced memory");
-    found.push({ ...bare, kind: trace.verdict, name: trace.function, text });
-  }
-  const hidden = report?.filter?.omitted_sites || report?.filter?.suppressed.length;
-  if (!found.length && !hidden && (listed ? listed.growing : timeToLimit(entry) !== null)) {
-    const text = `Its resident memory grows by ${bytes(about.resident_growth_bytes_per_second ?? 0)}/s.`;
-    const why = entry.gist
-      ? "No site in this report is judged to account for it."
-      : `It is not traced. To find out why it grows: sudo memleak attach ${about.pid}`;
-    found.push({ ...bare, kind: "growing", name: about.comm, text, why });
-  }
-  return found;
-}
-
 /** @param {Finding[]} findings gravest first */
 function alarm(findings) {
-  const [{ kind, name, entry }] = findings;
+  const [{ kind, of, name, entry }] = findings;
   const alike = findings.filter((finding) => finding.kind === kind);
   const owners = new Set(alike.map((finding) => finding.entry)).size;
   const [one, many] = VERBS[kind];
   if (owners > 1) return `${owners} processes ${many}`;
+  // A site and a type may well be the same leak.
+  const places = alike.filter((finding) => finding.of === of).length;
   const where =
-    alike.length > 1 ? plural(alike.length, "place") : kind !== "growing" && name.length <= LONGEST_IN_HEADLINE && name;
+    places > 1
+      ? plural(places, of === "type" ? "type" : "place")
+      : of !== "process" && name.length <= LONGEST_IN_HEADLINE && name;
   return `${named(entry)} ${one}${where ? ` in ${where}` : ""}`;
 }
 
@@ -122,10 +64,19 @@ function summary(findings, entries) {
       ? ["Nothing is being traced", [watched, code("sudo memleak attach PID"), " traces one."]]
       : ["This report holds no processes", []];
   }
-  if (entries.some(({ report }) => report?.filter && report.verdict !== "stable" && report.verdict !== "unknown")) {
+  if (entries.some(({ report }) => report?.filter && isGrave(report.verdict))) {
     return ["The filters hide every finding", ["Show the report without them to see what grows."]];
   }
-  if (entries.every(({ report }) => report && !report.sites.length && !report.filter)) {
+  const blind = entries.find(({ report }) => report?.blind_spot);
+  if (blind) return [`${named(blind)} could not be judged`, [`Its blind spot: ${blind.report?.blind_spot}.`]];
+  if (entries.every(({ report }) => report?.census_only && (report.heap?.censuses ?? 0) < 2)) {
+    const heaps = entries.flatMap(({ report }) => report?.heap ?? []);
+    const used = bytes(heaps.reduce((sum, heap) => sum + heap.used_bytes, 0));
+    return heaps.length
+      ? [`${used} of heap is in use`, ["One census cannot tell a leak from a large heap."]]
+      : ["The heap could not be read", ["That says nothing about leaks."]];
+  }
+  if (entries.every(({ report }) => report && !report.sites.length && !report.heap && !report.filter)) {
     return [
       "No allocations were seen",
       ["That says nothing about leaks: the program may have been idle, or may use an allocator that was not probed."],
@@ -139,18 +90,19 @@ function summary(findings, entries) {
     ];
   }
   return [
-    `No site was seen to keep growing in ${longest}`,
+    `No ${traced.every((gist) => gist.census_only) ? "type" : "site"} was seen to keep growing in ${longest}`,
     ["A slower leak, or one in code that did not run, would not have shown."],
   ];
 }
 
 /** @param {Finding} finding @param {boolean} several whether there are other processes */
-function card({ kind, entry, name, where, text, why, site }, several) {
+function card({ kind, of, entry, name, where, text, why, id }, several) {
   const tone = kind === "leaking" || kind === "unreachable" ? "leaking" : "suspect";
-  const context = [where, kind === "growing" ? `PID ${entry.about.pid}` : several && `in ${named(entry)}`]
+  const context = [where, of === "process" ? `PID ${entry.about.pid}` : several && `in ${named(entry)}`]
     .filter(Boolean)
     .join(" ");
-  const attributes = { class: `finding ${tone}`, "data-key": `${entry.key} ${site}`, click: () => reveal(entry, site) };
+  const click = () => (of === "type" || kind === "allocator" ? revealType(entry, id) : reveal(entry, id));
+  const attributes = { class: `finding ${tone}`, "data-key": `${entry.key} ${of} ${id}`, click };
   return h(
     "li",
     {},

@@ -17,7 +17,7 @@ const heldSize = (report, amount) => h("strong", {}, roughly(report) + bytes(amo
  * @param {string | null} id
  * @param {string} name
  */
-function siteLink(entry, id, name) {
+export function siteLink(entry, id, name) {
   if (!entry.report?.sites.some((site) => site.id === id)) return code(name);
   return h("button", { class: "link", "data-key": `to ${id}`, click: () => reveal(entry, id) }, code(name));
 }
@@ -39,6 +39,20 @@ function losses(entry, report, site) {
   return lines;
 }
 
+/** @param {Entry} entry @param {string} about goes before an estimate @param {Holder[]} all @returns {Child[][]} */
+export function holderLines(entry, about, all) {
+  const paths = all
+    .slice(0, HOLDERS_SHOWN)
+    .map(({ root, path, root_kind, bytes: held, via, steps, inferred }) => [
+      h("strong", {}, about + bytes(held)),
+      inferred ? " probably held by " : " held by ",
+      ...rootName(path ?? root, root_kind),
+      ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
+    ]);
+  const more = all.length - paths.length;
+  return [...paths, ...(more ? [[`and ${plural(more, "other root")}`]] : [])];
+}
+
 /** @param {Entry} entry @param {Process} report @param {Site} site */
 export function holders(entry, report, site) {
   if (!site.held_by) {
@@ -48,16 +62,7 @@ export function holders(entry, report, site) {
       " finds what still points to these blocks.",
     );
   }
-  const paths = site.held_by
-    .slice(0, HOLDERS_SHOWN)
-    .map(({ root, root_kind, bytes: held, via, steps, inferred }) => [
-      heldSize(report, held),
-      inferred ? " probably held by " : " held by ",
-      ...rootName(root, root_kind),
-      ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
-    ]);
-  const more = site.held_by.length - paths.length;
-  const lines = [...losses(entry, report, site), ...paths, ...(more ? [[`and ${plural(more, "other root")}`]] : [])];
+  const lines = [...losses(entry, report, site), ...holderLines(entry, roughly(report), site.held_by)];
   return lines.length
     ? h(
         "ul",

@@ -2,6 +2,7 @@
 import { byId, fill, notice } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { drawFlame } from "./flame.js";
+import { drawHeap } from "./heap.js";
 import { drawScan } from "./holders.js";
 import { drawMemory } from "./memory.js";
 import { drawProcess } from "./process.js";
@@ -9,10 +10,12 @@ import { drawProcesses } from "./processes.js";
 import { drawSite } from "./site.js";
 import { drawSites } from "./sites.js";
 import { follow, openSaved } from "./source.js";
-import { chosenEntry, chosenSite, state, update } from "./state.js";
+import { chosenEntry, chosenSite, chosenType, state, update } from "./state.js";
+import { drawType } from "./type.js";
 
 const SEARCHES = /** @type {const} */ ([
   ["process-search", "processTable"],
+  ["type-search", "typeTable"],
   ["site-search", "siteTable"],
 ]);
 
@@ -48,13 +51,23 @@ function draw() {
   const site = entry?.report && chosenSite(entry.report);
   byId("process-card").hidden = !entry;
   byId("traced").hidden = !site;
+  const heap = entry?.report?.heap;
+  const type = heap && chosenType(heap);
+  byId("counted").hidden = !heap;
+  byId("type").hidden = !type;
   if (!entry) return;
   drawProcess(entry);
   drawMemory(entry);
-  if (!entry.report || !site) return;
+  if (!entry.report) return;
+  if (heap) drawHeap(entry, entry.report, heap);
+  if (heap && type) drawType(entry, entry.report, heap, type);
+  // It stands under the sites or, with none, under the types.
+  const column = byId(site ? "sites" : "types").closest("section")?.parentElement;
+  if (byId("scan").parentElement !== column) column?.append(byId("scan"));
+  drawScan(entry, entry.report);
+  if (!site) return;
   drawSites(entry, entry.report);
   drawSite(entry, entry.report, site);
-  drawScan(entry, entry.report);
   drawFlame(entry, entry.report);
 }
 
@@ -74,7 +87,7 @@ for (const [id, table] of SEARCHES) {
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
-  byId(byId("traced").hidden ? "process-search" : "site-search").focus();
+  byId(!byId("traced").hidden ? "site-search" : byId("counted").hidden ? "process-search" : "type-search").focus();
 });
 
 /** @type {{ processes: Process[] } | null} */

@@ -34,7 +34,7 @@ function filterTexts({ filter }) {
       : []),
     ...(filter.suppressed.length
       ? [
-          `Suppressed: ${filter.suppressed.map(({ pattern, sites }) => `${pattern} (${plural(sites, "site")})`).join(", ")}.`,
+          `Suppressed: ${filter.suppressed.map(({ pattern, sites, types }) => `${pattern} (${plural(sites, "site")}${types ? `, ${plural(types, "type")}` : ""})`).join(", ")}.`,
         ]
       : []),
   ];
@@ -43,14 +43,17 @@ function filterTexts({ filter }) {
 /** @param {Process} report */
 function traceParts(report) {
   const facts = [
-    `Traced for ${span(report.duration_seconds)}${report.from_start ? " from its start" : ""}`,
+    `${report.census_only ? "Counted" : "Traced"} for ${span(report.duration_seconds)}${report.from_start ? " from its start" : ""}`,
     report.ended && ending(report),
     `allocator: ${report.allocators.join(", ") || "none found"}`,
-    `estimated overhead ${percent(report.overhead.ratio)}`,
+    report.census_only ? "no probes" : `estimated overhead ${percent(report.overhead.ratio)}`,
     report.executable,
   ];
   return [
     note(facts.filter(Boolean).join(" · ")),
+    report.reason && h("p", {}, pill(report.verdict), " ", report.reason),
+    report.blind_spot && notice("suspect", `Blind spot: ${report.blind_spot}.`),
+    report.ended === "error" && notice("leaking", "The trace could not go on, so the figures end early."),
     report.mode !== "exact" && notice("suspect", estimateText(report)),
     report.lost_events > 0 && notice("leaking", lossText(report)),
     ...report.warnings.map((warning) => notice("suspect", warning)),
@@ -61,7 +64,8 @@ function traceParts(report) {
 /** @param {Entry} entry */
 export function drawProcess(entry) {
   const { gist, report, about } = entry;
-  const mode = gist && (gist.mode === "exact" ? pill("unknown", "exact") : pill("suspect", `${gist.mode}: estimates`));
+  const exact = gist?.census_only ? "census" : "exact";
+  const mode = gist && (gist.mode === "exact" ? pill("unknown", exact) : pill("suspect", `${gist.mode}: estimates`));
   const untraced = () =>
     note(
       gist

@@ -3,7 +3,7 @@ import { sparkline } from "./chart.js";
 import { byId, h, pill } from "./dom.js";
 import { choose, chosenEntry, state, timeToLimit } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, count, ending, rate, roughly, span } from "./words.js";
+import { VERDICTS, bytes, count, ending, growthFigure, rate, roughly, span } from "./words.js";
 
 const PROCESSES_A_PAGE = 6;
 
@@ -33,7 +33,11 @@ function residentLine({ listed, report, gist }) {
 /** @param {Entry} entry */
 function tracing({ gist }) {
   if (!gist) return "only watched";
-  return [gist.lost_events > 0 && `${count(gist.lost_events)} lost`, gist.mode, ending(gist)]
+  return [
+    gist.lost_events > 0 && `${count(gist.lost_events)} lost`,
+    gist.census_only ? "no probes" : gist.mode,
+    ending(gist),
+  ]
     .filter(Boolean)
     .join(", ");
 }
@@ -75,8 +79,14 @@ const PROCESS_COLUMNS = [
     cell: ({ gist, listed }) => (gist ? pill(gist.verdict) : !!listed?.growing && pill("suspect", "growing")),
     order: ({ gist }) => (gist ? VERDICTS.indexOf(gist.verdict) : VERDICTS.length),
   },
-  numbers("Traced growth", 130, (entry) => entry.gist?.growth_bytes_per_second, rate, true),
-  numbers("Traced live", 110, (entry) => entry.gist?.live_bytes, bytes, true),
+  {
+    title: "Live growth",
+    width: 130,
+    number: true,
+    cell: ({ gist }) => (gist ? growthFigure(gist, gist) : h("span", { class: "soft" }, "–")),
+    order: ({ gist }) => gist?.growth_bytes_per_second ?? -Infinity,
+  },
+  numbers("Live", 110, (entry) => entry.gist?.live_bytes, bytes, true),
   numbers("Resident", 100, resident, bytes),
   numbers("Resident growth", 140, residentGrowth, rate),
   {

@@ -4,7 +4,7 @@ import { byId, code, figures, fill, h, note, pill } from "./dom.js";
 import { holders } from "./holders.js";
 import { sameCall } from "./sites.js";
 import { caller } from "./state.js";
-import { bytes, count, label, percent, place, plural, rate, roughly, span } from "./words.js";
+import { atLeast, bytes, count, label, percent, place, plural, rate, roughly, span } from "./words.js";
 
 /** @param {Process} report @param {Site} site */
 function stack(report, site) {
@@ -86,7 +86,8 @@ export function drawSite(entry, report, site) {
     h("div", { class: "bar" }, h("h2", {}, code(label(caller(report, site)))), pill(site.verdict)),
     note(site.reason),
     figures("figures", {
-      [`Growth${margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: about + rate(site.growth_bytes_per_second),
+      [`Growth${margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]:
+        (atLeast(site) || about) + rate(site.growth_bytes_per_second),
       [`Live, in ${about}${plural(site.live_objects, "block")}`]: about + bytes(site.live_bytes),
       [`Allocated, in ${about}${count(site.allocated_objects)}`]: about + bytes(site.allocated_bytes),
       "Reserved only": site.reserved_bytes > 0 && bytes(site.reserved_bytes),

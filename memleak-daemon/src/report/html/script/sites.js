@@ -3,7 +3,7 @@ import { sparkline } from "./chart.js";
 import { code, h, pill } from "./dom.js";
 import { caller, choose, chosenSite, remembered, state } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, count, label, place, rate, roughly } from "./words.js";
+import { VERDICTS, bytes, count, growthFigure, label, place, roughly } from "./words.js";
 
 const SITES_A_PAGE = 15;
 
@@ -56,7 +56,7 @@ function siteColumns(report) {
       cell: (site) => siteName(report, site),
       order: (site) => label(caller(report, site)).toLowerCase(),
     },
-    { title: "Growth", width: 116, number: true, cell: (site) => about + rate(speed(site)), order: speed },
+    { title: "Growth", width: 116, number: true, cell: (site) => growthFigure(report, site), order: speed },
     {
       title: "Live",
       width: 100,

@@ -33,6 +33,12 @@ async function get(path) {
   return response.json();
 }
 
+/** @param {Census} census @returns {Gist} */
+function countedGist(census) {
+  const live = { live_bytes: census.used_bytes, growth_bytes_per_second: census.growth_bytes_per_second ?? 0 };
+  return { ...census, ...live, census_only: true, mode: "exact", lost_events: 0 };
+}
+
 async function refresh() {
   /** @type {Listing} */
   const listing = await get("api/v1/processes");
@@ -40,7 +46,7 @@ async function refresh() {
   const entries = listing.processes.map((listed) => ({
     key: `${listed.pid}`,
     about: listed,
-    gist: listed.trace,
+    gist: listed.trace ?? (listed.census && countedGist(listed.census)),
     report: null,
     listed,
   }));

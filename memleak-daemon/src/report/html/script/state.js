@@ -19,8 +19,10 @@ export const state = {
   intervalSeconds: 0,
   process: address.get("process"),
   site: address.get("site"),
+  type: address.get("type"),
   processTable: freshTable(),
   siteTable: freshTable(),
+  typeTable: freshTable(),
   allFindings: false,
   /** @type {"live_bytes" | "growth_bytes_per_second"} */
   flameOf: "live_bytes",
@@ -34,12 +36,31 @@ export function update(changes = {}) {
   dispatchEvent(new Event("redraw"));
 }
 
-/** @param {Entry} entry @param {string | null} site */
-export function choose(entry, site) {
+/** @param {Entry} entry @param {{ site: string | null } | { type: string | null }} part */
+function choosePart(entry, part) {
   const other = entry.key !== state.process;
-  location.replace(`#${new URLSearchParams({ process: entry.key, ...(site && { site }) })}`);
-  update({ process: entry.key, site, ...(other && { siteTable: freshTable(), zoom: [] }) });
+  const { site, type } = { ...(other ? { site: null, type: null } : state), ...part };
+  location.replace(`#${new URLSearchParams({ process: entry.key, ...(site && { site }), ...(type && { type }) })}`);
+  update({
+    process: entry.key,
+    site,
+    type,
+    ...(other && { siteTable: freshTable(), typeTable: freshTable(), zoom: [] }),
+  });
   if (other) dispatchEvent(new Event("refetch"));
+}
+
+/** @param {Entry} entry @param {string | null} site */
+export const choose = (entry, site) => choosePart(entry, { site });
+
+/** @param {Entry} entry @param {string | null} type */
+export const chooseType = (entry, type) => choosePart(entry, { type });
+
+/** @param {string} id */
+function goTo(id) {
+  const panel = document.getElementById(id);
+  panel?.scrollIntoView({ block: "nearest" });
+  panel?.focus({ preventScroll: true });
 }
 
 /**
@@ -49,15 +70,22 @@ export function choose(entry, site) {
  */
 export function reveal(entry, site) {
   choose(entry, site);
-  const panel = document.getElementById(entry.report ? "site" : "process-card");
-  panel?.scrollIntoView({ block: "nearest" });
-  panel?.focus({ preventScroll: true });
+  goTo(entry.report && site ? "site" : "process-card");
+}
+
+/** The same for a type or, with none, for the heap. @param {Entry} entry @param {string | null} type */
+export function revealType(entry, type) {
+  chooseType(entry, type);
+  goTo(!entry.report ? "process-card" : type ? "type" : "heap");
 }
 
 export const chosenEntry = () => state.entries?.find((entry) => entry.key === state.process) ?? state.entries?.[0];
 
 /** @param {Process} report @returns {Site | undefined} */
 export const chosenSite = (report) => report.sites.find((site) => site.id === state.site) ?? report.sites[0];
+
+/** @param {Heap} heap @returns {Type | undefined} */
+export const chosenType = (heap) => heap.types.find((type) => type.id === state.type) ?? heap.types[0];
 
 /** Null also for a program that is gone, whatever its last trend. @param {Entry} entry */
 export function timeToLimit({ about, listed, gist }) {

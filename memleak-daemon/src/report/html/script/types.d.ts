@@ -2,7 +2,8 @@
 
 type Verdict = "leaking" | "suspect" | "stable" | "unknown";
 type Mode = "exact" | "sampled" | "windowed";
-type Ended = "duration" | "signal" | "exit" | "exec" | "oom";
+type Ended = "duration" | "signal" | "exit" | "exec" | "oom" | "error";
+type Cause = "leak" | "allocator" | "runtime_heap" | "threads" | "mappings" | "files";
 
 interface Frame {
   function: string | null;
@@ -13,11 +14,16 @@ interface Frame {
   offset: number | null;
 }
 
-interface Growing {
+interface Rate {
+  growth_bytes_per_second: number | null;
+  growth_uncertainty_bytes_per_second?: number | null;
+  growth_is_lower_bound?: boolean;
+}
+
+interface Growing extends Rate {
   verdict: Verdict;
   live_bytes: number;
   growth_bytes_per_second: number;
-  growth_uncertainty_bytes_per_second?: number | null;
 }
 
 interface Site extends Growing {
@@ -48,6 +54,7 @@ interface Site extends Growing {
 
 interface Holder {
   root: string;
+  path?: string | null;
   root_kind: string;
   bytes: number;
   via: string[];
@@ -63,8 +70,65 @@ interface Group extends Growing {
   sites: string[];
 }
 
-/** What a report and a listing both say of a trace. */
+interface Referrer {
+  name: string;
+  type: string | null;
+  offset: number | null;
+  share: number;
+}
+
+interface Type extends Growing {
+  id: string;
+  name: string | null;
+  allocator: string;
+  block_bytes: number;
+  smallest_block_bytes: number;
+  largest_block_bytes: number;
+  live_objects: number;
+  growth_objects_per_second: number;
+  reason: string;
+  live_bytes_series: number[];
+  ages: { at_least_seconds: number; live_bytes: number }[];
+  pointed_from: Referrer[];
+  unreachable_bytes: number | null;
+  held_by: Holder[] | null;
+  sites: string[];
+}
+
+/** What a report and a listing both say of a heap. */
+interface HeapGist extends Rate {
+  verdict: Verdict;
+  used_bytes: number;
+  free_resident_bytes: number;
+  remedy: string | null;
+}
+
+interface Heap extends HeapGist {
+  used_objects: number;
+  free_bytes: number;
+  unread_bytes: number;
+  exact: boolean;
+  censuses: number;
+  census_seconds: number;
+  reason: string;
+  series_seconds: number[];
+  used_bytes_series: number[];
+  free_resident_bytes_series: number[];
+  pinned_by: { name: string; objects: number; free_resident_bytes: number }[];
+  types: Type[];
+  omitted: { types: number; leaking_types: number };
+}
+
+interface Census extends HeapGist {
+  ended: Ended | null;
+  duration_seconds: number;
+  cause: Cause | null;
+  type: string | null;
+}
+
+/** What a report and a listing both say of a trace, or of a process that is only counted. */
 interface Gist extends Growing {
+  census_only?: boolean;
   mode: Mode;
   ended: Ended | null;
   duration_seconds: number;
@@ -81,6 +145,11 @@ interface Process extends Gist {
   lost_by_reason: Record<string, number>;
   warnings: string[];
   live_objects: number;
+  reason: string;
+  unexplained_growth: { resident_bytes_per_second: number; bytes_per_second: number } | null;
+  blind_spot: string | null;
+  heap: Heap | null;
+  cause: Cause | null;
   unreachable_bytes: number | null;
   scan: {
     at_seconds: number;
@@ -99,7 +168,7 @@ interface Process extends Gist {
     min_age_seconds: number | null;
     omitted_sites: number;
     omitted_leaking_sites: number;
-    suppressed: { pattern: string; sites: number }[];
+    suppressed: { pattern: string; sites: number; types: number }[];
   } | null;
   resident_growth_bytes_per_second: number | null;
   time_to_limit_seconds: number | null;
@@ -136,6 +205,7 @@ interface Listed {
   limit_bytes: number | null;
   time_to_limit_seconds: number | null;
   trace: (Gist & { function: string | null }) | null;
+  census: Census | null;
 }
 
 interface Listing {
@@ -153,6 +223,18 @@ interface Entry {
   /** Of the daemon's processes, only the chosen one has it. */
   report: Process | null;
   listed: Listed | null;
+}
+
+interface Finding {
+  kind: "leaking" | "unreachable" | "suspect" | "allocator" | "growing";
+  of: "site" | "type" | "process";
+  entry: Entry;
+  name: string;
+  where: string;
+  text: string;
+  why: string;
+  /** Of the site or type, if the report is at hand. */
+  id: string | null;
 }
 
 /** How a table is searched, sorted and paged. */

@@ -3,6 +3,9 @@
 /** Gravest first. @type {Verdict[]} */
 export const VERDICTS = ["leaking", "suspect", "stable", "unknown"];
 
+/** @param {Verdict} verdict */
+export const isGrave = (verdict) => verdict === "leaking" || verdict === "suspect";
+
 /** With a space that does not break. @param {number} amount */
 export function bytes(amount) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
@@ -45,6 +48,13 @@ export function span(seconds) {
 /** What goes before a figure that is an estimate. @param {Gist} gist */
 export const roughly = (gist) => (gist.mode === "exact" ? "" : "≈");
 
+/** What goes before a rate that is only the least that it can be. @param {Rate} speed */
+export const atLeast = (speed, words = "at least ") => (speed.growth_is_lower_bound ? words : "");
+
+/** A rate for a table. @param {Gist} gist @param {Rate} speed */
+export const growthFigure = (gist, speed) =>
+  (atLeast(speed, "≥") || roughly(gist)) + rate(speed.growth_bytes_per_second ?? 0);
+
 /** The function, or module+offset where there is none. @param {Frame | undefined} frame */
 export function label(frame) {
   if (frame?.function) return frame.function;
@@ -75,9 +85,47 @@ export function ending(gist) {
     exit: "exited",
     exec: "ran another program",
     oom: "killed: out of memory",
+    error: "stopped by an error",
   };
-  return gist.ended ? words[gist.ended] : "being traced";
+  if (!gist.ended) return gist.census_only ? "being counted" : "being traced";
+  return gist.census_only && words[gist.ended] === "detached" ? "finished" : words[gist.ended];
 }
+
+/** @param {Cause} cause */
+export const causeText = (cause) =>
+  ({
+    leak: "blocks that are in use",
+    allocator: "memory that was freed, and that the allocator keeps",
+    runtime_heap: "a runtime's own heap",
+    threads: "the stacks of threads",
+    mappings: "memory that was mapped outside the heap",
+    files: "mapped files",
+  })[cause];
+
+/** Its class, or else its size. @param {Type} type */
+export function typeTitle({ name, block_bytes: usual, smallest_block_bytes: least, largest_block_bytes: most }) {
+  if (name !== null) return name;
+  if (least >= most && usual < 100_000) return `${usual}-byte blocks`;
+  const alike = least >= most || bytes(least) === bytes(most);
+  return `blocks of ${alike ? bytes(usual) : `${bytes(least)} to ${bytes(most)}`}`;
+}
+
+/** @param {Referrer} referrer @param {Type} target */
+export function referrerPlace({ name, type, offset }, target) {
+  if (type === target.id) return "each other";
+  if (type === null) return `the global ${name}${offset ? `+${offset}` : ""}`;
+  return offset === null ? name : name.includes("blocks") ? `offset ${offset} of ${name}` : `${name}+${offset}`;
+}
+
+/** What points to most of it, or nothing. @param {Type} type */
+export function typeOrigin(type) {
+  const [first] = type.pointed_from;
+  if (!first || first.share < 0.25) return "";
+  return `${first.share < 0.75 ? "partly " : ""}pointed to from ${referrerPlace(first, type)}`;
+}
+
+/** @param {Type} type */
+export const typeLabel = (type) => [typeTitle(type), typeOrigin(type)].filter(Boolean).join(", ");
 
 /** Spells out the characters that are invisible or could reorder a line. @param {string} text */
 export function printable(text) {

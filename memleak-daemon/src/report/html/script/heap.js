@@ -1,0 +1,100 @@
+// The chosen process's heap, as the census counted it: its totals, the cause, and the table of types.
+import { chart, sparkline } from "./chart.js";
+import { byId, code, figures, fill, h, note, notice, pill } from "./dom.js";
+import { chooseType, chosenType, state } from "./state.js";
+import { drawTable } from "./table.js";
+import { VERDICTS, bytes, causeText, count, plural, rate, span, typeLabel, typeOrigin, typeTitle } from "./words.js";
+
+const TYPES_A_PAGE = 10;
+const PINS_SHOWN = 3;
+
+/** @param {Heap} heap @returns {Column<Type>[]} */
+function typeColumns(heap) {
+  /** @type {(title: string, width: number, order: (type: Type) => number, spell: (value: number) => string) => Column<Type>} */
+  const figure = (title, width, order, spell) => ({ title, width, number: true, cell: (t) => spell(order(t)), order });
+  /** @type {Column<Type>} */
+  const name = {
+    title: "Type",
+    width: null,
+    cell: (type) => [
+      h("div", { class: "clip", title: typeLabel(type) }, code(typeTitle(type))),
+      h("div", { class: "clip soft small" }, typeOrigin(type) || (type.name && `${bytes(type.block_bytes)} each`)),
+    ],
+    order: (type) => typeTitle(type).toLowerCase(),
+  };
+  const sizes = [figure("Live", 100, (t) => t.live_bytes, bytes), figure("Blocks", 90, (t) => t.live_objects, count)];
+  if (heap.censuses < 2) return [name, ...sizes];
+  return [
+    { title: "Verdict", width: 92, cell: (t) => pill(t.verdict), order: (t) => VERDICTS.indexOf(t.verdict) },
+    name,
+    figure("Growth", 116, (type) => type.growth_bytes_per_second, rate),
+    ...sizes,
+    {
+      title: "Trend",
+      width: 80,
+      number: true,
+      cell: (type) => sparkline(type.live_bytes_series, type.verdict, heap.series_seconds),
+      order: (type) => type.growth_bytes_per_second / (type.live_bytes || Infinity),
+    },
+  ];
+}
+
+/** @param {Heap} heap @param {number} width */
+function heapChart({ series_seconds: seconds, used_bytes_series, free_resident_bytes_series }, width) {
+  const layers = [
+    { name: "in use", colour: "#4a86e8", values: used_bytes_series },
+    { name: "free, but resident", colour: "#e3a23b", values: free_resident_bytes_series },
+  ].filter(({ values }) => values.length === seconds.length);
+  return seconds.length > 1 && chart({ seconds, layers }, width, 130, "The heap");
+}
+
+/** @param {Process} report @param {Heap} heap */
+function causeParts({ cause }, { remedy, pinned_by: pins }) {
+  if (cause !== "allocator") return [cause && note(`Cause: ${causeText(cause)}.`)];
+  const pinners = pins
+    .slice(0, PINS_SHOWN)
+    .map(({ name, objects, free_resident_bytes: free }) => `${name} (${plural(objects, "block")}, ${bytes(free)})`);
+  return [
+    notice("suspect", `Cause: ${causeText(cause)}. ${remedy ?? ""}`),
+    pins.length > 0 && note(`The free memory lies between the survivors of ${pinners.join("; ")}.`),
+  ];
+}
+
+/** @param {Entry} entry @param {Process} report @param {Heap} heap */
+export function drawHeap(entry, report, heap) {
+  const { growth_bytes_per_second: growth, growth_uncertainty_bytes_per_second: margin, omitted } = heap;
+  const least = heap.exact ? "" : "at least ";
+  const taken = `${plural(heap.censuses, "census", "censuses")} of ${span(heap.census_seconds)}, with blocks of any age`;
+  fill(
+    byId("heap"),
+    h("div", { class: "bar" }, h("h2", {}, "Heap"), note(taken), heap.censuses > 1 && pill(heap.verdict)),
+    figures("figures", {
+      [`In use, in ${plural(heap.used_objects, "block")}`]: least + bytes(heap.used_bytes),
+      [`Growth${margin && margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: growth !== null && rate(growth),
+      "Free, but resident": bytes(heap.free_resident_bytes),
+      "Free in all": bytes(heap.free_bytes),
+      "Not read": heap.unread_bytes > 0 && bytes(heap.unread_bytes),
+    }),
+    causeParts(report, heap),
+    omitted.types > 0 &&
+      notice(
+        "unknown",
+        `Filters leave out ${plural(omitted.types, "type")}, ${count(omitted.leaking_types)} of them leaking.`,
+      ),
+    heapChart(heap, byId("heap").clientWidth - 32),
+  );
+  const words = state.typeTable.search.toLowerCase().split(" ").filter(Boolean);
+  /** @param {Type} type */
+  const matches = (type) =>
+    words.every((word) => `${type.id} ${type.verdict} ${typeLabel(type)}`.toLowerCase().includes(word));
+  drawTable("types", {
+    columns: typeColumns(heap),
+    rows: heap.types.filter(matches),
+    view: state.typeTable,
+    size: TYPES_A_PAGE,
+    empty: "No type matches.",
+    chosen: chosenType(heap),
+    key: (type) => type.id,
+    pick: (type) => chooseType(entry, type.id),
+  });
+}

@@ -1,0 +1,105 @@
+//! What the page says of a census, and of growth that no site explains.
+
+use std::process::Command;
+
+use memleak_tests::{Child, Program, memleak, run, wait_until};
+use serde_json::{Value, json};
+
+use crate::{
+    browser::Browser,
+    saved::{MARKUP, process, save, site},
+};
+
+fn kind(name: Option<&str>, verdict: &str, live_bytes: u64, growth: f64) -> Value {
+    json!({
+        "id": format!("{live_bytes:016x}"), "name": name, "verdict": verdict, "reason": "as it was counted",
+        "block_bytes": 48, "live_bytes": live_bytes, "live_objects": live_bytes / 48,
+        "growth_bytes_per_second": growth, "live_bytes_series": [live_bytes / 2, live_bytes],
+    })
+}
+
+fn counted(verdict: &str, cause: &str, types: Vec<Value>) -> Value {
+    let heap = json!({
+        "used_bytes": 21 << 20, "free_resident_bytes": 229 << 20, "exact": true, "censuses": 2,
+        "series_seconds": [0, 30], "verdict": verdict, "types": types,
+    });
+    with(process(1, "server", vec![]), json!({"census_only": true, "cause": cause, "heap": heap}))
+}
+
+fn with(mut object: Value, more: Value) -> Value {
+    object.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    object
+}
+
+#[test]
+fn one_real_census_is_no_verdict() {
+    let target = Child::spawn(Program::new("daemon/server.cpp").command().arg("40000"));
+    let heap = || memleak(&["heap", &target.pid().to_string()]);
+    let has_sessions = |mut command: Command| run(&mut command).stdout.contains("Session");
+    wait_until("a session", || has_sessions(heap()));
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("page.html");
+    run(heap().arg("--output").arg(&page)).success();
+    let mut browser = Browser::open(&format!("file://{}", page.display()));
+    assert!(browser.see("#findings", "of heap is in use").contains("cannot tell a leak"));
+    browser.see("#process", "no probes");
+    for key in "/session".chars() {
+        browser.press(&key.to_string());
+    }
+    browser.click("#types tbody tr:first-child", "Session");
+    browser.see("#type h2", "Session");
+    assert_eq!(browser.eval("document.getElementById('traced').hidden"), true);
+}
+
+#[test]
+fn a_finding_leads_to_its_type_or_to_the_remedy() {
+    let held = json!({"held_by": [{"root": "sessions", "root_kind": "global", "bytes": 4800}]});
+    let referrer =
+        json!({"pointed_from": [{"name": MARKUP, "type": "1", "offset": 16, "share": 1}]});
+    let types = vec![
+        with(kind(Some("Session"), "leaking", 4800, 2048.0), held),
+        with(kind(None, "suspect", 960, 48.0), referrer),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let mut browser = Browser::open(&save(&folder, &[counted("leaking", "leak", types)]));
+    browser.see("h1", "server (1) is leaking in Session");
+    browser.see(".finding", "grows by 2.0\u{a0}KiB/s");
+    browser.see("#type .holders", "held by the global sessions");
+    browser.click(".finding", &format!("48-byte blocks, pointed to from {MARKUP}+16"));
+    browser.see("#type h2", "48-byte blocks");
+    assert_eq!(browser.eval("document.images.length"), 0);
+
+    let mut pinned = counted("stable", "allocator", vec![kind(Some("Entry"), "stable", 4800, 0.0)]);
+    pinned["heap"]["remedy"] = json!("Call malloc_trim(0).");
+    pinned["heap"]["pinned_by"] = json!([{"name": "Entry", "objects": 100}]);
+    let folder = tempfile::tempdir().unwrap();
+    browser.go(&save(&folder, &[pinned]));
+    browser.see("h1", "has free memory that its allocator keeps");
+    assert!(browser.see(".finding", "keeps 229.0\u{a0}MiB").contains("malloc_trim"));
+    browser.see("#heap", "survivors of Entry (100 blocks");
+}
+
+#[test]
+fn what_a_trace_could_not_see_or_explain_is_in_the_findings() {
+    let folders = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let unexplained = json!({"unexplained_growth": {"resident_bytes_per_second": 8192, "bytes_per_second": 6144}});
+    let traced = |site| with(process(1, "server", vec![site]), unexplained.clone());
+
+    let quiet = traced(site("stable", 9000, 0.0, &["fill_cache", "main"]));
+    let mut browser = Browser::open(&save(&folders[0], &[quiet]));
+    browser.see("h1", "server (1) may be leaking");
+    assert!(browser.see(".finding", "grows by 8.0\u{a0}KiB/s").contains("no site explains it"));
+
+    let slow = site("leaking", 3000, 2048.0, &["accept_client", "main"]);
+    browser.go(&save(&folders[1], &[traced(with(slow, json!({"growth_is_lower_bound": true})))]));
+    browser.see(".finding", "grows by at least 2.0\u{a0}KiB/s");
+    browser.see(".finding", "leave 6.0\u{a0}KiB/s of that unexplained");
+    browser.see("#sites tbody tr", "≥2.0\u{a0}KiB/s");
+    browser.see("#site .figures", "at least 2.0\u{a0}KiB/s");
+
+    let blind = json!({"blind_spot": "its probes cannot fire", "ended": "error"});
+    let quiet = process(1, "server", vec![site("stable", 9000, 0.0, &["fill_cache", "main"])]);
+    browser.go(&save(&folders[2], &[with(quiet, blind)]));
+    assert!(browser.see("#findings", "could not be judged").contains("its probes cannot fire"));
+    browser.see("#processes", "stopped by an error");
+}
