@@ -81,6 +81,13 @@ fn steers_the_daemon_and_survives_resizing_and_its_restart() {
         target.ask("allocate");
         terminal.see("+1000 B");
 
+        terminal.press(&["t"]);
+        terminal.see("112-byte blocks");
+        terminal.press(&["/", "112-", "Enter", "Enter"]);
+        terminal.see("of the heap");
+        terminal.press(&["t"]);
+        terminal.see("FUNCTION");
+
         terminal.press(&["/", "copy_name", "Enter", "Enter", "s"]);
         terminal.see("two_sites.c:4");
         terminal.see("unreachable");

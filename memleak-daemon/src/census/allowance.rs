@@ -1,7 +1,7 @@
 //! Shares a part of a core among the censuses of any number of processes.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, LazyLock, Mutex},
     time::Duration,
 };
 
@@ -29,9 +29,10 @@ pub(super) struct Claim {
 }
 
 impl Allowance {
-    /// For all that a daemon watches. The rest of its 2% is for judging what the censuses find.
+    /// The one allowance of all that a daemon watches. The rest of its 2% is for reporting.
     pub fn background() -> Self {
-        Self::new(0.018)
+        static ONE: LazyLock<Allowance> = LazyLock::new(|| Allowance::new(0.018));
+        ONE.clone()
     }
 
     /// For a command that someone waits for.

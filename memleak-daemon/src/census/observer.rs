@@ -126,6 +126,11 @@ impl Observer {
         census
     }
 
+    /// Has the allowance pay for other work too.
+    pub fn owe(&mut self, cost: Duration) {
+        self.debt += cost;
+    }
+
     /// On a thread of its own, as any file of the target's may be on a mount that hangs.
     fn read(&self, wanted: Wanted) -> Result<(Result<Census>, Duration)> {
         ensure!(lock(&self.taker).is_some(), Stuck);

@@ -12,6 +12,7 @@ use crate::{
     heap::{Census, Wanted},
     memory::{Watch, read_resident},
     model::{self, Ended, Nanos},
+    pace::thread_time,
     target::{self, Process},
     trend::{History, ResidentLog, seconds},
     verdict::{self, Censuses, Coverage, Evidence, Losses},
@@ -67,6 +68,18 @@ impl Watcher {
     /// How long it is until `poll` has something to do.
     pub fn wait(&self) -> Duration {
         self.observer.wait().min(Duration::from_nanos(self.next_sample.saturating_sub(self.now())))
+    }
+
+    pub fn census_is_due(&self) -> bool {
+        self.observer.wait().is_zero()
+    }
+
+    /// Does `work` at the cost of its allowance.
+    pub fn paying<T>(&mut self, work: impl FnOnce(&Self) -> T) -> T {
+        let before = thread_time();
+        let result = work(self);
+        self.observer.owe(thread_time().saturating_sub(before));
+        result
     }
 
     /// Does what is due, and says whether that was a census. Fails only with `Gone`.

@@ -1,4 +1,4 @@
-//! Starts traces.
+//! Starts traces, and takes on counts.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -6,12 +6,13 @@ use anyhow::{Context, Result, ensure};
 use tracing::{info, warn};
 
 use super::{
+    counter::Counter,
     daemon::{Daemon, Wish},
     ending::{end, finish_ended},
     gate::Gate,
     listing::Origin,
     log::PROMISED,
-    traced::Traced,
+    traced::{Sources, Traced},
     watch::Identity,
 };
 use crate::{
@@ -24,9 +25,9 @@ use crate::{
 pub fn attach_now(daemon: &Daemon, pid: u32, options: Option<Options>) -> Result<Arc<Traced>> {
     let mut gate = daemon.gate.lock();
     let target = match tracing(daemon, pid) {
-        Some((target, session)) => {
+        Some(target) => {
             ensure!(
-                options.is_none_or(|options| options == *session.options()),
+                options.is_none_or(|options| Some(options) == target.options()),
                 "process {pid} is already traced with other options; run `memleak detach \
                  {pid}` first"
             );
@@ -82,8 +83,21 @@ pub fn adopt(daemon: &Daemon, session: Arc<Session>) {
         warn!(pid, "not following a child: {error}");
         session.detach(Ended::Signal);
     } else {
-        admit(daemon, identity, Origin::Fork, session);
+        admit(
+            daemon,
+            Traced::new(identity, Origin::Fork, Sources { session: Some(session), counter: None }),
+        );
         daemon.write_roster();
+    }
+}
+
+/// Takes on a count that has had its first census, unless probes have got there first.
+pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
+    let _gate = daemon.gate.lock();
+    let is_taken = daemon.target(identity.pid).is_some_and(|target| target.is_active());
+    if !is_taken && !daemon.is_left_alone(identity) && !daemon.is_stopping() {
+        let sources = Sources { session: None, counter: Some(counter.into()) };
+        admit(daemon, Traced::new(identity, Origin::Auto, sources));
     }
 }
 
@@ -101,14 +115,14 @@ pub fn has_room(daemon: &Daemon) -> Result<()> {
 }
 
 /// The trace that has probes in `pid`. One that has just lost them is finished on the way.
-fn tracing(daemon: &Daemon, pid: u32) -> Option<(Arc<Traced>, Arc<Session>)> {
+fn tracing(daemon: &Daemon, pid: u32) -> Option<Arc<Traced>> {
     let target = daemon.target(pid)?;
     let session = target.session()?;
     if let Some(why) = session.ended() {
         end(daemon, &target, why);
         return None;
     }
-    Some((target, session))
+    Some(target)
 }
 
 fn attach(
@@ -122,6 +136,17 @@ fn attach(
     ensure!(pid != std::process::id(), "process {pid} is the daemon itself");
     has_room(daemon)?;
     ensure!(identity.is_running(), "process {pid} has exited");
+    // A count goes on beside the probes, since a large heap takes long to judge anew. Children
+    // would inherit the lack of a census.
+    let count = daemon.target(pid).filter(|count| count.is_active());
+    let goes_on = |count: &&Arc<Traced>| {
+        count.identity == identity
+            && count.ended().is_none()
+            && options.census
+            && !options.follow_forks
+    };
+    let counter = count.as_ref().filter(goes_on).and_then(|count| count.sources().counter);
+    let options = &Options { census: options.census && counter.is_none(), ..options.clone() };
     let tracer = gate.tracer().context("the daemon cannot trace");
     let session = tracer.and_then(|tracer| tracer.attach(pid, options)).inspect_err(|_| {
         daemon.attach_errors.fetch_add(1, Ordering::Relaxed);
@@ -130,16 +155,24 @@ fn attach(
     if let Some(earlier) = daemon.archive.resume(identity) {
         session.warn(earlier.gap());
     }
-    Ok(admit(daemon, identity, origin, session))
+    let joined = counter.is_some();
+    let target = Traced::new(identity, origin, Sources { session: Some(session), counter });
+    match count {
+        Some(count) if joined => {
+            let _ending = count.ending.lock();
+            count.finish(Ended::Duration);
+            // The trace's report holds all that the count's did, and replaces its file.
+            let mut earlier = count.state.lock();
+            (target.state.lock().saved, earlier.unsaved_at) = (earlier.saved.take(), None);
+        }
+        Some(count) => end(daemon, &count, Ended::Duration),
+        None => {}
+    }
+    Ok(admit(daemon, target))
 }
 
-fn admit(
-    daemon: &Daemon,
-    identity: Identity,
-    origin: Origin,
-    session: Arc<Session>,
-) -> Arc<Traced> {
-    let target = Arc::new(Traced::new(identity, origin, session));
+fn admit(daemon: &Daemon, target: Traced) -> Arc<Traced> {
+    let (identity, origin, target) = (target.identity, target.origin(), Arc::new(target));
     let mut targets = daemon.targets.lock();
     let earlier = targets.extract_if(.., |earlier| earlier.identity.pid == identity.pid).last();
     targets.push(target.clone());
@@ -147,7 +180,12 @@ fn admit(
     daemon.publish();
     earlier.iter().for_each(|earlier| daemon.archive.save_or_mourn(earlier));
     let report = target.latest();
-    info!(target: PROMISED, comm = &*printable(&report.comm), ?origin, "attached to {}", report.pid);
+    let comm = &*printable(&report.comm);
+    if report.census_only {
+        info!(comm, "counting the heap of {}", report.pid);
+    } else {
+        info!(target: PROMISED, comm, ?origin, "attached to {}", report.pid);
+    }
     target
 }
 

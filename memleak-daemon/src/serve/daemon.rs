@@ -30,6 +30,9 @@ use crate::{
     session::{Notice, Options, Session},
 };
 
+/// A trace that the tracer itself had to stop is begun again after this long.
+const AFTER_FAULT: Duration = Duration::from_secs(60);
+
 #[derive(Clone)]
 pub enum Wish {
     /// Also after an exec.
@@ -47,7 +50,7 @@ pub struct Daemon {
     pub gate: Shared<Gate>,
     /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
     pub expected: Shared<Vec<Arc<Session>>>,
-    /// Traces, running and kept, oldest first. At most one has any PID.
+    /// Traces and counts, running and kept, oldest first. At most one has any PID.
     pub targets: Shared<Vec<Arc<Traced>>>,
     /// What the user last asked for each process. It outranks the selectors.
     pub wishes: Shared<HashMap<Identity, Wish>>,
@@ -91,7 +94,12 @@ impl Daemon {
         self.targets.lock().clone()
     }
 
-    /// The traces that are not finished.
+    /// The traces and counts that are not finished.
+    pub fn active(&self) -> Vec<Arc<Traced>> {
+        self.targets.lock().iter().filter(|target| target.is_active()).cloned().collect()
+    }
+
+    /// Those of them that have probes.
     pub fn running(&self) -> Vec<Arc<Traced>> {
         self.targets.lock().iter().filter(|target| target.session().is_some()).cloned().collect()
     }
@@ -106,6 +114,11 @@ impl Daemon {
 
     pub fn is_left_alone(&self, identity: Identity) -> bool {
         matches!(self.wishes.lock().get(&identity), Some(Wish::LeaveAlone))
+    }
+
+    pub fn has_faulted(&self, identity: Identity) -> bool {
+        let last = self.target(identity.pid).filter(|last| last.identity == identity);
+        last.is_some_and(|last| last.was_cut_short(AFTER_FAULT))
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use tracing::info;
 
-use super::{daemon::Daemon, gate::LINGER, traced::Traced};
-use crate::{model::Ended, units::printable};
+use super::{daemon::Daemon, gate::LINGER, listing::Census, traced::Traced};
+use crate::{
+    model::{Cause, Ended},
+    units::printable,
+};
 
 /// How many finished traces keep their reports in memory.
 const MAX_KEPT: usize = 32;
@@ -13,39 +16,47 @@ const MAX_KEPT: usize = 32;
 /// Takes the probes out if they are still in, and keeps and saves the last report.
 pub fn end(daemon: &Daemon, target: &Arc<Traced>, why: Ended) {
     let _ending = target.ending.lock();
-    let Some(session) = target.session() else { return };
-    session.detach(why);
-    target.finish();
-    let ended = session.ended().unwrap_or(why);
-    drop(session);
-    *daemon.ended.lock().entry(ended).or_default() += 1;
+    if !target.is_active() {
+        return;
+    }
+    target.session().iter().for_each(|session| session.detach(why));
+    target.finish(why);
+    let report = target.latest();
+    let ended = report.ended.unwrap_or(why);
+    if !report.census_only {
+        *daemon.ended.lock().entry(ended).or_default() += 1;
+    }
     daemon.archive.save(target);
     forget_oldest(daemon);
     daemon.write_roster();
     daemon.publish();
     let (pid, gist) = (target.identity.pid, target.gist());
+    let kind = Census::of(&report, false).and_then(|census| census.kind);
     info!(
-        comm = &*printable(&target.latest().comm),
+        comm = &*printable(&report.comm),
         ended = ended.as_str(),
         verdict = gist.verdict.as_str(),
         function = gist.function.as_deref().map(printable).as_deref(),
+        "type" = kind.as_deref().map(printable).as_deref(),
+        cause = report.cause.map(Cause::as_str),
         report = gist.saved_as,
-        "stopped tracing {pid}"
+        "stopped {} {pid}",
+        if report.census_only { "counting" } else { "tracing" }
     );
 }
 
 /// Finishes the traces whose processes have exited or run another program.
 pub fn finish_ended(daemon: &Daemon) {
-    for target in daemon.running() {
-        if let Some(why) = target.session().and_then(|session| session.ended()) {
+    for target in daemon.active() {
+        if let Some(why) = target.ended() {
             end(daemon, &target, why);
         }
     }
 }
 
-/// Ends a trace, and leaves it for the next daemon to take up.
+/// Ends a trace, and leaves it for the next daemon to take up. A count is only ended.
 pub fn hand_over(daemon: &Daemon, target: &Arc<Traced>) {
-    let Some(mut entry) = target.roster_entry() else { return };
+    let Some(mut entry) = target.roster_entry() else { return end(daemon, target, Ended::Signal) };
     daemon.archive.bequeath(entry.clone());
     end(daemon, target, Ended::Signal);
     entry.saved = target.state.lock().saved.clone();
@@ -54,8 +65,10 @@ pub fn hand_over(daemon: &Daemon, target: &Arc<Traced>) {
 
 /// Returns whether it did unload the kernel programs.
 pub fn unload_if_idle(daemon: &Daemon) -> bool {
-    let long_over =
-        |target: &Arc<Traced>| target.state.lock().finished.is_some_and(|at| at.elapsed() > LINGER);
+    let long_over = |target: &Arc<Traced>| {
+        target.latest().census_only
+            || target.state.lock().finished.is_some_and(|at| at.elapsed() > LINGER)
+    };
     let idle = || daemon.targets().iter().all(long_over);
     if !idle() {
         return false;

@@ -121,7 +121,9 @@ pub struct Trace {
     pub duration_seconds: f64,
     pub live_bytes: u64,
     pub growth_bytes_per_second: f64,
-    /// The gravest of its sites' verdicts.
+    /// Whether the rate is only the least that it can be.
+    pub growth_is_lower_bound: bool,
+    /// The process's, on all the evidence.
     pub verdict: Verdict,
     pub leaking_sites: usize,
     /// The function of the first site, if that is leaking or suspect.

@@ -3,7 +3,7 @@
 //! Three threads (`workers`) watch the machine, refresh the reports and save them. Each change is
 //! published as a `snapshot`, which is all that HTTP reads.
 //!
-//! From the top: `run`; `workers`, `control` and `http`; `steer`; `attach`; `ending`; the state in
+//! From the top: `run`; `workers`, `control` and `http`; `steer`; `auto`; `attach`; `ending`; the state in
 //! `daemon`; and its parts, which know nothing of it.
 
 mod accept;
@@ -12,6 +12,7 @@ mod attach;
 mod auto;
 pub mod client;
 mod control;
+mod counter;
 mod daemon;
 mod ending;
 mod gate;

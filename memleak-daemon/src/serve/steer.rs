@@ -12,18 +12,15 @@ use super::{
     attach::{has_room, identify, pick},
     auto::Auto,
     daemon::{Daemon, Wish},
-    ending::end,
     listing::Origin,
     watch::{Identity, Seen},
 };
-use crate::{model::Ended, session::Options, units::printable};
+use crate::{session::Options, units::printable};
 
 /// Attaching to many processes is spread over rounds of this length, so that watching goes on.
 const ROUND: Duration = Duration::from_secs(1);
 /// A process that was caught before it had loaded its allocator can be traced a moment later.
 const FIRST_RETRY: Duration = Duration::from_millis(500);
-/// A trace that the tracer itself had to stop is begun again after this long.
-const AFTER_FAULT: Duration = Duration::from_secs(60);
 const LAST_RETRY: Duration = Duration::from_secs(3600);
 
 pub struct Steer {
@@ -32,8 +29,6 @@ pub struct Steer {
     /// After a failure: when to try again, and how long the wait was.
     retries: HashMap<Identity, (Instant, Duration)>,
     auto: Auto,
-    /// Growing processes for which there was no room, and which have been logged.
-    waiting: HashSet<Identity>,
 }
 
 impl Steer {
@@ -81,16 +76,18 @@ impl Steer {
         let useless = !open_ended && daemon.targets().is_empty() && daemon.wishes.lock().is_empty();
         let fatal = errors.pop_if(|_| useless);
         errors.iter().for_each(|error| warn!("{}", printable(&format!("{error:#}"))));
-        let auto = Auto::new(settings.clone());
-        let (retries, waiting) = Default::default();
-        fatal.map_or(Ok(Self { pinned, retries, auto, waiting }), Err)
+        fatal.map_or(Ok(Self { pinned, retries: HashMap::new(), auto: Auto::new(daemon) }), Err)
+    }
+
+    /// Whether it awaits something that will come before the next pass.
+    pub fn is_waiting(&self) -> bool {
+        self.auto.is_starting()
     }
 
     pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
         let began = Instant::now();
         let running = |identity: &Identity| Seen::find(watched, *identity).is_some();
         self.retries.retain(|identity, _| running(identity));
-        self.waiting.retain(running);
         daemon.wishes.lock().retain(|identity, _| running(identity) || identity.is_running());
 
         let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
@@ -109,12 +106,12 @@ impl Steer {
             }
         }
         if daemon.settings.auto {
-            self.auto_round(daemon, watched);
+            self.auto.round(daemon, watched);
         }
     }
 
     fn wanted(&self, daemon: &Daemon, seen: &Seen) -> Option<(Origin, Options)> {
-        if has_faulted(daemon, seen.identity) {
+        if daemon.has_faulted(seen.identity) {
             return None;
         }
         match daemon.wishes.lock().get(&seen.identity) {
@@ -146,53 +143,4 @@ impl Steer {
             debug!("cannot trace {pid}: {}", printable(&error));
         }
     }
-
-    fn auto_round(&mut self, daemon: &Daemon, watched: &[Seen]) {
-        let mut mine = Vec::new();
-        for target in daemon.running().iter().filter(|target| target.origin() == Origin::Auto) {
-            let growing = Seen::find(watched, target.identity).is_some_and(|it| it.listed.growing);
-            if self.auto.is_done(target.identity, &target.gist(), growing) {
-                end(daemon, target, Ended::Duration);
-                self.auto.cool_down(target.identity, Instant::now());
-            } else {
-                mine.push(target.identity);
-            }
-        }
-        self.auto.retain(&mine);
-
-        let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
-        let interrupted = daemon.archive.earlier();
-        let eligible = watched.iter().filter(|seen| {
-            !traced.contains(&seen.identity)
-                && !daemon.is_left_alone(seen.identity)
-                && daemon.selection.may_pick(seen)
-        });
-        let was_mine = |seen: &Seen| {
-            interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
-        };
-        let suspects = eligible
-            .filter(|seen| seen.listed.growing || was_mine(seen))
-            .filter(|seen| !has_faulted(daemon, seen.identity));
-        // Children would stay traced after their parent, and those that grow are picked anyway.
-        let options = Options { follow_forks: false, ..daemon.options.clone() };
-        for identity in self.auto.choose(suspects, mine.len(), Instant::now()) {
-            if !Seen::read(identity).is_some_and(|now| daemon.selection.may_pick(&now)) {
-                continue;
-            }
-            let full = has_room(daemon).is_err();
-            let Err(error) = pick(daemon, identity, Origin::Auto, &options) else { continue };
-            if !full {
-                self.auto.cool_down(identity, Instant::now());
-            }
-            if !full || self.waiting.insert(identity) {
-                let error = format!("{error:#}");
-                warn!("cannot trace {}, which is growing: {}", identity.pid, printable(&error));
-            }
-        }
-    }
-}
-
-fn has_faulted(daemon: &Daemon, identity: Identity) -> bool {
-    let last = daemon.target(identity.pid).filter(|last| last.identity == identity);
-    last.is_some_and(|last| last.was_cut_short(AFTER_FAULT))
 }

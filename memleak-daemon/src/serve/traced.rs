@@ -1,11 +1,14 @@
-//! One trace: its session while it runs, and its latest report.
+//! One trace, or one count with no probes: what feeds it while it runs, and its latest report.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
+use anyhow::Result;
+
 use super::{
+    counter::{self, Counter},
     listing::{Origin, Trace},
     shared::Shared,
     store::roster::Entry,
@@ -13,7 +16,8 @@ use super::{
 };
 use crate::{
     model::{Ended, Process, Verdict},
-    session::Session,
+    report::filter::drop_younger,
+    session::{Options, Session},
 };
 
 pub struct Traced {
@@ -36,28 +40,74 @@ pub struct State {
     /// When that was, if it failed.
     pub unsaved_at: Option<Instant>,
     pub finished: Option<Instant>,
-    session: Option<Arc<Session>>,
+    sources: Sources,
+}
+
+/// Both are there when probes were added to a count. Neither is once it is finished.
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub session: Option<Arc<Session>>,
+    pub counter: Option<Arc<Counter>>,
+}
+
+impl Sources {
+    fn report(&self, min_age: Duration) -> Result<Option<Process>> {
+        let mut counted =
+            self.counter.as_ref().and_then(|it| it.report()).map(Arc::unwrap_or_clone);
+        counted.iter_mut().try_for_each(|counted| drop_younger(counted, min_age))?;
+        let Some(mut trace) = self.session.as_ref().map(|it| it.report(min_age)) else {
+            return Ok(counted);
+        };
+        counted.into_iter().for_each(|counted| counter::join(&mut trace, counted));
+        Ok(Some(trace))
+    }
+
+    /// With no least age, there is nothing to fail.
+    fn whole_report(&self) -> Option<Arc<Process>> {
+        self.report(Duration::ZERO).ok().flatten().map(Arc::new)
+    }
 }
 
 impl Traced {
-    pub fn new(identity: Identity, origin: Origin, session: Arc<Session>) -> Self {
+    pub fn new(identity: Identity, origin: Origin, sources: Sources) -> Self {
         let state = State {
             origin,
-            report: Arc::new(session.report(Duration::ZERO)),
+            report: sources.whole_report().unwrap_or_default(),
             baseline: None,
             saved: None,
             age_at_save: Duration::ZERO,
             unsaved_at: None,
             finished: None,
-            session: Some(session),
+            sources,
         };
         let (ending, reporting) = Default::default();
         Self { identity, state: Shared::new(state), ending, reporting }
     }
 
-    /// None once the trace is finished.
+    pub fn sources(&self) -> Sources {
+        self.state.lock().sources.clone()
+    }
+
+    /// None for a count, and once the trace is finished.
     pub fn session(&self) -> Option<Arc<Session>> {
-        self.state.lock().session.clone()
+        self.sources().session
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.state.lock().finished.is_none()
+    }
+
+    /// Why it has ended by itself, if it has and is not yet finished.
+    pub fn ended(&self) -> Option<Ended> {
+        let Sources { session, counter } = self.sources();
+        session.map_or_else(|| counter?.report()?.ended, |session| session.ended())
+    }
+
+    /// How it is traced. A census beside the session stands for the session's own.
+    pub fn options(&self) -> Option<Options> {
+        let Sources { session, counter } = self.sources();
+        let options = session?.options().clone();
+        Some(Options { census: options.census || counter.is_some(), ..options })
     }
 
     pub fn origin(&self) -> Origin {
@@ -71,30 +121,47 @@ impl Traced {
     /// A report of this moment, or the last one of a finished trace.
     pub fn refresh(&self) -> Arc<Process> {
         let _reporting = self.reporting.lock();
-        if let Some(session) = self.session() {
-            let report = Arc::new(session.report(Duration::ZERO));
+        if let Some(report) = self.sources().whole_report() {
             self.state.lock().report = report;
         }
         self.latest()
     }
 
-    /// Takes the last report of an ended session, and lets go of it.
-    pub fn finish(&self) {
-        self.refresh();
+    /// The same, counting only blocks of this age.
+    pub fn report(&self, min_age: Duration) -> Result<Process> {
+        if !min_age.is_zero()
+            && let Some(report) = self.sources().report(min_age)?
+        {
+            return Ok(report);
+        }
+        let mut report = Process::clone(&self.refresh());
+        drop_younger(&mut report, min_age)?;
+        Ok(report)
+    }
+
+    /// Takes the last report, and lets go of its sources. A session must have ended first.
+    pub fn finish(&self, why: Ended) {
+        let _reporting = self.reporting.lock();
+        let sources = self.sources();
+        let mut report = sources.whole_report().unwrap_or_else(|| self.latest());
+        if report.ended.is_none() {
+            Arc::make_mut(&mut report).ended = Some(why);
+        }
         let mut state = self.state.lock();
-        (state.finished, state.session) = (Some(Instant::now()), None);
+        (state.report, state.finished, state.sources) =
+            (report, Some(Instant::now()), Sources::default());
     }
 
     /// Whether it was stopped `within` this time, while its program ran on.
     pub fn was_cut_short(&self, within: Duration) -> bool {
         let state = self.state.lock();
-        state.report.ended == Some(Ended::Signal)
+        matches!(state.report.ended, Some(Ended::Signal | Ended::Error))
             && state.finished.is_some_and(|at| at.elapsed() < within)
     }
 
     pub fn roster_entry(&self) -> Option<Entry> {
+        let options = self.options()?;
         let state = self.state.lock();
-        let options = state.session.as_ref()?.options().clone();
         let (origin, saved) = (state.origin, state.saved.clone());
         Some(Entry { identity: self.identity, origin, options, saved })
     }
@@ -115,6 +182,7 @@ impl Traced {
             duration_seconds: report.duration_seconds,
             live_bytes: report.live_bytes,
             growth_bytes_per_second: report.trend.growth_bytes_per_second,
+            growth_is_lower_bound: report.trend.growth_is_lower_bound,
             verdict: report.trend.verdict,
             leaking_sites: report.sites.partition_point(|site| site.verdict == Verdict::Leaking),
             function: finding.map(|site| site.function()),

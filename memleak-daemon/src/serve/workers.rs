@@ -77,7 +77,7 @@ impl Drop for Workers {
         drop(daemon.gate.lock());
         // Side by side, since closing a probe takes a grace period.
         thread::scope(|scope| {
-            for target in daemon.running() {
+            for target in daemon.active() {
                 scope.spawn(move || hand_over(daemon, &target));
             }
         });
@@ -100,7 +100,7 @@ fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration 
     if due {
         daemon.publish();
     }
-    if due || selecting {
+    if due || selecting || steer.is_waiting() {
         steer.round(daemon, &daemon.watched());
     }
     watcher.until_pass().min(GLANCE)
@@ -109,7 +109,7 @@ fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration 
 /// Keeps the reports fresh: within an interval, unless that would take over a fifth of a core.
 fn report(daemon: &Daemon) -> Duration {
     let worked = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
-    let (began, before, targets) = (Instant::now(), worked(), daemon.running());
+    let (began, before, targets) = (Instant::now(), worked(), daemon.active());
     for target in targets.iter().take_while(|_| !daemon.is_stopping()) {
         target.refresh();
     }
@@ -132,7 +132,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
     }
     finish_ended(daemon);
     let mut saved = false;
-    for target in daemon.running() {
+    for target in daemon.active() {
         // A young trace is saved each time its age doubles, so that a crash loses at most half.
         let then = target.state.lock().age_at_save;
         let wait = then.max(daemon.interval()).min(daemon.settings.save_interval);
@@ -141,7 +141,7 @@ fn save(daemon: &Daemon, notices: &Receiver<Notice>) -> Duration {
             saved = true;
         }
     }
-    for target in daemon.targets().iter().filter(|target| target.session().is_none()) {
+    for target in daemon.targets().iter().filter(|target| !target.is_active()) {
         let unsaved_at = target.state.lock().unsaved_at;
         if unsaved_at.is_some_and(|at| at.elapsed() > daemon.settings.save_interval) {
             daemon.archive.save(target);

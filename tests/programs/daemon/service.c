@@ -2,14 +2,18 @@
 //   leak COUNT SIZE   forgets blocks at once
 //   drip SIZE         forgets a block every 5 ms from then on
 //   seep SIZE         the same, from another function
+//   map SIZE          the same, with mappings
+//   hoard SIZE        touches SIZE more of the heap every 5 ms, and frees it to an allocator that keeps it
 //   sites COUNT       forgets a block from each of COUNT stacks, up to 1,024
 //   hog               allocates until it is killed
 //   hold              keeps a block of text in a global, and answers with its address
 //   rename            takes a name that is unfit for a label or a terminal
 //   fork              starts a child that leaks, and answers with its PID
 //   exec              runs itself again
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "clock.h"
@@ -32,6 +36,20 @@ SITE void *seep_blocks(void *size) {
         memset(keep(malloc((size_t)size)), 2, (size_t)size);
 }
 
+SITE void *map_pages(void *size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    for (uint64_t due = now();; sleep_until(due += 5 * MILLISECOND))
+        memset(keep(mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, flags, -1, 0)), 3, (size_t)size);
+}
+
+SITE void *hoard_memory(void *size) {
+    size_t step = (size_t)size, total = step;
+    for (uint64_t due = now();; sleep_until(due += 5 * MILLISECOND)) {
+        char *block = keep(malloc(total += step));
+        free((char *)keep(memset(block + total - step, 4, step)) - (total - step));
+    }
+}
+
 // Each bit of `path` chooses between two calls, so each path is a stack of its own.
 SITE void *branch(size_t path, int depth) {
     if (!depth) return keep(malloc(64));
@@ -50,6 +68,13 @@ SITE void hold_text(void) { held_text = strcpy(keep(malloc(64)), "swordfish"); }
 static void start(void *(*function)(void *)) {
     pthread_t thread;
     pthread_create(&thread, NULL, function, (void *)argument(1));
+}
+
+static void hoard(void) {
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_MAX, 0);
+    mallopt(M_TRIM_THRESHOLD, -1);
+    start(hoard_memory);
 }
 
 static int start_child(void) {
@@ -75,6 +100,8 @@ int main(int count, char **words) {
         if (command_is("leak")) leak_blocks(argument(1), argument(2));
         else if (command_is("drip")) start(drip_blocks);
         else if (command_is("seep")) start(seep_blocks);
+        else if (command_is("map")) start(map_pages);
+        else if (command_is("hoard")) hoard();
         else if (command_is("sites")) for (size_t n = argument(1); n--;) branch(n, 10);
         else if (command_is("hog")) hog_memory();
         else if (command_is("rename")) prctl(PR_SET_NAME, "a\"\\\n) \x1b[31m\xff}");

@@ -1,4 +1,4 @@
-//! What the daemon costs: watching, being scraped, and outliving many targets.
+//! What the daemon costs: watching, counting heaps, being scraped, and outliving many targets.
 
 use std::{
     process::{Command, Stdio},
@@ -6,11 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memleak_tests::{Child, Daemon, Program, in_pid_namespace, wait_until};
+use memleak_tests::{Child, Daemon, Program, Report, in_pid_namespace, wait_until};
 use procfs::process::Process;
 
 fn main() {
-    let parts: [(&str, fn()); 3] = [("watch", watch), ("scrape", scrape), ("churn", churn)];
+    let parts: [(&str, fn()); 4] =
+        [("watch", watch), ("count", count), ("scrape", scrape), ("churn", churn)];
     let chosen: Vec<_> = std::env::args().skip(1).collect();
     in_pid_namespace(|| {
         for (name, part) in parts {
@@ -69,6 +70,44 @@ fn watch() {
     println!("  {:.2}% of a core, {:.1} MiB resident", 100.0 * share, after.resident_mib);
     for mut sleeper in sleepers {
         let _ = (sleeper.kill(), sleeper.wait());
+    }
+}
+
+/// The heaps' growth is their allocator's, so `--auto` goes on counting them and places no probes.
+fn count() {
+    const SETTLING: Duration = Duration::from_secs(10);
+    const MEASURED: Duration = Duration::from_secs(60);
+    println!("--auto counting heaps at --interval 1s, for {} s from the start", MEASURED.as_secs());
+    for (heaps, blocks) in [(0, 0), (1, 5_000_000), (8, 500_000), (8, 1000)] {
+        let mut targets: Vec<_> =
+            (0..heaps).map(|_| Program::new("daemon/service.c").start()).collect();
+        for target in &mut targets {
+            target.ask(&format!("leak {blocks} 200"));
+            target.ask("hoard 2000");
+        }
+        let daemon = Daemon::start(&["--auto", "--interval", "1s", "--exclude-name", "^bench"]);
+        let (before, began) = (Usage::of(&daemon), Instant::now());
+        // A census is paid for by the rest that follows it, so the first are left out of one figure.
+        sleep(SETTLING);
+        wait_until("each heap to be counted", || {
+            daemon.get("/metrics").contains(&format!("memleak_counted_processes {heaps}\n"))
+        });
+        let (settled, settled_at) = (Usage::of(&daemon), Instant::now());
+        sleep(MEASURED.saturating_sub(began.elapsed()));
+        let after = Usage::of(&daemon);
+        let share = |from: &Usage, at: Instant| {
+            100.0 * (after.cpu_seconds - from.cpu_seconds) / at.elapsed().as_secs_f64()
+        };
+        let (whole, later) = (share(&before, began), share(&settled, settled_at));
+        let report = Report::parse(&daemon.get("/api/v1/report"));
+        let censuses: u64 =
+            report.processes.iter().filter_map(|it| it["heap"]["censuses"].as_u64()).sum();
+        assert!(!daemon.child.stderr().contains("attached to"), "{}", daemon.child.stderr());
+        println!(
+            "  {heaps} heaps of {blocks:>7} blocks: {whole:.2}% of a core ({later:.2}% after the first \
+             censuses), {censuses} censuses, {:.1} MiB resident",
+            after.resident_mib
+        );
     }
 }
 

@@ -1,10 +1,10 @@
 //! `--auto`.
 
-use std::{fs, process::Command};
+use std::process::Command;
 
-use memleak_tests::{Child, Daemon, Program, in_pid_namespace};
+use memleak_tests::{Child, Program, in_pid_namespace};
 
-use crate::support::{Home, pid_label, report, series, service};
+use crate::support::{Home, auto, is_probed, pid_label, report, series, service};
 
 #[test]
 fn finds_the_one_leak_among_200_quiet_processes() {
@@ -18,10 +18,7 @@ fn finds_the_one_leak_among_200_quiet_processes() {
         let mut leaker = service().start();
         leaker.ask("drip 4000");
 
-        // The test itself grows as it starts the others.
-        let spared = "^(precious|daemon-.*)$";
-        let mut daemon =
-            Daemon::start(&["--auto", "--interval", "200ms", "--exclude-name", spared]);
+        let mut daemon = auto(&["--exclude-name", "^precious$"]);
         others[0].ask("leak 100 100000");
         let line = daemon.child.wait_for_stderr(&format!("stopped tracing {}", leaker.pid()));
         assert!(line.contains("leaking") && line.contains("drip_blocks"), "{line}");
@@ -32,17 +29,16 @@ fn finds_the_one_leak_among_200_quiet_processes() {
         let scrape = daemon.get("/metrics");
         let labels = [&pid_label(&leaker), "function=\"drip_blocks\""];
         assert_eq!(series(&scrape, "memleak_site_leaking", &labels), [1.0]);
+        let labels = [&pid_label(&leaker), "type=\"4016-byte blocks\""];
+        assert_eq!(series(&scrape, "memleak_type_leaking", &labels), [1.0]);
         assert_eq!(series(&scrape, "memleak_traced_processes", &[]), [0.0]);
         assert_eq!(series(&scrape, "memleak_omitted_processes", &[]).len(), 1);
         assert_eq!(series(&scrape, "memleak_threads", &[]).len(), 201);
 
-        // The kernel leaves this mapping in any process that has hit a probe.
-        let probed = |process: &Child| {
-            fs::read_to_string(format!("/proc/{}/maps", process.pid()))
-                .unwrap()
-                .contains("[uprobes")
-        };
-        assert!(probed(&leaker) && !others.iter().any(probed));
+        assert!(is_probed(&leaker) && !others.iter().any(is_probed));
+        let log = daemon.child.stderr();
+        assert_eq!(log.matches("counting the heap").count(), 1, "{log}");
+        assert!(log.find("counting the heap") < log.find("attached to"), "{log}");
         assert_eq!(daemon.child.stderr().matches("attached to").count(), 1);
     });
 }

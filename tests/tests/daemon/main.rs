@@ -1,6 +1,7 @@
 //! `memleak daemon` and its clients.
 
 mod auto;
+mod census;
 mod cgroup;
 mod commands;
 mod evidence;

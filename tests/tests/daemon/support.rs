@@ -19,6 +19,17 @@ pub fn service() -> Program {
     Program::new("daemon/service.c")
 }
 
+/// For use inside a PID namespace. It spares the test itself, which grows as it starts the others.
+pub fn auto(options: &[&str]) -> Daemon {
+    let usual = ["--auto", "--interval", "200ms", "--exclude-name", "^daemon-"];
+    Daemon::start(&[&usual, options].concat())
+}
+
+/// The kernel leaves this mapping in any process that has hit a probe.
+pub fn is_probed(process: &Child) -> bool {
+    fs::read_to_string(format!("/proc/{}/maps", process.pid())).unwrap().contains("[uprobes")
+}
+
 pub fn deployed(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../deploy").join(file)
 }

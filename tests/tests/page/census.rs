@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Program, memleak, run, wait_until};
+use memleak_tests::{Child, Daemon, Program, in_pid_namespace, memleak, run, wait_until};
 use serde_json::{Value, json};
 
 use crate::{
@@ -49,6 +49,22 @@ fn one_real_census_is_no_verdict() {
     browser.click("#types tbody tr:first-child", "Session");
     browser.see("#type h2", "Session");
     assert_eq!(browser.eval("document.getElementById('traced').hidden"), true);
+}
+
+#[test]
+fn the_served_page_shows_a_process_that_is_only_counted() {
+    in_pid_namespace(|| {
+        let mut target = Program::new("daemon/service.c").start();
+        target.ask("hoard 20000");
+        // The browser and the test grow too.
+        let others = "^([^s]|s[^e])";
+        let daemon = Daemon::start(&["--auto", "--interval", "200ms", "--exclude-name", others]);
+        let mut browser = Browser::open(&format!("http://{}/", daemon.address));
+        browser.see("h1", "has free memory that its allocator keeps");
+        browser.click("#processes tbody tr", "no probes, being counted");
+        browser.see("#heap .notice", "malloc_trim");
+        browser.see("#types tbody tr", "blocks");
+    });
 }
 
 #[test]

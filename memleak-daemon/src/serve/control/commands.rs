@@ -8,7 +8,6 @@ use super::{replies::Replies, scanning};
 use crate::{
     memory::read_categories,
     model::{Ended, Process, Report, memory::CategoryPoint},
-    report::filter::drop_younger,
     serve::{
         attach::attach_now,
         daemon::{Daemon, Wish},
@@ -30,18 +29,18 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             // Also when the trace has just ended in an exec, and would begin again.
             let target = known(daemon, pid)?;
             daemon.wishes.lock().insert(target.identity, Wish::LeaveAlone);
-            live(&target)?;
+            active(&target)?;
             end(daemon, &target, Ended::Signal);
             line(&target)
         }
         Request::Report { pid, min_age } => {
-            let each = chosen(daemon, pid)?.into_iter().map(|target| report(&target, min_age));
+            let each = chosen(daemon, pid)?.into_iter().map(|target| target.report(min_age));
             replies.done(Report::new(each.collect::<Result<_>>()?))
         }
         Request::Stack { site, pid } => replies.done(stack(&chosen(daemon, pid)?, &site)?),
         Request::Baseline { pid } => {
             let target = known(daemon, pid)?;
-            live(&target)?;
+            active(&target)?;
             let now = Arc::new(with_categories(&target));
             target.state.lock().baseline = Some(now);
             line(&target)
@@ -51,11 +50,8 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             let baseline = target.state.lock().baseline.clone().with_context(|| {
                 format!("process {pid} has no baseline; set one with `memleak baseline {pid}`")
             })?;
-            let now = if sites_only {
-                report(&target, Duration::ZERO)?
-            } else {
-                with_categories(&target)
-            };
+            let now =
+                if sites_only { target.report(Duration::ZERO)? } else { with_categories(&target) };
             let both = [Process::clone(&baseline), now];
             replies.done(both.map(|process| Report::new(vec![process])))
         }
@@ -64,7 +60,7 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             scanning::scan(&*live(&target)?, &options, &exports, replies)?;
             target.refresh();
             daemon.publish();
-            replies.done(Report::new(vec![report(&target, min_age)?]))
+            replies.done(Report::new(vec![target.report(min_age)?]))
         }
         Request::Inspect { pid, query } => {
             let session = live(&*known(daemon, pid)?)?;
@@ -85,27 +81,26 @@ fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Traced>> {
     daemon.target(pid).with_context(remedy)
 }
 
+fn active(target: &Traced) -> Result<()> {
+    let pid = target.identity.pid;
+    ensure!(
+        target.is_active(),
+        "process {pid} is no longer traced; `memleak report {pid}` has its last report, \
+         and `memleak attach {pid}` starts anew"
+    );
+    Ok(())
+}
+
 fn live(target: &Traced) -> Result<Arc<Session>> {
     let pid = target.identity.pid;
+    active(target)?;
     target.session().with_context(|| {
-        format!(
-            "process {pid} is no longer traced; `memleak report {pid}` has its last report, \
-             and `memleak attach {pid}` starts anew"
-        )
+        format!("process {pid} is only counted, and this needs probes; run `memleak attach {pid}`")
     })
 }
 
 fn chosen(daemon: &Daemon, pid: Option<u32>) -> Result<Vec<Arc<Traced>>> {
     pid.map_or_else(|| Ok(daemon.targets()), |pid| Ok(vec![known(daemon, pid)?]))
-}
-
-fn report(target: &Traced, min_age: Duration) -> Result<Process> {
-    if let Some(session) = target.session().filter(|_| !min_age.is_zero()) {
-        return Ok(session.report(min_age));
-    }
-    let mut process = Process::clone(&target.refresh());
-    drop_younger(&mut process, min_age)?;
-    Ok(process)
 }
 
 /// A report whose memory by category is of this moment too, and not of the last interval.

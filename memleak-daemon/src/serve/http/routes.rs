@@ -81,7 +81,7 @@ async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -
         let remedy = "`seconds` is not supported; fetch two profiles, and use pprof's -base\n";
         return (StatusCode::BAD_REQUEST, remedy).into_response();
     }
-    let Some(targets) = choose(&daemon, choice.pid, Daemon::running) else { return not_traced() };
+    let Some(targets) = choose(&daemon, choice.pid, Daemon::active) else { return not_traced() };
     let route = if matches!(view, View::InUse) { "heap" } else { "allocs" };
     let render = move |_: &Daemon| report::pprof::encode(&latest(&targets), view);
     rendered(daemon, (route, choice.pid), "application/octet-stream", render).await

@@ -53,11 +53,11 @@ impl Exporter {
         let (mut sheet, watched) = (Sheet::default(), figures.watched);
         let (mut shown, mut gone) = (Vec::new(), Vec::new());
         for target in figures.targets {
-            if target.session().is_none() && !target.identity.is_running() {
+            if !target.is_active() && !target.identity.is_running() {
                 gone.push(target.identity);
-            } else if target.session().is_some() || target.origin() == Origin::Auto {
+            } else if target.is_active() || target.origin() == Origin::Auto {
                 let process = listed(target, watched);
-                if process.traced() || finding_stands(settings, target, &process) {
+                if target.is_active() || finding_stands(settings, target, &process) {
                     shown.push((target.identity, process, target.latest()));
                 }
             }
@@ -122,6 +122,8 @@ fn own_series(sheet: &mut Sheet, figures: &Figures) -> Result<()> {
     sheet.add(&sheet::BUILD, &[env!("CARGO_PKG_VERSION"), revision], 1.0)?;
     let running = figures.targets.iter().filter(|target| target.session().is_some());
     sheet.add(&sheet::TRACED, &[], running.count() as f64)?;
+    let counted = |target: &&Arc<Traced>| target.is_active() && target.latest().heap.is_some();
+    sheet.add(&sheet::COUNTED, &[], figures.targets.iter().filter(counted).count() as f64)?;
     sheet.add(&sheet::WRITABLE, &[], f64::from(figures.can_save))?;
     sheet.add(&sheet::ATTACH_ERRORS, &[], figures.attach_errors as f64)?;
     let mut ended = figures.ended.iter();

@@ -27,6 +27,7 @@ metrics! {
     BUILD = "build_info" [version, revision] "Always 1.";
     WATCHED = "watched_processes" [] "Processes that the daemon sees.";
     TRACED = "traced_processes" [] "Processes that have probes in them.";
+    COUNTED = "counted_processes" [] "Processes whose heaps are being counted, with probes or without.";
     OMITTED = "omitted_processes" [] "Watched processes left out by metrics.max_processes.";
     ATTACH_ERRORS = "attach_errors_total" [] "Attempts to attach that failed.";
     ENDED = "traces_ended_total" [reason] "Traces that have ended.";

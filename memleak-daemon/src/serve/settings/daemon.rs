@@ -51,9 +51,10 @@ settings! {
 
         auto: bool = "auto.enabled", value::switch,
             flag selector("auto", "BOOL",
-                "Trace whichever process keeps growing, until there is a verdict")
+                "Count the heap of whichever process keeps growing, and trace it if its blocks do")
                 .num_args(0..=1).require_equals(true).default_missing_value("true");
         auto_max_traced: usize = "auto.max_traced", value::traced, default "2";
+        auto_max_counted: usize = "auto.max_counted", value::traced, default "8";
         /// The least rise, in bytes, that counts as growing.
         min_growth: u64 = "auto.min_growth", parse_size, default "256KiB";
         auto_max_duration: Duration = "auto.max_duration", value::period, default "10m";

@@ -33,7 +33,8 @@ pub fn of_trace(process: &Process) -> Text<'static> {
         process.overhead.ratio * 100.0,
         if process.mode == Mode::Exact { "" } else { "; ~ marks an estimate" },
     );
-    with_warnings([summary.into()], process)
+    let reason = printable(&process.trend.reason).into_owned();
+    with_warnings([summary.into(), reason.into()], process)
 }
 
 pub fn of_heap(process: &Process, width: u16) -> Text<'static> {

@@ -55,9 +55,14 @@ fn cells(detail: &Detail, site: &Site) -> Vec<Span<'static>> {
     // Sites that share a function differ in who calls it.
     let callers = site.frames.iter().skip_while(|frame| Some(*frame) != site.caller());
     let names: Vec<_> = callers.take(4).map(|frame| frame.label()).collect();
+    let growth = style::rate(site.growth_bytes_per_second, None);
     vec![
         parts::verdict(site.verdict),
-        figure(style::rate(site.growth_bytes_per_second, None)),
+        if site.trend.growth_is_lower_bound {
+            format!("≥{growth}").into()
+        } else {
+            figure(growth)
+        },
         figure(units::bytes(site.live_bytes as f64)),
         figure(fourth),
         parts::sparkline(&site.trend.live_bytes_series).into(),
