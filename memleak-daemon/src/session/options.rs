@@ -26,6 +26,8 @@ pub struct Options {
     pub follow_forks: bool,
     /// Regular expressions for functions that are not to be blamed.
     pub wrappers: Vec<String>,
+    /// Whether to take the census of the heap too.
+    pub census: bool,
     pub interval: Duration,
     /// Steps start this short and lengthen to `interval`, for a run of unknown length.
     pub first_interval: Option<Duration>,
@@ -51,6 +53,7 @@ impl Default for Options {
             depth: 128,
             follow_forks: false,
             wrappers: Vec::new(),
+            census: true,
             interval: Duration::from_secs(5),
             first_interval: None,
         }

@@ -36,6 +36,8 @@ settings! {
         wrappers: Vec<String> = "tracing.wrappers", value::wrapper,
             flag option("wrapper", "REGEX",
                 "Blame the callers of functions whose names match, as for an allocator; repeatable");
+        no_census: bool = "tracing.no_census", value::switch,
+            flag switch("no-census", "Use probes only, and take no census of the heap");
     }
 }
 
@@ -51,6 +53,7 @@ impl Tracing {
             depth: Some(options.depth),
             follow_forks: options.follow_forks,
             wrappers: options.wrappers.clone(),
+            no_census: !options.census,
         }
     }
 
@@ -76,6 +79,7 @@ impl Tracing {
         base.depth = self.depth.unwrap_or(base.depth);
         base.follow_forks |= self.follow_forks;
         base.wrappers.extend(self.wrappers.iter().cloned());
+        base.census &= !self.no_census;
         base
     }
 }
