@@ -1,10 +1,10 @@
 //! `memleak heap` on real processes, under each allocator.
 
 mod command;
-mod statistics;
 mod cores;
 mod hoard;
 mod scan;
+mod statistics;
 
 use memleak_tests::{Process, Report, memleak, run};
 
