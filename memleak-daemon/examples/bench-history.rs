@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use memleak_daemon::{
-    books::{Books, Call, Entry, Outline},
-    memory::{Watch, read_resident},
+    books::{Beside, Books, Call, Entry, Outline},
+    memory::read_resident,
     model::{Frame, Site, Verdict},
 };
 
@@ -69,8 +69,7 @@ fn main() -> Result<()> {
     outline.process.sites =
         (0..SITES).map(|line| Site { frames: frames(line).into(), ..Site::default() }).collect();
     let began = Instant::now();
-    let process =
-        books.statement(&outline, Duration::ZERO).report(outline, None, &Watch::default());
+    let process = books.statement(&outline, Duration::ZERO).report(outline, Beside::default());
     let took = began.elapsed();
     let leaking = process.sites.iter().filter(|site| site.verdict == Verdict::Leaking).count();
     let most = process.sites.iter().map(|site| site.trend.intervals.len()).max().unwrap_or(0);

@@ -5,8 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use fastrand::Rng;
 use memleak_common::is_sampled;
 use memleak_daemon::{
-    books::{Books, Call, Entry, Meter, Outline},
-    memory::Watch,
+    books::{Beside, Books, Call, Entry, Meter, Outline},
     model::{Kind, Nanos, Process, SECOND, Site},
     probe::{Change, Governor, LANES},
     target::Family,
@@ -76,7 +75,7 @@ pub fn trace(load: &Load, conditions: Conditions, seed: u64) -> Process {
         ..Process::default()
     };
     let outline = Outline { process, now, gaps: meter.gaps, blind: None };
-    machine.books.statement(&outline, Duration::ZERO).report(outline, None, &Watch::default())
+    machine.books.statement(&outline, Duration::ZERO).report(outline, Beside::default())
 }
 
 impl Machine<'_> {

@@ -14,4 +14,4 @@ pub use entry::{Call, Entry};
 pub use meter::{Gaps, Meter};
 pub use recording::{Recorder, replay};
 pub use state::Books;
-pub use statement::{Outline, Statement, fill};
+pub use statement::{Beside, Outline, Statement, fill};

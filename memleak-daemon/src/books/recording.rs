@@ -11,8 +11,12 @@ use std::{
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{entry::Entry, state::Books, statement::Outline};
-use crate::{memory::Watch, model::Process};
+use super::{
+    entry::Entry,
+    state::Books,
+    statement::{Beside, Outline},
+};
+use crate::model::Process;
 
 /// A recording begins with the time between ticks, and has an outline for each report.
 #[derive(Serialize, Deserialize)]
@@ -46,7 +50,7 @@ impl<W: Write> Recorder<W> {
     }
 }
 
-/// The run's last report, without its scan and its memory by category.
+/// The run's last report, without its scan, its censuses and its memory by category.
 pub fn replay(recording: impl BufRead) -> Result<Process> {
     let (mut books, mut last) = (Books::new(Duration::ZERO), None);
     for (number, line) in (1..).zip(recording.lines()) {
@@ -59,5 +63,5 @@ pub fn replay(recording: impl BufRead) -> Result<Process> {
         }
     }
     let (statement, outline) = last.context("the recording ends before any report")?;
-    Ok(statement.report(outline.into_owned(), None, &Watch::default()))
+    Ok(statement.report(outline.into_owned(), Beside::default()))
 }

@@ -6,12 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{accounts::Accounts, meter::Gaps, state::Books};
 use crate::{
+    heap::series::Series,
     ledger::SiteTotals,
     memory::Watch,
     model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread},
     scan::Findings,
     trend::{Courses, ResidentLog, seconds},
-    verdict::{self, Coverage, Evidence, Facts, Loss},
+    verdict::{self, Censuses, Coverage, Evidence, Facts, Loss},
     window::Horizon,
 };
 
@@ -27,12 +28,20 @@ pub struct Outline {
     pub blind: Option<String>,
 }
 
+/// What has been learnt of the process by other means than probes.
+#[derive(Clone, Copy, Default)]
+pub struct Beside<'a> {
+    pub scan: Option<&'a Findings>,
+    pub memory: Option<&'a Watch>,
+    pub census: Option<&'a Series>,
+}
+
 pub struct Statement {
     accounts: Accounts,
     resident: ResidentLog,
     windows: Option<Vec<Horizon>>,
-    /// By site, what is old enough to be counted, unless all is.
-    aged: Option<Vec<Amount>>,
+    /// The least age that counts and, by site, what is that old. `None` if all counts.
+    aged: Option<(Duration, Vec<Amount>)>,
 }
 
 impl Books {
@@ -44,7 +53,7 @@ impl Books {
         let latest = now.saturating_sub(min_age.as_nanos() as u64);
         Statement {
             windows: windows.then(|| self.survivors.evidence(&self.blocks, accounts.family, time)),
-            aged: (!min_age.is_zero()).then(|| self.born_by(latest)),
+            aged: (!min_age.is_zero()).then(|| (min_age, self.born_by(latest))),
             resident: self.resident.clone(),
             accounts,
         }
@@ -64,7 +73,7 @@ impl Books {
 
 impl Statement {
     /// Judged and sorted.
-    pub fn report(mut self, outline: Outline, scan: Option<&Findings>, memory: &Watch) -> Process {
+    pub fn report(mut self, outline: Outline, beside: Beside) -> Process {
         let Outline { mut process, now, gaps, blind } = outline;
         let Accounts { totals, history, .. } = &mut self.accounts;
         totals.0.resize_with(process.sites.len(), SiteTotals::default);
@@ -82,11 +91,12 @@ impl Statement {
         let stalled = process.overhead.ratio / process.overhead.observed_ratio.max(f64::EPSILON);
         let coverage =
             Coverage { from_start: process.from_start, blind, mappings_in_windows, stalled };
-        verdict::judge(&self.evidence(&process, &courses, coverage, scan)).enter(&mut process);
+        verdict::judge(&self.evidence(&process, &courses, coverage, beside)).enter(&mut process);
 
-        scan.inspect(|findings| findings.annotate(&mut process));
-        memory.annotate(&mut process);
-        if let Some(aged) = self.aged {
+        beside.scan.inspect(|findings| findings.annotate(&mut process));
+        beside.memory.inspect(|memory| memory.annotate(&mut process));
+        if let Some((min_age, aged)) = self.aged {
+            process.heap.iter_mut().for_each(|heap| heap.drop_younger(min_age.as_secs_f64()));
             let parts = aged.into_iter().chain(std::iter::repeat(Amount::default()));
             for (site, part) in process.sites.iter_mut().zip(parts) {
                 site.narrow_to(part.bytes.round() as u64);
@@ -108,7 +118,7 @@ impl Statement {
         process: &Process,
         history: &'a Courses,
         coverage: Coverage,
-        scan: Option<&Findings>,
+        Beside { scan, census, .. }: Beside<'a>,
     ) -> Evidence<'a> {
         let facts = |(index, (site, totals)): (usize, (&Site, &SiteTotals))| {
             let (bytes, proven) = scan.map_or((0, false), |findings| findings.loss(index, site));
@@ -132,7 +142,10 @@ impl Statement {
             windows: self.windows.as_deref(),
             resident: self.resident.points(),
             coverage,
-            census: None,
+            census: census.map(|series| Censuses {
+                series,
+                losses: scan.map(Findings::type_losses).unwrap_or_default(),
+            }),
         }
     }
 }

@@ -39,11 +39,29 @@ impl Latest {
     pub fn get(&self) -> Arc<Series> {
         lock(&self.0).clone()
     }
+
+    /// Begins the series anew.
+    pub fn forget(&self) {
+        *lock(&self.0) = Arc::default();
+    }
+
+    /// Puts `new` in the place of `old`, unless that has been forgotten meanwhile.
+    fn follow(&self, old: &Arc<Series>, new: Series) {
+        let mut latest = lock(&self.0);
+        if Arc::ptr_eq(&latest, old) {
+            *latest = Arc::new(new);
+        }
+    }
 }
+
+/// A trace may take over the observer of a count, since a large heap takes long to judge anew.
+pub type SharedObserver = Arc<Mutex<Observer>>;
 
 /// It follows one program image. The series outlasts that.
 pub struct Observer {
     memory: Arc<Live>,
+    /// The zero of the series' clock.
+    start: Instant,
     /// Empty while a census is under way, or stuck.
     taker: Arc<Mutex<Option<Taker>>>,
     ages: Ages,
@@ -66,6 +84,7 @@ impl Observer {
         target.memory().check()?;
         Ok(Self {
             memory,
+            start: Instant::now(),
             taker: Arc::new(Mutex::new(Some(Taker::default()))),
             ages: Ages::default(),
             latest: Latest::default(),
@@ -82,6 +101,10 @@ impl Observer {
         self.latest.clone()
     }
 
+    pub fn set_interval(&mut self, interval: Duration) {
+        self.interval = interval;
+    }
+
     /// How long it is until the next census is due. Other processes' censuses may change that.
     pub fn wait(&self) -> Duration {
         self.last.map_or(Duration::ZERO, |(began, cost)| {
@@ -89,38 +112,38 @@ impl Observer {
         })
     }
 
-    /// Takes a census if one is due, and says whether it did. `now` is on the report's clock.
+    /// Takes a census if one is due, and says whether it did.
     ///
     /// It fails only with `Gone`, once the process has exited or run another program. Any other
     /// failure becomes a warning of the series, and it is tried again.
-    pub fn poll(&mut self, now: Nanos) -> Result<bool> {
+    pub fn poll(&mut self) -> Result<bool> {
         if !self.wait().is_zero() {
             return self.memory.check().map(|()| false);
         }
         let wanted =
             Wanted { referrers: self.taken.is_multiple_of(REFERRERS_EVERY), blocks: false };
-        match self.take(now, wanted) {
+        match self.take(wanted) {
             Err(error) if error.is::<Gone>() => Err(error),
             taken => Ok(taken.is_ok()),
         }
     }
 
     /// Takes a census, due or not, and enters it in the series.
-    pub fn take(&mut self, now: Nanos, wanted: Wanted) -> Result<Census> {
+    pub fn take(&mut self, wanted: Wanted) -> Result<Census> {
         let (began, before) = (Instant::now(), thread_time());
         let (census, cost) = self.read(wanted).unwrap_or_else(|error| (Err(error), Duration::ZERO));
         let took = began.elapsed();
-        let mut series = Series::clone(&self.latest.get());
+        let old = self.latest.get();
+        let mut series = Series::clone(&old);
         match &census {
             Ok(census) => {
-                let at = now + census_moment(took, wanted, self.usual).as_nanos() as Nanos;
-                series.record(census, at, took.as_secs_f64(), &mut self.ages);
+                let at = began - self.start + census_moment(took, wanted, self.usual);
+                series.record(census, at.as_nanos() as Nanos, took.as_secs_f64(), &mut self.ages);
             }
             Err(error) if error.is::<Gone>() => {}
             Err(error) => series.fail(format!("a census failed: {error:#}")),
         }
-        let stale = std::mem::replace(&mut *lock(&self.latest.0), Arc::new(series));
-        drop(stale);
+        self.latest.follow(&old, series);
         self.taken += 1;
         self.charge(began, cost + thread_time().saturating_sub(before), wanted);
         census

@@ -1,15 +1,19 @@
 //! Watches a process by its censuses and its resident memory alone, with no probes.
 
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+};
 
 use anyhow::Result;
 
 use super::{
     allowance::Allowance,
-    observer::{Latest, Observer},
+    observer::{Latest, Observer, SharedObserver},
 };
 use crate::{
     heap::{Census, Wanted},
+    locks::lock,
     memory::{Watch, read_resident},
     model::{self, Ended, Nanos},
     pace::thread_time,
@@ -20,7 +24,7 @@ use crate::{
 
 pub struct Watcher {
     target: Process,
-    observer: Observer,
+    observer: SharedObserver,
     /// Its name, as last seen, and what else does not change.
     outline: model::Process,
     start: Instant,
@@ -45,7 +49,7 @@ impl Watcher {
             ..model::Process::default()
         };
         Ok(Self {
-            observer: Observer::new(&target, allowance, interval)?,
+            observer: Arc::new(Mutex::new(Observer::new(&target, allowance, interval)?)),
             target,
             outline,
             start: Instant::now(),
@@ -61,24 +65,30 @@ impl Watcher {
         &self.target
     }
 
+    pub fn observer(&self) -> SharedObserver {
+        self.observer.clone()
+    }
+
     pub fn latest(&self) -> Latest {
-        self.observer.latest()
+        lock(&self.observer).latest()
     }
 
     /// How long it is until `poll` has something to do.
     pub fn wait(&self) -> Duration {
-        self.observer.wait().min(Duration::from_nanos(self.next_sample.saturating_sub(self.now())))
+        lock(&self.observer)
+            .wait()
+            .min(Duration::from_nanos(self.next_sample.saturating_sub(self.now())))
     }
 
     pub fn census_is_due(&self) -> bool {
-        self.observer.wait().is_zero()
+        lock(&self.observer).wait().is_zero()
     }
 
     /// Does `work` at the cost of its allowance.
     pub fn paying<T>(&mut self, work: impl FnOnce(&Self) -> T) -> T {
         let before = thread_time();
         let result = work(self);
-        self.observer.owe(thread_time().saturating_sub(before));
+        lock(&self.observer).owe(thread_time().saturating_sub(before));
         result
     }
 
@@ -87,12 +97,12 @@ impl Watcher {
         if self.now() >= self.next_sample {
             self.sample(false);
         }
-        self.observer.poll(self.now())
+        lock(&self.observer).poll()
     }
 
     /// Takes a census now, and a full look at resident memory.
     pub fn take(&mut self, wanted: Wanted) -> Result<Census> {
-        let census = self.observer.take(self.now(), wanted)?;
+        let census = lock(&self.observer).take(wanted)?;
         self.sample(true);
         Ok(census)
     }
@@ -108,7 +118,7 @@ impl Watcher {
 
     /// Judged, with what a scan of the last census found to be lost. It reads nothing.
     pub fn report(&self, losses: Losses) -> model::Process {
-        let (mut process, series) = (self.outline.clone(), self.observer.latest().get());
+        let (mut process, series) = (self.outline.clone(), self.latest().get());
         process.duration_seconds = seconds(self.seen);
         let evidence = Evidence {
             sites: Vec::new(),

@@ -12,7 +12,7 @@ use super::{
     gate::Gate,
     listing::Origin,
     log::PROMISED,
-    traced::{Sources, Traced},
+    traced::{Source, Traced},
     watch::Identity,
 };
 use crate::{
@@ -83,10 +83,7 @@ pub fn adopt(daemon: &Daemon, session: Arc<Session>) {
         warn!(pid, "not following a child: {error}");
         session.detach(Ended::Signal);
     } else {
-        admit(
-            daemon,
-            Traced::new(identity, Origin::Fork, Sources { session: Some(session), counter: None }),
-        );
+        admit(daemon, Traced::new(identity, Origin::Fork, Source::Probes(session)));
         daemon.write_roster();
     }
 }
@@ -96,8 +93,7 @@ pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
     let _gate = daemon.gate.lock();
     let is_taken = daemon.target(identity.pid).is_some_and(|target| target.is_active());
     if !is_taken && !daemon.is_left_alone(identity) && !daemon.is_stopping() {
-        let sources = Sources { session: None, counter: Some(counter.into()) };
-        admit(daemon, Traced::new(identity, Origin::Auto, sources));
+        admit(daemon, Traced::new(identity, Origin::Auto, Source::Count(counter.into())));
     }
 }
 
@@ -136,27 +132,25 @@ fn attach(
     ensure!(pid != std::process::id(), "process {pid} is the daemon itself");
     has_room(daemon)?;
     ensure!(identity.is_running(), "process {pid} has exited");
-    // A count goes on beside the probes, since a large heap takes long to judge anew. Children
-    // would inherit the lack of a census.
     let count = daemon.target(pid).filter(|count| count.is_active());
     let goes_on = |count: &&Arc<Traced>| {
-        count.identity == identity
-            && count.ended().is_none()
-            && options.census
-            && !options.follow_forks
+        count.identity == identity && count.ended().is_none() && options.census
     };
-    let counter = count.as_ref().filter(goes_on).and_then(|count| count.sources().counter);
-    let options = &Options { census: options.census && counter.is_none(), ..options.clone() };
+    let observer = match count.as_ref().filter(goes_on).and_then(|count| count.source()) {
+        Some(Source::Count(counter)) => Some(counter.observer.clone()),
+        _ => None,
+    };
+    let joined = observer.is_some();
     let tracer = gate.tracer().context("the daemon cannot trace");
-    let session = tracer.and_then(|tracer| tracer.attach(pid, options)).inspect_err(|_| {
-        daemon.attach_errors.fetch_add(1, Ordering::Relaxed);
-    })?;
+    let session =
+        tracer.and_then(|tracer| tracer.attach(pid, options, observer)).inspect_err(|_| {
+            daemon.attach_errors.fetch_add(1, Ordering::Relaxed);
+        })?;
     daemon.expected.lock().push(session.clone());
     if let Some(earlier) = daemon.archive.resume(identity) {
         session.warn(earlier.gap());
     }
-    let joined = counter.is_some();
-    let target = Traced::new(identity, origin, Sources { session: Some(session), counter });
+    let target = Traced::new(identity, origin, Source::Probes(session));
     match count {
         Some(count) if joined => {
             let _ending = count.ending.lock();

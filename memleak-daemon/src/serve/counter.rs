@@ -10,16 +10,17 @@ use anyhow::{Result, ensure};
 
 use super::{shared::Shared, watch::Identity};
 use crate::{
-    census::{Allowance, Watcher},
-    model::{Ended, Process, Verdict},
+    census::{Allowance, SharedObserver, Watcher},
+    model::{Ended, Process},
     target,
-    verdict::{self, Losses},
+    verdict::Losses,
 };
 
 /// None until the first census has been tried.
 type Latest = Shared<Option<Arc<Process>>>;
 
 pub struct Counter {
+    pub observer: SharedObserver,
     latest: Arc<Latest>,
     thread: Thread,
 }
@@ -29,11 +30,11 @@ impl Counter {
         let target = target::Process::open(identity.pid)?;
         ensure!(identity.is_running(), "process {} has exited", identity.pid);
         let watcher = Watcher::new(target, &Allowance::background(), interval)?;
-        let latest = Arc::default();
+        let (observer, latest) = (watcher.observer(), Arc::default());
         let weak = Arc::downgrade(&latest);
         let thread =
             thread::Builder::new().name("count".into()).spawn(move || count(watcher, &weak))?;
-        Ok(Self { latest, thread: thread.thread().clone() })
+        Ok(Self { observer, latest, thread: thread.thread().clone() })
     }
 
     /// As of the last census. Asking never waits for one.
@@ -62,16 +63,4 @@ fn count(mut watcher: Watcher, latest: &Weak<Latest>) {
         }
         thread::park_timeout(watcher.wait());
     }
-}
-
-/// Gives a trace the census that began before it, and goes on beside it.
-pub fn join(trace: &mut Process, counted: Process) {
-    if counted.trend.verdict == Verdict::Leaking && counted.trend.unexplained_growth.is_none() {
-        trace.trend.unexplained_growth = None;
-    }
-    let news = counted.warnings.into_iter().filter(|warning| !trace.warnings.contains(warning));
-    let news: Vec<_> = news.collect();
-    trace.warnings.extend(news);
-    trace.heap = counted.heap;
-    verdict::conclude(trace);
 }

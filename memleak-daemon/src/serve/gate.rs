@@ -11,7 +11,10 @@ use super::{
     select::Selection,
     watch::{Identity, Seen},
 };
-use crate::session::{Notice, Size, Tracer};
+use crate::{
+    census::Allowance,
+    session::{Notice, Size, Tracer},
+};
 
 /// How long the kernel programs and their tables stay loaded with nothing to trace.
 pub const LINGER: Duration = Duration::from_secs(10);
@@ -35,7 +38,9 @@ impl Gate {
             return Ok(tracer.clone());
         }
         let notices = self.notices.clone();
-        let tracer = Tracer::start(Size::Large, move |notice| drop(notices.send(notice)))?;
+        let tracer = Tracer::start(Size::Large, Allowance::background(), move |notice| {
+            drop(notices.send(notice))
+        })?;
         let selection = self.selection.clone();
         let tracer = tracer.following_only(move |pid| {
             Identity::of(pid).and_then(Seen::read).is_some_and(|seen| selection.may_pick(&seen))

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    counter::{self, Counter},
+    counter::Counter,
     listing::{Origin, Trace},
     shared::Shared,
     store::roster::Entry,
@@ -40,26 +40,26 @@ pub struct State {
     /// When that was, if it failed.
     pub unsaved_at: Option<Instant>,
     pub finished: Option<Instant>,
-    sources: Sources,
+    /// None once it is finished.
+    source: Option<Source>,
 }
 
-/// Both are there when probes were added to a count. Neither is once it is finished.
-#[derive(Clone, Default)]
-pub struct Sources {
-    pub session: Option<Arc<Session>>,
-    pub counter: Option<Arc<Counter>>,
+#[derive(Clone)]
+pub enum Source {
+    Probes(Arc<Session>),
+    Count(Arc<Counter>),
 }
 
-impl Sources {
+impl Source {
     fn report(&self, min_age: Duration) -> Result<Option<Process>> {
-        let mut counted =
-            self.counter.as_ref().and_then(|it| it.report()).map(Arc::unwrap_or_clone);
-        counted.iter_mut().try_for_each(|counted| drop_younger(counted, min_age))?;
-        let Some(mut trace) = self.session.as_ref().map(|it| it.report(min_age)) else {
-            return Ok(counted);
-        };
-        counted.into_iter().for_each(|counted| counter::join(&mut trace, counted));
-        Ok(Some(trace))
+        match self {
+            Self::Probes(session) => Ok(Some(session.report(min_age))),
+            Self::Count(counter) => {
+                let mut report = counter.report().map(Arc::unwrap_or_clone);
+                report.iter_mut().try_for_each(|report| drop_younger(report, min_age))?;
+                Ok(report)
+            }
+        }
     }
 
     /// With no least age, there is nothing to fail.
@@ -69,28 +69,31 @@ impl Sources {
 }
 
 impl Traced {
-    pub fn new(identity: Identity, origin: Origin, sources: Sources) -> Self {
+    pub fn new(identity: Identity, origin: Origin, source: Source) -> Self {
         let state = State {
             origin,
-            report: sources.whole_report().unwrap_or_default(),
+            report: source.whole_report().unwrap_or_default(),
             baseline: None,
             saved: None,
             age_at_save: Duration::ZERO,
             unsaved_at: None,
             finished: None,
-            sources,
+            source: Some(source),
         };
         let (ending, reporting) = Default::default();
         Self { identity, state: Shared::new(state), ending, reporting }
     }
 
-    pub fn sources(&self) -> Sources {
-        self.state.lock().sources.clone()
+    pub fn source(&self) -> Option<Source> {
+        self.state.lock().source.clone()
     }
 
     /// None for a count, and once the trace is finished.
     pub fn session(&self) -> Option<Arc<Session>> {
-        self.sources().session
+        match self.source()? {
+            Source::Probes(session) => Some(session),
+            Source::Count(_) => None,
+        }
     }
 
     pub fn is_active(&self) -> bool {
@@ -99,15 +102,15 @@ impl Traced {
 
     /// Why it has ended by itself, if it has and is not yet finished.
     pub fn ended(&self) -> Option<Ended> {
-        let Sources { session, counter } = self.sources();
-        session.map_or_else(|| counter?.report()?.ended, |session| session.ended())
+        match self.source()? {
+            Source::Probes(session) => session.ended(),
+            Source::Count(counter) => counter.report()?.ended,
+        }
     }
 
-    /// How it is traced. A census beside the session stands for the session's own.
+    /// How it is traced.
     pub fn options(&self) -> Option<Options> {
-        let Sources { session, counter } = self.sources();
-        let options = session?.options().clone();
-        Some(Options { census: options.census || counter.is_some(), ..options })
+        Some(self.session()?.options().clone())
     }
 
     pub fn origin(&self) -> Origin {
@@ -121,7 +124,7 @@ impl Traced {
     /// A report of this moment, or the last one of a finished trace.
     pub fn refresh(&self) -> Arc<Process> {
         let _reporting = self.reporting.lock();
-        if let Some(report) = self.sources().whole_report() {
+        if let Some(report) = self.source().and_then(|source| source.whole_report()) {
             self.state.lock().report = report;
         }
         self.latest()
@@ -130,7 +133,8 @@ impl Traced {
     /// The same, counting only blocks of this age.
     pub fn report(&self, min_age: Duration) -> Result<Process> {
         if !min_age.is_zero()
-            && let Some(report) = self.sources().report(min_age)?
+            && let Some(source) = self.source()
+            && let Some(report) = source.report(min_age)?
         {
             return Ok(report);
         }
@@ -139,17 +143,17 @@ impl Traced {
         Ok(report)
     }
 
-    /// Takes the last report, and lets go of its sources. A session must have ended first.
+    /// Takes the last report, and lets go of its source. A session must have ended first.
     pub fn finish(&self, why: Ended) {
         let _reporting = self.reporting.lock();
-        let sources = self.sources();
-        let mut report = sources.whole_report().unwrap_or_else(|| self.latest());
+        let source = self.source();
+        let mut report =
+            source.as_ref().and_then(Source::whole_report).unwrap_or_else(|| self.latest());
         if report.ended.is_none() {
             Arc::make_mut(&mut report).ended = Some(why);
         }
         let mut state = self.state.lock();
-        (state.report, state.finished, state.sources) =
-            (report, Some(Instant::now()), Sources::default());
+        (state.report, state.finished, state.source) = (report, Some(Instant::now()), None);
     }
 
     /// Whether it was stopped `within` this time, while its program ran on.

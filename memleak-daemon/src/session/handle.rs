@@ -1,7 +1,7 @@
 //! The tracing of one program image, as the rest of the product sees it.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, OnceLock},
     time::SystemTime,
 };
 
@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::{
     core::{Core, Seat},
+    counting::Counting,
     desk::{self, Desk},
     inbox::Inbox,
     options::{Options, Origin, Sampling},
@@ -18,6 +19,7 @@ use super::{
 };
 use crate::{
     books::Entry,
+    census::SharedObserver,
     locks::lock,
     memory::{Watch, read_resident},
     model::{Ended, Mode, memory::Resident},
@@ -51,6 +53,8 @@ pub(super) struct Notes {
     pub names: Mutex<Namer>,
     pub memory: Mutex<Watch>,
     pub scan: Mutex<Option<Arc<Findings>>>,
+    /// Empty if no census is taken.
+    pub census: OnceLock<Counting>,
 }
 
 /// What a progress line shows.
@@ -86,7 +90,12 @@ impl Session {
                 executable: executable(&process.task()),
             },
             probes: Probes::new(seat.clone(), process.clone()),
-            notes: Notes { names, memory: Mutex::default(), scan: Mutex::default() },
+            notes: Notes {
+                names,
+                memory: Mutex::default(),
+                scan: Mutex::default(),
+                census: OnceLock::new(),
+            },
             process,
             status,
             seat,
@@ -124,10 +133,17 @@ impl Session {
     pub fn edit_intervals(&self, op: IntervalOp) {
         self.settle();
         self.enter(&Entry::Edited(op, self.status.now()));
+        if let (IntervalOp::Reset, Some(counting)) = (op, self.notes.census.get()) {
+            counting.forget();
+        }
     }
 
     /// Later reports carry them.
     pub fn set_findings(&self, findings: Findings) {
+        // The types that a report lists are to hold all that the scan found of them.
+        if self.status.lock().held_at.is_none() {
+            self.count_now();
+        }
         *lock(&self.notes.scan) = Some(Arc::new(findings));
     }
 
@@ -178,6 +194,18 @@ impl Session {
         state.allocators.dedup();
         state.blind.take_if(|_| survey.blindness().is_none());
         Ok(())
+    }
+
+    /// Begins to take censuses.
+    pub(super) fn count(&self, observer: SharedObserver) -> Result<()> {
+        let (status, options) = (self.status.clone(), self.options().clone());
+        let has_heap = self.terms.origin != Origin::Launched;
+        let _ = self.notes.census.set(Counting::start(observer, status, options, has_heap)?);
+        Ok(())
+    }
+
+    pub(super) fn count_now(&self) {
+        self.notes.census.get().into_iter().for_each(Counting::catch_up);
     }
 
     /// Enters the process's size in the books.

@@ -2,10 +2,12 @@
 //!
 //! One reader drains the ring into each session's inbox, and touches nothing else that could keep
 //! it waiting. Each session has a clerk, which finds the site of each event and enters it in the
-//! books; a pilot, which moves the probes in and out; and a keeper for the slow chores.
+//! books; a pilot, which moves the probes in and out; a keeper for the slow chores; and a thread
+//! that takes the censuses.
 
 mod clerk;
 mod core;
+mod counting;
 mod desk;
 mod handle;
 mod host;

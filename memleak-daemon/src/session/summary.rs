@@ -4,13 +4,15 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 
-use super::{core::shares_the_kernels_pids, handle::Session, options::Origin, prints};
+use super::{
+    core::shares_the_kernels_pids, counting::Counting, handle::Session, options::Origin, prints,
+};
 use crate::{
-    books::{self, Outline},
+    books::{self, Beside, Outline},
     locks::lock,
     model::{ModuleFile, Process, Site},
     patience::Stuck,
-    scan::{self, Heap, Source},
+    scan::{self, Heap, Sight, Source},
     stack::Catalogue,
     target::{Family, space::Gone},
 };
@@ -30,7 +32,10 @@ impl Session {
 
         let scan = lock(&self.notes.scan).clone();
         let memory = lock(&self.notes.memory).clone();
-        let mut process = statement.report(outline, scan.as_deref(), &memory);
+        let series = self.notes.census.get().map(Counting::series);
+        let beside =
+            Beside { scan: scan.as_deref(), memory: Some(&memory), census: series.as_deref() };
+        let mut process = statement.report(outline, beside);
         // Inside a PID namespace, the kernel's thread ids would mean nothing to the user.
         if !shares_the_kernels_pids() {
             process
@@ -131,6 +136,10 @@ impl Source for Session {
                 .collect(),
             freed: if saw_all { books.blocks().freed().collect() } else { Vec::new() },
         })
+    }
+
+    fn sight(&self) -> Sight {
+        if self.options().census { Sight::Both } else { Sight::Probes }
     }
 
     fn sites(&self) -> Vec<Site> {

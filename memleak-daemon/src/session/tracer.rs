@@ -1,6 +1,6 @@
 //! Starts sessions, all over one set of kernel programs.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Error, Result, bail};
 
@@ -12,6 +12,7 @@ use super::{
     options::{Options, Origin},
 };
 use crate::{
+    census::{Allowance, Observer, SharedObserver},
     own_heap,
     patience::errand,
     probe::Size,
@@ -21,6 +22,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Tracer {
     core: Arc<Core>,
+    /// For the censuses of all its sessions.
+    allowance: Allowance,
     notify: Arc<dyn Fn(Notice) + Send + Sync>,
     may_follow: Arc<dyn Fn(u32) -> bool + Send + Sync>,
 }
@@ -34,7 +37,7 @@ impl Host for Tracer {
         if pid == std::process::id() || self.traces(pid) {
             return;
         }
-        let mut tries = (0..4).map(|_| self.attach_as(pid, from.options(), Origin::Followed));
+        let mut tries = (0..4).map(|_| self.attach_as(pid, from.options(), Origin::Followed, None));
         let outcome = tries.find(|tried| !tried.as_ref().is_err_and(Error::is::<Execed>));
         if let Err(error) = outcome.unwrap_or_else(|| Err(Error::msg(Execed))) {
             from.warn(format!("a child was not followed: {error:#}"));
@@ -44,11 +47,16 @@ impl Host for Tracer {
 
 impl Tracer {
     /// Loads the kernel programs. `notify` is called from any thread, and must not block.
-    pub fn start(size: Size, notify: impl Fn(Notice) + Send + Sync + 'static) -> Result<Self> {
+    pub fn start(
+        size: Size,
+        allowance: Allowance,
+        notify: impl Fn(Notice) + Send + Sync + 'static,
+    ) -> Result<Self> {
         allow_more_files();
         own_heap::keep_compact();
         Ok(Self {
             core: Core::start(size)?,
+            allowance,
             notify: Arc::new(notify),
             may_follow: Arc::new(|_| true),
         })
@@ -59,9 +67,14 @@ impl Tracer {
         Self { may_follow: Arc::new(test), ..self }
     }
 
-    /// Returns once the probes are live.
-    pub fn attach(&self, pid: u32, options: &Options) -> Result<Arc<Session>> {
-        self.attach_as(pid, options, Origin::Attached)
+    /// Returns once the probes are live. The censuses go on from those of `observer`, if it is given.
+    pub fn attach(
+        &self,
+        pid: u32,
+        options: &Options,
+        observer: Option<SharedObserver>,
+    ) -> Result<Arc<Session>> {
+        self.attach_as(pid, options, Origin::Attached, observer)
     }
 
     pub fn traces(&self, pid: u32) -> bool {
@@ -73,6 +86,7 @@ impl Tracer {
         pid: u32,
         options: &Options,
         origin: Origin,
+        observer: Option<SharedObserver>,
     ) -> Result<Arc<Session>> {
         if pid == std::process::id() {
             bail!("PID {pid} is memleak itself; trace it with another memleak");
@@ -86,7 +100,16 @@ impl Tracer {
             self.check(&survey, origin)?;
             let session =
                 Arc::new(Session::new(&self.core, process.clone(), options.clone(), origin)?);
-            life::start(&session, &survey, Arc::new(self.clone())).map(|()| session)
+            let observe = || {
+                let observer = Observer::new(&process, &self.allowance, options.interval)?;
+                anyhow::Ok(Arc::new(Mutex::new(observer)))
+            };
+            let observer = options.census.then(|| observer.map_or_else(observe, Ok));
+            life::start(&session, &survey, Arc::new(self.clone()))?;
+            if let Some(Err(error)) = observer.map(|observer| session.count(observer?)) {
+                session.warn(format!("no census is taken: {error:#}"));
+            }
+            Ok(session)
         });
         match result {
             Err(_) if process.live_thread().is_none() => {

@@ -16,6 +16,7 @@ const START_UP: (f64, f64) = (1.0, 30.0);
 /// In between, it is starting if this many lines of code began to keep memory in the later two
 /// thirds of its life. A leak in a running program comes from the same few lines throughout.
 const NEW_CALLERS: usize = 8;
+pub const STARTING: &str = "the program was still starting up";
 
 /// `unexplained` says that resident memory grows by more than the sites account for, or that
 /// a type leaks. `rests_below` is the most that a heap may be gaining which censuses found at rest.
@@ -30,7 +31,7 @@ pub fn raise(
     for (reading, site) in readings.iter_mut().zip(&evidence.sites) {
         let heap = site.kind == Kind::Heap;
         let of_growth = [
-            (starting, "the program was still starting up"),
+            (starting, STARTING),
             (!heap && evidence.coverage.mappings_in_windows, "unmaps between windows went unseen"),
             (
                 heap && replacing && site.loss.bytes == 0,
@@ -72,7 +73,7 @@ fn exceeds_census(evidence: &Evidence, readings: &[Reading], most: f64) -> bool 
     !evidence.coverage.from_start && most < NO_ROOM_TAKEN * rate
 }
 
-fn is_starting(evidence: &Evidence) -> bool {
+pub fn is_starting(evidence: &Evidence) -> bool {
     let (history, now) = (evidence.history, evidence.now());
     if !evidence.coverage.from_start || now >= START_UP.1 {
         return false;

@@ -29,7 +29,8 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
         blind_spot =
             blind_spot.or_else(|| windows::unseen_rise(evidence).filter(|_| growth.is_none()));
     }
-    let counted = evidence.census.as_ref().and_then(|census| census::judge(census, growth));
+    let doubt = doubts::is_starting(evidence).then_some(doubts::STARTING);
+    let counted = evidence.census.as_ref().and_then(|census| census::judge(census, growth, doubt));
     let in_heap = counted.as_ref().map_or(0.0, |counted| counted.accounts_for);
     let beyond = growth.filter(|growth| in_heap < resident::EXPLAINED * growth);
     let unexplained =

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use crate::{
-    books::{Books, Call, Entry, Outline},
-    memory::Watch,
+    books::{Beside, Books, Call, Entry, Outline},
     model::{Frame, Nanos, Process, SECOND, Site, SiteIndex},
 };
 
@@ -80,7 +79,7 @@ impl Run {
         let mut outline = Outline { now: self.now, ..self.outline.clone() };
         (outline.process.sites, outline.process.lost_events) =
             ((0..sites).map(site).collect(), self.lost);
-        self.books.statement(&outline, Duration::ZERO).report(outline, None, &Watch::default())
+        self.books.statement(&outline, Duration::ZERO).report(outline, Beside::default())
     }
 
     pub fn site(&self) -> Site {

@@ -10,6 +10,7 @@ use anyhow::{Error, Result};
 
 use super::{command::Launched, message::Message, status::status};
 use crate::{
+    census::Allowance,
     cli::{args::scan::ScanArgs, interrupts, progress::Progress},
     model::Ended,
     session::{Command, Notice, Options, Session, Size, Tracer},
@@ -48,8 +49,9 @@ impl Run {
             },
             sender.clone(),
         );
-        let tracer =
-            Tracer::start(size, move |notice| drop(notices.send(Message::Notice(notice))))?;
+        let tracer = Tracer::start(size, Allowance::foreground(), move |notice| {
+            drop(notices.send(Message::Notice(notice)))
+        })?;
         Ok(Self {
             tracer,
             options,
@@ -65,7 +67,7 @@ impl Run {
     }
 
     pub fn attach(&mut self, pid: u32) -> Result<()> {
-        match self.tracer.attach(pid, &self.options) {
+        match self.tracer.attach(pid, &self.options, None) {
             // It was followed, as the child of an earlier one.
             Err(_) if self.tracer.traces(pid) => Ok(()),
             result => result.map(drop),

@@ -56,13 +56,12 @@ impl Series {
         let known = self.latest.as_ref().map_or(0, |heap| heap.allocators.len());
         self.misses = if census.allocators.len() < known { self.misses + 1 } else { 0 };
         if self.misses > MOST_MISSES {
-            (*self, *ages) =
-                (Self { warnings: census.warnings(), ..Self::default() }, Ages::default());
+            *self = Self { warnings: census.warnings(), ..Self::default() };
         }
         let Some(mut heap) = census.describe().filter(|_| self.misses == 0) else { return };
         let at = at.max(self.timeline.open.start + 1);
         let earlier = self.latest.take().unwrap_or_else(|| {
-            (self.first, self.timeline.open.start) = (at, at - 1);
+            (self.first, self.timeline.open.start, *ages) = (at, at - 1, Ages::default());
             Heap::default()
         });
         (heap.censuses, heap.census_seconds) = (earlier.censuses + 1, took);

@@ -82,7 +82,7 @@ pub fn gained(old: &Heap, new: &Heap) -> Heap {
         let mut kind = new?.clone();
         kind.live_bytes = kind.live_bytes.saturating_sub(old.map_or(0, |old| old.live_bytes));
         kind.live_objects = kind.live_objects.saturating_sub(old.map_or(0, |old| old.live_objects));
-        kind.unreachable_bytes = kind.unreachable_bytes.min(Some(kind.live_bytes));
+        kind.scan.unreachable_bytes = kind.scan.unreachable_bytes.min(Some(kind.live_bytes));
         (kind.live_bytes > 0).then_some(kind)
     };
     let types: Vec<_> = pair::types(old, new).into_iter().filter_map(gain).collect();

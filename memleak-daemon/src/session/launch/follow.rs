@@ -115,7 +115,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
 
     fn attach(&mut self, pid: u32, origin: Origin) {
         if self.watcher.is_tracing() {
-            match self.tracer.attach_as(pid, &self.options, origin) {
+            match self.tracer.attach_as(pid, &self.options, origin, None) {
                 Ok(session) => _ = self.sessions.insert(pid, session),
                 Err(error) => self.watcher.cannot_trace(error),
             }
@@ -187,6 +187,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
             session.inbox.post(Item::Code(Code::Expected));
             session.settle();
             session.sample_memory(true);
+            session.count_now();
             self.watcher.process_exits(session);
         }
     }

@@ -31,15 +31,20 @@ pub struct HeapVerdicts {
     pub rests_below: Option<f64>,
 }
 
-/// `resident` is the rate at which the process's memory grows, if it does.
+/// `resident` is the rate at which the process's memory grows, if it does. `doubt` holds against
+/// all growth.
 pub fn judge(
     Censuses { series, losses }: &Censuses,
     resident: Option<f64>,
+    doubt: Option<&str>,
 ) -> Option<HeapVerdicts> {
     let mut heap = series.describe()?;
     let setting = Setting { times: series.times(), tick: series.tick(), resident };
     let (mut readings, mut rest) = read_all(&setting, series);
-    readings.values_mut().chain([&mut rest]).for_each(|it| doubt_unread(&setting, series, it));
+    for reading in readings.values_mut().chain([&mut rest]) {
+        reading.doubts.extend(doubt.map(|why| Doubt::Growth(why.to_owned())));
+        doubt_unread(&setting, series, reading);
+    }
 
     for kind in &mut heap.types {
         let reading = readings.remove(&kind.number()).unwrap_or_default();

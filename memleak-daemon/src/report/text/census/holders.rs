@@ -19,7 +19,7 @@ const MOST_OF_EACH: usize = 5;
 /// The first line of each kind, for a finding.
 pub fn summary(process: &Process, kind: &Type) -> Vec<String> {
     let lines = holders::kind(process, kind);
-    let matters = |title| {
+    let matters = |title: &str| {
         title == "lost" && kind.scan.lost_bytes() > 0
             || title == "held" && kind.scan.lost_bytes() < kind.live_bytes / 2
     };
