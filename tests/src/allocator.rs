@@ -13,6 +13,8 @@ pub enum Allocator {
 }
 
 impl Allocator {
+    pub const ALL: [Self; 4] = [Self::Glibc, Self::Jemalloc, Self::Mimalloc, Self::Tcmalloc];
+
     /// As reports give it.
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()

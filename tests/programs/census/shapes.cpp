@@ -1,6 +1,7 @@
-// Heaps that grow, or only seem to. Each command but `pin` goes on in the background.
+// Heaps that grow, or only seem to. Each command but the first two goes on in the background.
 //
 //   pin N         allocates N buffers of 4,000 bytes with a Survivor after every 16th, and frees the buffers
+//   scatter N     allocates N entries, and frees all but every 12th
 //   saw           fills a batch for half a second and empties it, again and again
 //   fill N        fills a cache with N entries at 2,000 a second, and then replaces them
 //   shift         replaces a full cache's small entries with fewer, larger ones
@@ -57,6 +58,13 @@ static void pin(size_t count) {
     for (void *buffer : buffers) free(buffer);
 }
 
+static void scatter(size_t count) {
+    while (count--) entries.emplace_back(new Entry);
+    for (size_t n = 0; n < entries.size(); n++) {
+        if (n % 12) entries[n].reset();
+    }
+}
+
 static std::string text(size_t least) {
     return std::to_string(random()) + std::string(least + random() % least, 'x');
 }
@@ -78,6 +86,8 @@ int main() {
         size_t count = argument(1);
         if (command_is("pin")) {
             pin(count);
+        } else if (command_is("scatter")) {
+            scatter(count);
         } else if (command_is("saw")) {
             repeat(4000, [](size_t n) { n % 2000 ? (void)entries.emplace_back(new Entry) : entries.clear(); });
         } else if (command_is("fill")) {

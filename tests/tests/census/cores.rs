@@ -10,7 +10,7 @@ use std::{
     process::Command,
 };
 
-use memleak_tests::{Child, Process, Program, Report, memleak, memleak_path, run};
+use memleak_tests::{Allocator, Child, Process, Program, Report, memleak, memleak_path, run};
 
 use crate::{
     census,
@@ -42,9 +42,11 @@ fn crash(mut target: Child, folder: &Path, limit: u64) -> PathBuf {
     core.expect("a core, which needs a kernel.core_pattern that names a file in the current folder")
 }
 
-pub fn give_the_same_answers(allocator: &str, library: &str) {
+under_each_allocator!(give_the_same_answers);
+
+fn give_the_same_answers(allocator: Allocator) {
     let folder = tempfile::tempdir().unwrap();
-    let target = hoard::leaked(hoard::command(library).current_dir(&folder));
+    let target = hoard::leaked(hoard::command(allocator).current_dir(&folder));
     let live = census(target.pid(), &[]);
     for core in [gcore(&target, folder.path()), crash(target, folder.path(), 0)] {
         let process = read(&core, &["--scan"]);
@@ -130,7 +132,7 @@ fn a_file_that_will_not_do_gets_its_reason_and_a_remedy() {
         let said = run(memleak(&["heap", "--core"]).arg(core)).code(1).stderr;
         assert!(said.contains(reason) && said.contains(remedy), "{said}");
     };
-    let start = || Child::ready(hoard::command("").current_dir(&folder));
+    let start = || Child::ready(hoard::command(Allocator::Glibc).current_dir(&folder));
     let cut = crash(start(), folder.path(), 64 << 10);
     assert_refused(&cut, "is cut off", "ulimit -c");
     run(Command::new("gzip").arg(&cut)).success();

@@ -2,16 +2,13 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Process, Program};
+use memleak_tests::{Allocator, Child, Process, Program};
 use serde_json::Value;
 
 pub const MANY: u64 = 200_000;
 
-/// `library` is preloaded, unless it is empty.
-pub fn command(library: &str) -> Command {
-    let mut command = Program::new("census/hoard.cpp").command();
-    command.env("LD_PRELOAD", library);
-    command
+pub fn command(allocator: Allocator) -> Command {
+    allocator.shared(&Program::new("census/hoard.cpp"))
 }
 
 pub fn leaked(command: &mut Command) -> Child {
@@ -37,10 +34,10 @@ pub fn assert_near(figure: &Value, expected: u64) {
 
 /// `still` says that the scan saw the registers, and so can call a single structure lost.
 #[track_caller]
-pub fn assert_explained(process: &Process, allocator: &str, still: bool) {
+pub fn assert_explained(process: &Process, allocator: Allocator, still: bool) {
     let [sessions, orphans, links, haunts] =
         ["Session", "Orphan", "Link", "Haunt"].map(|name| class(process, name));
-    assert_eq!(sessions["allocator"], allocator);
+    assert_eq!(sessions["allocator"], allocator.name());
     assert_eq!((&sessions["live_objects"], &orphans["live_objects"]), (&MANY.into(), &MANY.into()));
     let holder = &sessions["held_by"][0];
     assert_eq!((&holder["root"], &holder["root_kind"]), (&"server".into(), &"global".into()));
@@ -71,6 +68,11 @@ pub fn assert_explained(process: &Process, allocator: &str, still: bool) {
     }
     assert!(orphans["verdict"] == "leaking" && sessions["verdict"] == "unknown");
     assert_eq!(process["verdict"], "leaking");
-    let lost = types.iter().filter(|kind| kind["unreachable_bytes"] != 0);
-    assert_eq!(lost.count(), 2 + usize::from(still));
+    assert_eq!(lost_types(process), 2 + usize::from(still));
+}
+
+/// Not counting the one object that tcmalloc itself replaces, and loses, as it starts.
+pub fn lost_types(process: &Process) -> usize {
+    let types = process["heap"]["types"].as_array().unwrap().iter();
+    types.filter(|it| it["unreachable_bytes"] != 0 && it["name"] != "MallocExtension").count()
 }

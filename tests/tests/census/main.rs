@@ -1,10 +1,30 @@
 //! `memleak heap` on real processes, under each allocator.
 
+/// A test of this name for each allocator, which calls the function of that name.
+macro_rules! under_each_allocator {
+    ($test:ident) => {
+        under_each_allocator!($test: glibc Glibc, jemalloc Jemalloc, mimalloc Mimalloc, tcmalloc Tcmalloc);
+    };
+    ($test:ident: $($name:ident $allocator:ident),*) => {
+        mod $test {$(
+            #[test]
+            fn $name() {
+                super::$test(memleak_tests::Allocator::$allocator);
+            }
+        )*}
+    };
+}
+
 mod command;
 mod cores;
+mod damage;
+mod harm;
 mod hoard;
+mod kept;
 mod scan;
+mod series;
 mod statistics;
+mod traces;
 
 use memleak_tests::{Process, Report, memleak, run};
 

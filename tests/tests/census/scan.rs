@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use memleak_tests::{Child, memleak, run};
+use memleak_tests::{Allocator, Child, memleak, run};
 use serde_json::Value;
 
 use crate::{
@@ -10,18 +10,18 @@ use crate::{
     hoard::{self, class},
 };
 
-fn finds_what_leaked_before(allocator: &str, library: &str) {
-    let target = hoard::leaked(&mut hoard::command(library));
+fn finds_what_leaked_before(allocator: Allocator) {
+    let target = hoard::leaked(&mut hoard::command(allocator));
     hoard::assert_explained(&census(target.pid(), &["--scan"]), allocator, false);
     hoard::assert_explained(&census(target.pid(), &["--scan", "--pause"]), allocator, true);
 }
 
-fn loses_nothing_of_a_busy_heap(library: &str) {
-    let mut target = Child::ready(&mut hoard::command(library));
+fn loses_nothing_of_a_busy_heap(allocator: Allocator) {
+    let mut target = Child::ready(&mut hoard::command(allocator));
     target.ask("churn 4 5000");
     for options in [&["--scan"][..], &["--scan"], &["--scan", "--pause"]] {
         let process = census(target.pid(), options);
-        assert_eq!(process["unreachable_bytes"], 0, "{options:?}: {}", process["heap"]["types"]);
+        assert_eq!(hoard::lost_types(&process), 0, "{options:?}: {}", process["heap"]["types"]);
         assert_ne!(process["verdict"], "leaking");
         assert!(class(&process, "Parcel")["scan"]["held_bytes"].as_u64() > Some(0));
     }
@@ -32,32 +32,12 @@ fn loses_nothing_of_a_busy_heap(library: &str) {
     assert!((4700..=5000).contains(&lost), "{lost}");
 }
 
-macro_rules! under {
-    ($($allocator:ident $library:literal),*) => {$(
-        mod $allocator {
-            #[test]
-            fn what_leaked_before_the_first_look_is_counted_with_its_holder() {
-                super::finds_what_leaked_before(stringify!($allocator), $library);
-            }
-
-            #[test]
-            fn a_healthy_busy_heap_has_nothing_lost() {
-                super::loses_nothing_of_a_busy_heap($library);
-            }
-
-            #[test]
-            fn a_core_gives_the_same_answers() {
-                crate::cores::give_the_same_answers(stringify!($allocator), $library);
-            }
-        }
-    )*};
-}
-
-under!(glibc "", tcmalloc "libtcmalloc_minimal.so.4");
+under_each_allocator!(finds_what_leaked_before);
+under_each_allocator!(loses_nothing_of_a_busy_heap);
 
 #[test]
 fn the_text_the_gate_and_the_exports_go_by_type() {
-    let mut target = Child::ready(&mut hoard::command(""));
+    let mut target = Child::ready(&mut hoard::command(Allocator::Glibc));
     let (pid, folder) = (target.pid().to_string(), tempfile::tempdir().unwrap());
     let heap = |options: &[&str]| {
         run(memleak(&["heap", &pid, "--scan", "--pause"]).args(options).current_dir(&folder))

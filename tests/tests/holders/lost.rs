@@ -100,7 +100,7 @@ fn under_sampling_nothing_reachable_is_lost() {
     assert!(unreachable(&process, "lose") > 500_000);
     assert_eq!(process["unreachable_bytes"], unreachable(&process, "lose"));
     assert_eq!(crate::holder(&process, "make_body")["root"], "subscribers");
-    assert!(process["scan"]["limits"].to_string().contains("Only sampled blocks are known"));
+    assert!(process["scan"]["limits"].to_string().contains("Only sampled blocks have a site"));
 }
 
 #[test]

@@ -102,7 +102,10 @@ mod tests {
         let text = sheet.text().unwrap().replace(&long[..256], "long");
         let lines = text.lines().filter_map(|line| line.strip_prefix("memleak_type_"));
         let lines = lines.filter(|line| !line.starts_with("growth"));
-        lines.map(|line| line.replace("comm=\"\",pid=\"0\",type=", "").replace('"', "")).collect()
+        let short = |line: &str| line.replace("comm=\"\",pid=\"0\",type=", "").replace('"', "");
+        let mut lines: Vec<_> = lines.map(short).collect();
+        lines.sort();
+        lines
     }
 
     #[test]

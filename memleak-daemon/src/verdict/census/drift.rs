@@ -122,7 +122,6 @@ mod tests {
                 (drift.rate - 0.3).abs() <= drift.uncertainty
             };
             let held = (0..1000).filter(holds).count();
-            println!("{held} {count} {memory} {jitter}");
             assert!(held >= 800, "{held} of 1000 with {count} points, {memory} and {jitter}");
         }
     }

@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{drift::Drift, read::read, setting::Setting, trade};
+use super::{
+    drift::Drift,
+    read::{FEWEST_BLOCKS, read},
+    setting::Setting,
+    trade,
+};
 use crate::{
     heap::series::{Series, Slack},
     model::{Verdict, heap::Heap},
@@ -48,7 +53,10 @@ pub fn judge(
 
     for kind in &mut heap.types {
         let reading = readings.remove(&kind.number()).unwrap_or_default();
-        let loss = losses.get(&kind.number()).copied().unwrap_or_default();
+        // Many a program and library loses a block or two as it starts, and never again.
+        let least = (FEWEST_BLOCKS.0 * kind.block_bytes as f64).min(FEWEST_BLOCKS.1);
+        let loss = losses.get(&kind.number()).filter(|loss| loss.bytes as f64 >= least);
+        let loss = loss.copied().unwrap_or_default();
         let Judgement { verdict, reason, rate } = decide(reading, loss);
         (kind.verdict, kind.reason, kind.growth_bytes_per_second) = (verdict, reason, rate.value);
         kind.growth_uncertainty_bytes_per_second = rate.uncertainty;

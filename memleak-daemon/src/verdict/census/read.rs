@@ -22,7 +22,7 @@ pub const FEWEST_CENSUSES: usize = 8;
 const ENOUGH_CENSUSES: usize = 16;
 /// A gain of fewer blocks than this, or of fewer sampled ones, happens by chance in some type or
 /// other. It counts only if it comes to this many bytes.
-const FEWEST_BLOCKS: (f64, f64) = (14.0, (1 << 20) as f64);
+pub const FEWEST_BLOCKS: (f64, f64) = (14.0, (1 << 20) as f64);
 /// Where blocks come and go, growth is this many standard deviations of that; or its rate is known
 /// to this share of itself, as in a pool of a fixed size.
 const DEVIATIONS: f64 = 5.0;
@@ -118,7 +118,9 @@ fn gain(setting: &Setting, reading: &Reading) -> f64 {
 /// Where old blocks die, as many new ones come, give or take the root of their number.
 fn outweighs_turnover(setting: &Setting, track: &Track, reading: &Reading) -> bool {
     let each = track.last().bytes / track.last().objects.max(1.0);
-    let (gained, died) = (gain(setting, reading) / each, 2.0 * setting.gone(track) / each);
+    // A sample that shows no death may still have missed what one of its blocks stands for.
+    let gone = setting.gone(track).max(track.grain);
+    let (gained, died) = (gain(setting, reading) / each, 2.0 * gone / each);
     let is_smooth = reading.rate.uncertainty.is_some_and(|it| it < SMOOTH * reading.rate.value);
     died < 1.0 || is_smooth || gained >= DEVIATIONS * (gained + 2.0 * died).sqrt()
 }

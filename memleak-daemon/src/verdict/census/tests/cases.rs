@@ -81,13 +81,6 @@ fn tally(&(name, truth, workload): &Case, censuses: u32, step: f64, setup: fn(&m
                 error.abs() / truth
             });
         }
-        if std::env::var("WHY").is_ok_and(|it| name.contains(&it)) {
-            let h = process.heap.as_ref().unwrap();
-            eprintln!(
-                "  {seed} {} | {} | {} {}",
-                trend.reason, h.types[0].reason, h.overall_verdict, h.reason
-            );
-        }
     }
     println!("{name:40} {tally:.2?}");
     tally
