@@ -13,7 +13,6 @@ use crate::{
 };
 
 const SOURCE: &str = "tests/programs/demo/server.c";
-const OPTIONS: [&str; 4] = ["--duration", "15s", "--interval", "1s"];
 
 pub fn run() -> Result<()> {
     setup::install(&[Purpose::Demo])?;
@@ -31,8 +30,14 @@ pub fn run() -> Result<()> {
     BufReader::new(output).read_line(&mut String::new())?;
 
     let pid = server.id().to_string();
-    step(&format!("as root: {} trace -p {pid} {}", memleak.display(), OPTIONS.join(" ")));
-    shell::run(as_root(memleak).args(["trace", "-p", &pid]).args(OPTIONS))?;
+    let questions: [(_, &[_]); 2] = [
+        ("what grows, and who holds it?", &["heap", &pid, "--duration", "10s", "--scan"]),
+        ("which line allocates it?", &["trace", "-p", &pid, "--duration", "10s", "--top", "1"]),
+    ];
+    for (question, words) in questions {
+        step(&format!("{question} As root: {} {}", memleak.display(), words.join(" ")));
+        shell::run(as_root(memleak).args(words))?;
+    }
 
     ensure!(server.try_wait()?.is_none(), "the server ended while it was traced");
     step("memleak has detached and the server still runs; stopping it");

@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask TASK`.
 
+mod allocators;
 mod bench;
 mod demo;
 mod dist;
@@ -19,7 +20,7 @@ use crate::setup::Purpose;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Start a leaking program, attach to it, and print the leak.
+    /// Start a leaking program, count its heap, trace it, and print the leak.
     Demo,
     /// Run the unit tests and the end-to-end tests.
     Test {
@@ -28,6 +29,8 @@ enum Task {
     },
     /// Run the core end-to-end tests on Debian's kernels, under QEMU.
     Vm(vm::Args),
+    /// Test the census against the allocators of Debian 11, 12, 13 and sid.
+    Allocators(allocators::Args),
     /// Build in release mode, and run the benchmarks.
     Bench {
         /// Run only these.
@@ -60,6 +63,7 @@ fn main() -> Result<()> {
         Task::Demo => demo::run(),
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
+        Task::Allocators(args) => allocators::run(&args),
         Task::Bench { names, args } => bench::run(&names, &args),
         Task::BuildEbpf { check } => {
             setup::install(&[Purpose::BuildEbpf]).and_then(|()| ebpf::build(check))

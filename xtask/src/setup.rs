@@ -11,6 +11,7 @@ pub enum Purpose {
     Demo,
     Test,
     Vm,
+    Allocators,
     Bench,
     BuildEbpf,
     Dist,
@@ -48,7 +49,6 @@ const TARGETS: &[Need] = &[
     ("default-jdk-headless", "javac"),
     ("golang-go", "go"),
     ("gdb", "gdb"),
-    ("bindfs", "bindfs"),
 ];
 
 /// Programs that check memleak's answers, or read its output.
@@ -84,6 +84,7 @@ impl Purpose {
             Self::Demo => &[C],
             Self::Test => &[C, ALLOCATORS, ODDITIES, TARGETS, JUDGES],
             Self::Vm => &[C, ALLOCATORS, VM],
+            Self::Allocators => &[C, ALLOCATORS],
             Self::Bench => &[C, ALLOCATORS, TARGETS, PEERS],
             Self::BuildEbpf => &[EBPF],
             Self::Dist => &[PACKAGING],

@@ -10,6 +10,7 @@ pub mod fixture;
 mod glibc;
 mod jemalloc;
 mod mimalloc;
+mod musl;
 pub mod pages;
 pub mod reader;
 mod referrers;
@@ -30,4 +31,5 @@ use reader::Finder;
 pub use shape::Shape;
 
 /// One for each allocator whose records can be read.
-pub const FINDERS: &[Finder] = &[glibc::find, jemalloc::find, mimalloc::find, tcmalloc::find];
+pub const FINDERS: &[Finder] =
+    &[glibc::find, jemalloc::find, mimalloc::find, musl::find, tcmalloc::find];

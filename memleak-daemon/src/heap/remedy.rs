@@ -44,7 +44,9 @@ pub fn remedy(family: Family, releasable: bool) -> Option<&'static str> {
         Family::Jemalloc => JEMALLOC,
         Family::Mimalloc => MIMALLOC,
         Family::Tcmalloc => TCMALLOC,
-        Family::Musl | Family::Custom => return None,
+        // It returns a group as soon as all of it is free.
+        Family::Musl => PINNED,
+        Family::Custom => return None,
     };
     Some(if releasable { release } else { PINNED })
 }

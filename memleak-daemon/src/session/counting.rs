@@ -1,7 +1,7 @@
 //! The censuses that a session takes beside its probes, on a thread of their own.
 
 use std::{
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Mutex, Weak, mpsc},
     thread,
     time::Duration,
 };
@@ -17,11 +17,15 @@ use crate::{
 
 /// A count is noisier than a site's books, so it takes more points to judge.
 const CENSUSES_PER_STEP: u32 = 2;
+/// The end of a session waits this long for a last census, and no longer for a large heap's.
+const LAST_WAIT: Duration = Duration::from_millis(500);
 
 pub(super) struct Counting {
     latest: Latest,
     /// It goes with its thread, and gives up its allowance and its files.
     observer: Weak<Mutex<Observer>>,
+    /// Disconnected once the thread has ended.
+    running: Mutex<mpsc::Receiver<()>>,
 }
 
 impl Counting {
@@ -32,10 +36,12 @@ impl Counting {
         options: Options,
         has_heap: bool,
     ) -> Result<Self> {
+        let ((alive, running), latest) = (mpsc::channel(), lock(&observer).latest());
         let counting =
-            Self { latest: lock(&observer).latest(), observer: Arc::downgrade(&observer) };
+            Self { latest, observer: Arc::downgrade(&observer), running: Mutex::new(running) };
         let step = move |now| options.step_after(Duration::from_nanos(now)) / CENSUSES_PER_STEP;
         let count = move || {
+            let _alive = alive;
             let mut wait = if has_heap { Duration::ZERO } else { step(0) };
             while status.sleep(wait, |state| state.stop.is_some()).stop.is_none() {
                 let mut observer = lock(&observer);
@@ -46,6 +52,11 @@ impl Counting {
                     return;
                 }
                 wait = if is_held { Duration::MAX } else { observer.wait() };
+            }
+            let mut observer = lock(&observer);
+            let took = observer.latest().get().latest().map_or(0.0, |heap| heap.census_seconds);
+            if status.lock().held_at.is_none() && took < LAST_WAIT.as_secs_f64() {
+                let _ = observer.take(Wanted { referrers: true, blocks: false });
             }
         };
         thread::Builder::new().name("count".into()).spawn(count)?;
@@ -63,6 +74,11 @@ impl Counting {
             // A failure becomes a warning of the series.
             let _ = lock(&observer).take(Wanted { referrers: true, blocks: false });
         }
+    }
+
+    /// Call it once the session has stopped.
+    pub fn finish(&self) {
+        let _ = lock(&self.running).recv_timeout(LAST_WAIT);
     }
 
     pub fn forget(&self) {

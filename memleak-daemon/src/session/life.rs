@@ -13,6 +13,7 @@ use memleak_common::Group;
 use super::{
     clerk,
     core::shares_the_kernels_pids,
+    counting::Counting,
     handle::Session,
     host::{Host, Notice},
     keeper,
@@ -114,6 +115,7 @@ fn land(session: &Session, (keeper, finished): Keeper) -> Ended {
         }
     });
     release(session);
+    session.notes.census.get().into_iter().for_each(Counting::finish);
     let why = session.status.lock().stop.map_or(Ended::Exit, |(why, _)| why);
     if why == Ended::Exit && was_oom_killed(session) { Ended::Oom } else { why }
 }

@@ -108,10 +108,9 @@ static size_t allocators_bytes(void) {
         REQUIRE(!mallctl("epoch", NULL, NULL, &epoch, sizeof epoch));
         REQUIRE(!mallctl("stats.allocated", &figure, &length, NULL, 0));
     } else if (!mi_version) {
-#if __GLIBC_MINOR__ >= 33
-        struct mallinfo2 info = mallinfo2();
-        figure = info.uordblks + info.hblkhd;
-#elif defined __GLIBC__
+#ifdef __GLIBC__
+// Its successor is missing before 2.33.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
         struct mallinfo info = mallinfo();
         figure = (size_t)info.uordblks + info.hblkhd;
 #endif

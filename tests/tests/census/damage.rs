@@ -132,7 +132,7 @@ fn spoil(copy: &mut Copy, read: &[Vec<u64>], rng: &mut Rng) -> String {
     format!("{address:#x}: {old:#x} to {:#x}", words[at])
 }
 
-under_each_allocator!(a_damaged_heap);
+under_each_allocator!(a_damaged_heap and musl);
 
 fn a_damaged_heap(allocator: Allocator) {
     let ([sound, _], images) = copies(allocator, &[]);
@@ -156,7 +156,7 @@ fn a_damaged_heap(allocator: Allocator) {
     assert!(noticed > 0, "no damage reached a record");
 }
 
-under_each_allocator!(a_heap_that_changes_under_the_walk);
+under_each_allocator!(a_heap_that_changes_under_the_walk and musl);
 
 fn a_heap_that_changes_under_the_walk(allocator: Allocator) {
     let change = ["drop", "grow 100", "keep 20 5000", "hand 1 200", "drop"];

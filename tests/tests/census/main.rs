@@ -5,6 +5,9 @@ macro_rules! under_each_allocator {
     ($test:ident) => {
         under_each_allocator!($test: glibc Glibc, jemalloc Jemalloc, mimalloc Mimalloc, tcmalloc Tcmalloc);
     };
+    ($test:ident and musl) => {
+        under_each_allocator!($test: glibc Glibc, jemalloc Jemalloc, mimalloc Mimalloc, tcmalloc Tcmalloc, musl Musl);
+    };
     ($test:ident: $($name:ident $allocator:ident),*) => {
         mod $test {$(
             #[test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use memleak_tests::{Allocator, Child, memleak, run};
+use memleak_tests::{Allocator, Child, Program, memleak, run};
 use serde_json::Value;
 
 use crate::{
@@ -34,6 +34,19 @@ fn loses_nothing_of_a_busy_heap(allocator: Allocator) {
 
 under_each_allocator!(finds_what_leaked_before);
 under_each_allocator!(loses_nothing_of_a_busy_heap);
+
+#[test]
+fn finds_what_a_program_on_musl_has_lost() {
+    let mut target = Program::new("holders/large.c").musl().start();
+    target.ask("build 50000 215 500");
+    let process = census(target.pid(), &["--scan", "--pause"]);
+    let kind = &process["heap"]["types"][0];
+    assert_eq!(
+        (&kind["allocator"], &kind["held_by"][0]["root"]),
+        (&"musl".into(), &"table".into())
+    );
+    hoard::assert_near(&kind["scan"]["unreachable_objects"], 500);
+}
 
 #[test]
 fn the_text_the_gate_and_the_exports_go_by_type() {

@@ -85,7 +85,7 @@ fn an_exec_or_a_signal_ends_the_series_with_a_report() {
         }
         let report = Report::parse(&watch.finish().success().stdout);
         let process = report.process();
-        assert_eq!((&process["ended"], &*process.comm), (&ending.into(), "shapes"));
+        assert_eq!((process.ended.as_deref(), &*process.comm), (Some(ending), "shapes"));
         assert!(process["heap"]["used_bytes"].as_u64() > Some(0));
     }
 }

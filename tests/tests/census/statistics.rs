@@ -1,7 +1,4 @@
 //! A census agrees with what the allocator and the program itself count.
-//!
-//! `cargo test --test census statistics::ALLOCATOR::shared` with `$MEMLEAK_TEST_LIBRARIES` tries
-//! another build of an allocator.
 
 use std::{fs, os::unix::net::UnixStream, process::Command};
 
@@ -25,7 +22,7 @@ const MIXED: [&str; 8] = [
 struct Counted {
     blocks: f64,
     usable_bytes: f64,
-    /// By the allocator's statistics. mimalloc's release builds keep none.
+    /// By the allocator's statistics. musl and mimalloc's release builds keep none.
     allocated_bytes: Option<f64>,
 }
 
@@ -38,8 +35,17 @@ impl Counted {
 
     /// With the headers.
     fn bytes(&self, allocator: Allocator) -> f64 {
-        self.usable_bytes + if allocator == Allocator::Glibc { 8.0 * self.blocks } else { 0.0 }
+        match allocator {
+            Allocator::Glibc => self.usable_bytes + 8.0 * self.blocks,
+            Allocator::Musl => self.usable_bytes * (1.0 + rounding(allocator)),
+            _ => self.usable_bytes,
+        }
     }
+}
+
+/// musl tells a program only the size that it asked for, and rounds that up by about this share.
+fn rounding(allocator: Allocator) -> f64 {
+    if allocator == Allocator::Musl { 0.07 } else { 0.0 }
 }
 
 fn mixed() -> Program {
@@ -66,10 +72,10 @@ fn assert_agrees(allocator: Allocator, pid: u32, counted: &Counted) {
     let process = census(pid, &[]);
     assert!(process["heap"]["exact"] == true, "{:?}", process.warnings);
     let used = figure(&process, allocator, "used_bytes");
-    assert_near(used, counted.bytes(allocator), 0.01);
+    assert_near(used, counted.bytes(allocator), 0.01 + rounding(allocator));
     assert_near(objects(&process), counted.blocks, 0.001);
     match (allocator, counted.allocated_bytes) {
-        (Allocator::Mimalloc, None) => {}
+        (Allocator::Mimalloc | Allocator::Musl, None) => {}
         // It counts what waits in threads' caches as allocated.
         (Allocator::Jemalloc, Some(bytes)) => {
             assert_eq!(used + figure(&process, allocator, "cached_bytes"), bytes);
@@ -138,6 +144,7 @@ macro_rules! allocator {
 allocator!(glibc, Glibc, static_and_stripped);
 allocator!(jemalloc, Jemalloc, static_and_stripped);
 allocator!(mimalloc, Mimalloc);
+allocator!(musl, Musl, static_and_stripped);
 allocator!(tcmalloc, Tcmalloc, static_and_stripped);
 
 #[test]

@@ -80,7 +80,7 @@ fn a_count_takes_a_baseline_and_ends_with_a_detach_or_with_its_process() {
             let line = daemon.child.wait_for_stderr(&format!("stopped counting {}", target.pid()));
             assert!(line.contains(".json"), "{line}");
             let kept = report(&daemon, target.pid()).process().clone();
-            assert!(kept["ended"] == ended && kept["heap"].is_object(), "{}", kept["ended"]);
+            assert_eq!((kept.ended.as_deref(), kept["heap"].is_object()), (Some(ended), true));
         }
         assert!(!daemon.get("/metrics").contains("memleak_heap_bytes"));
     });

@@ -1,6 +1,7 @@
 //! The page: one file that needs nothing else, with a report inside it or polling the daemon.
 
 use anyhow::Result;
+use regex::Regex;
 
 use crate::model::Report;
 
@@ -42,8 +43,8 @@ pub fn live() -> String {
 
 fn page(report: &str) -> String {
     // The scripts are modules for the checkers' sake. Joined, they share one scope.
-    let lines = SCRIPTS.iter().flat_map(|script| script.split_inclusive('\n'));
-    let script: String = lines.filter(|line| !line.starts_with("import ")).collect();
+    let imports = Regex::new(r"(?m)^import [^;]*;\n").expect("a valid pattern");
+    let script = imports.replace_all(&SCRIPTS.concat(), "").into_owned();
     SHELL.replacen("/*STYLES*/", &STYLES.concat(), 1).replacen("/*SCRIPTS*/", &script, 1).replacen(
         "/*REPORT*/",
         report,

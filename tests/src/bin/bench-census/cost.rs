@@ -1,0 +1,141 @@
+//! The time and memory that a census takes, and what the target loses to it.
+
+use std::{
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use memleak_tests::{
+    Allocator, Child, Daemon, Program, Report,
+    bench::{Mean, Table, goal, median},
+    memleak, programs_dir, run,
+};
+use procfs::process::Process;
+
+use crate::service;
+
+/// Blocks of this size make 1 GiB.
+const MANY: (u64, u64) = (5_000_000, 215);
+
+fn large(allocator: Allocator, blocks: u64) -> Child {
+    let mut target = Child::ready(&mut allocator.shared(&Program::new("holders/large.c")));
+    target.ask(&format!("build {blocks} {} 0", MANY.1));
+    target
+}
+
+/// The median seconds and peak MiB of five runs.
+fn measure(command: &mut Command) -> [f64; 2] {
+    let runs = [(); 5].map(|()| {
+        let began = Instant::now();
+        let pid = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(|it| it.id());
+        // SAFETY: zeros are a valid `rusage`, and both places outlive the call.
+        let (status, usage) = unsafe {
+            let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
+            libc::wait4(pid.expect("a program") as i32, &raw mut status, 0, &raw mut usage);
+            (status, usage)
+        };
+        assert_eq!(status, 0, "{command:?}");
+        [began.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0]
+    });
+    [0, 1].map(|figure| median(runs.map(|run| run[figure])))
+}
+
+pub fn size() {
+    let table = Table::start(
+        "One census of 1 GiB in five million blocks. Goals: under 1 s and 100 MiB, and at most ten \
+         times what a tenth of the blocks takes.",
+        &["Tool", "Allocator", "Seconds", "Peak MiB", "Against a tenth: time, memory", "Goals"],
+    );
+    for allocator in Allocator::ALL.into_iter().chain([Allocator::Musl]) {
+        let [tenth, whole] = [MANY.0 / 10, MANY.0].map(|blocks| {
+            let target = large(allocator, blocks);
+            let mut heap = memleak(&["heap", &target.pid().to_string(), "--format=json"]);
+            let report = Report::parse(&run(&mut heap).success().stdout);
+            assert_eq!(report.process()["heap"]["types"][0]["live_objects"], blocks);
+            measure(&mut heap)
+        });
+        let [time, memory] = [0, 1].map(|figure| whole[figure] / tenth[figure]);
+        table.row(&[
+            "memleak",
+            &allocator.name(),
+            &format!("{:.2}", whole[0]),
+            &format!("{:.0}", whole[1]),
+            &format!("{time:.1}, {memory:.1}"),
+            goal(whole[0] < 1.0 && whole[1] < 100.0 && time.max(memory) <= 10.0),
+        ]);
+    }
+    let target = large(Allocator::Glibc, MANY.0);
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-nx", "-batch", "-p", &target.pid().to_string(), "-x"]);
+    gdb.arg(programs_dir().join("bench/chunks.py"));
+    assert!(run(&mut gdb).success().stdout.contains(&format!("{} chunks of 224", MANY.0)));
+    let [seconds, peak] = measure(&mut gdb);
+    let [seconds, peak] = [format!("{seconds:.2}"), format!("{peak:.0}")];
+    table.row(&["gdb, which stops the process", "glibc", &seconds, &peak, "", ""]);
+}
+
+fn pin(pid: u32, mask: &str) {
+    run(Command::new("taskset").args(["-a", "-p", mask, &pid.to_string()])).success();
+}
+
+/// Against a twin on the same core, so that the machine's drift falls on both.
+pub fn throughput() {
+    let table = Table::start(
+        "The service flat out, under `heap --duration` at its fastest, from another core.",
+        &["Allocator", "Censuses a second", "Throughput lost, %", "Goal: none"],
+    );
+    for allocator in Allocator::ALL {
+        let mut twins = [(); 2].map(|()| service(allocator, "0", "healthy"));
+        twins.iter().for_each(|twin| pin(twin.pid(), "1"));
+        let pid = twins[0].pid().to_string();
+        let mut share = || {
+            let before = twins.each_mut().map(|twin| twin.ask_number("served"));
+            thread::sleep(Duration::from_secs(2));
+            let after = twins.each_mut().map(|twin| twin.ask_number("served"));
+            (after[0] - before[0]) as f64 / (after[1] - before[1]) as f64
+        };
+        let (mut before, mut rates) = (share(), Vec::new());
+        let lost = Mean::of((0..8).map(|_| {
+            let options = ["heap", &pid, "--duration=1h", "--interval=50ms", "--format=json"];
+            let mut watch = Child::spawn(&mut memleak(&options));
+            watch.wait_for_stderr("counting the heap");
+            pin(watch.pid(), "2");
+            let counted = share();
+            watch.signal(libc::SIGINT);
+            let report = Report::parse(&watch.finish().success().stdout);
+            let [censuses, seconds] =
+                [&report.process()["heap"]["censuses"], &report.process()["duration_seconds"]];
+            rates.extend(censuses.as_f64().zip(seconds.as_f64()).map(|(n, time)| n / time));
+            let after = share();
+            100.0 * (1.0 - 2.0 * counted / (std::mem::replace(&mut before, after) + after))
+        }));
+        let rate = format!("{:.0}", median(rates));
+        table.row(&[&allocator.name(), &rate, &lost.to_string(), lost.against(0.0)]);
+    }
+}
+
+pub fn pace() {
+    const TIME: Duration = Duration::from_secs(120);
+    let target = large(Allocator::Glibc, MANY.0);
+    let daemon = Daemon::start(&[]);
+    daemon.client(&["attach", &target.pid().to_string()]);
+    let read = || {
+        let stat = Process::new(daemon.child.pid() as i32).and_then(|it| it.stat());
+        let ticks = stat.map(|stat| stat.utime + stat.stime).expect("the daemon runs");
+        let censuses = daemon.report(target.pid()).process()["heap"]["censuses"].as_u64();
+        (ticks as f64 / procfs::ticks_per_second() as f64, censuses.unwrap_or(0))
+    };
+    // Attaching, and the first census, are over by then.
+    thread::sleep(Duration::from_secs(10));
+    let before = read();
+    thread::sleep(TIME);
+    let after = read();
+    let percent = 100.0 * (after.0 - before.0) / TIME.as_secs_f64();
+    let columns = ["Censuses in two minutes", "The whole daemon, % of a core", "Goal ≤ 2%"];
+    Table::start("The daemon, attached to 1 GiB in five million blocks.", &columns).row(&[
+        &(after.1 - before.1).to_string(),
+        &format!("{percent:.1}"),
+        goal(percent <= 2.0),
+    ]);
+}
