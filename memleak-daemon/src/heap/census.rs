@@ -155,7 +155,7 @@ impl Census {
             returnable_bytes: self.returnable_bytes,
             cached_bytes: self.sum(|allocator| allocator.cached_bytes),
             unread_bytes: self.unread_bytes,
-            exact: self.unread_bytes == 0 && self.not_understood.is_empty(),
+            exact: self.unread_bytes == 0 && self.not_understood.is_empty() && !self.caches_unread,
             allocators,
             censuses: 1,
             pinned_by,

@@ -11,6 +11,8 @@ pub enum State {
     Cached,
     /// Free in the allocator's own books. Neighbours may come as one extent.
     Free,
+    /// The same, in a slab that has blocks in use, so that it can't go back to the kernel.
+    Vacant,
 }
 
 /// A block, or a stretch of free memory.
@@ -36,7 +38,7 @@ pub struct Walked {
     /// Bytes that were left out, because their records were swapped out, damaged, or changed each
     /// time that they were read. With any, the totals are not exact.
     pub unread_bytes: u64,
-    /// Whether blocks that are only cached may have been given as used.
+    /// Whether blocks that are only cached may have been given as used. Nor are they exact then.
     pub caches_unread: bool,
 }
 

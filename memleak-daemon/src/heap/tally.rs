@@ -69,7 +69,7 @@ impl<'a> Tally<'a> {
         let mut kind = 0;
         match state {
             State::Used => kind = self.add_used(pages, extent),
-            State::Cached | State::Free => self.add_free(pages, extent),
+            State::Cached | State::Free | State::Vacant => self.add_free(pages, extent),
         }
         if let Some(blocks) = &mut self.blocks {
             let header = u16::try_from(footprint.saturating_sub(size)).unwrap_or(u16::MAX);
@@ -133,7 +133,7 @@ impl<'a> Tally<'a> {
         add(&mut self.totals.free_bytes, footprint);
         add(&mut self.totals.free_resident_bytes, resident);
         add(&mut self.totals.cached_bytes, if state == State::Cached { footprint } else { 0 });
-        if size >= PAGE {
+        if size >= PAGE && state != State::Vacant {
             let whole = address.saturating_add(PAGE - 1) / PAGE * PAGE..end / PAGE * PAGE;
             add(&mut self.returnable, pages.resident_bytes(whole));
         }

@@ -15,13 +15,13 @@ pub struct Heap {
     pub free_bytes: u64,
     /// The part of `free_bytes` that is in RAM.
     pub free_resident_bytes: u64,
-    /// The part of that which fills whole pages, and so could be given back to the kernel.
+    /// The part of that which the allocator could give back to the kernel.
     pub returnable_bytes: u64,
     /// The part of `free_bytes` that waits in threads' caches and lists of that kind.
     pub cached_bytes: u64,
     /// Left out, because their records were swapped out, damaged, or changing.
     pub unread_bytes: u64,
-    /// Whether every record was read. A running heap is still read over some time, not at once.
+    /// Whether every record and cache was read. A running heap is still read over some time.
     pub exact: bool,
     /// Each allocator's share, by used bytes, descending.
     pub allocators: Vec<Allocator>,

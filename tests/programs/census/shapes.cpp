@@ -1,6 +1,6 @@
 // Heaps that grow, or only seem to. Each command but the first two goes on in the background.
 //
-//   pin N         allocates N buffers of 4,000 bytes with a Survivor after every 16th, and frees the buffers
+//   pin N [SIZE]  allocates N buffers of 4,000 bytes, or SIZE, with a Survivor after every 16th, and frees the buffers
 //   scatter N     allocates N entries, and frees all but every 12th
 //   saw           fills a batch for half a second and empties it, again and again
 //   fill N        fills a cache with N entries at 2,000 a second, and then replaces them
@@ -48,11 +48,11 @@ static void repeat(double rate, std::function<void(size_t)> step) {
     }).detach();
 }
 
-static void pin(size_t count) {
+static void pin(size_t count, size_t size) {
     std::vector<void *> buffers(count);
     survivors.reserve(count / 16 + 1);
     for (size_t n = 0; n < count; n++) {
-        buffers[n] = keep(memset(malloc(4000), 1, 4000));
+        buffers[n] = keep(memset(malloc(size), 1, size));
         if (n % 16 == 15) survivors.push_back(new Survivor);
     }
     for (void *buffer : buffers) free(buffer);
@@ -85,7 +85,7 @@ int main() {
     while (next_command()) {
         size_t count = argument(1);
         if (command_is("pin")) {
-            pin(count);
+            pin(count, argument(2) ? argument(2) : 4000);
         } else if (command_is("scatter")) {
             scatter(count);
         } else if (command_is("saw")) {

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 use fastrand::Rng;
 use memleak_daemon::{
-    heap::{Counter, FINDERS, Wanted},
+    heap::{Counter, FINDERS, Wanted, reader::State},
     target::{
         Image, Mapping,
         space::{AddressSpace, Live},
@@ -63,16 +63,26 @@ impl<'a> Space<'a> {
         self.copies[usize::from(self.reads.get() >= self.change_at)]
     }
 
-    /// The used bytes, if they are given as exact.
-    fn count(&self, images: &Arc<[Image]>) -> Option<f64> {
+    /// The blocks in use, if their total is given as exact.
+    fn count(&self, images: &Arc<[Image]>) -> Option<Blocks> {
         let wanted = Wanted { referrers: false, blocks: true };
         let census = Counter::new(FINDERS, images.clone()).take(self, wanted).unwrap();
         let Some(heap) = census.describe().filter(|heap| heap.exact) else {
             assert!(!census.warnings().is_empty());
             return None;
         };
-        Some(heap.used_bytes as f64)
+        let used = census.blocks.iter().filter(|block| block.state == State::Used);
+        let blocks = used.map(|it| (it.address, it.size + u64::from(it.header))).collect();
+        assert_eq!(bytes(&blocks), heap.used_bytes as f64);
+        Some(blocks)
     }
+}
+
+/// Addresses and footprints.
+type Blocks = BTreeSet<(u64, u64)>;
+
+fn bytes(blocks: &Blocks) -> f64 {
+    blocks.iter().map(|(_, footprint)| *footprint as f64).sum()
 }
 
 impl AddressSpace for Space<'_> {
@@ -108,7 +118,9 @@ impl AddressSpace for Space<'_> {
 /// A heap of several threads, before and after `change`.
 fn copies(allocator: Allocator, change: &[&str]) -> ([Copy; 2], Arc<[Image]>) {
     let mut target = Child::ready(&mut allocator.shared(&Program::new("census/mixed.c")));
-    ["fill 2 6000", "leave 1 3000", "keep 2000 40"].map(|order| target.ask(order));
+    for order in ["fill 2 6000", "leave 1 3000", "keep 2000 40"] {
+        target.ask(order);
+    }
     let live = Live::open(target.pid(), None).unwrap();
     let before = Copy::of(&live);
     change.iter().for_each(|order| assert_eq!(target.ask(order), "ok"));
@@ -137,7 +149,7 @@ under_each_allocator!(a_damaged_heap and musl);
 fn a_damaged_heap(allocator: Allocator) {
     let ([sound, _], images) = copies(allocator, &[]);
     let whole = Space::new([&sound; 2], 0, u64::MAX);
-    let truth = whole.count(&images).unwrap();
+    let truth = bytes(&whole.count(&images).unwrap());
     let read = whole.read.take();
     let read = sound.mappings.iter().map(|it| read.range(it.range.clone()).copied().collect());
     let read: Vec<Vec<_>> = read.filter(|pages: &Vec<_>| !pages.is_empty()).collect();
@@ -145,7 +157,8 @@ fn a_damaged_heap(allocator: Allocator) {
     for seed in cases() {
         let (mut rng, mut copy) = (Rng::with_seed(seed), sound.clone());
         let damage: Vec<_> = (0..8).map(|_| spoil(&mut copy, &read, &mut rng)).collect();
-        match Space::new([&copy; 2], 0, PATIENCE * whole.reads.get()).count(&images) {
+        let space = Space::new([&copy; 2], 0, PATIENCE * whole.reads.get());
+        match space.count(&images).as_ref().map(bytes) {
             // One flipped bit can turn a block or a slab from used to free, and leave no trace.
             Some(used) if (used / truth - 1.0).abs() <= 0.03 => {}
             Some(used) => wrong.push(format!("{used} of {truth}: {damage:?}")),
@@ -162,13 +175,15 @@ fn a_heap_that_changes_under_the_walk(allocator: Allocator) {
     let change = ["drop", "grow 100", "keep 20 5000", "hand 1 200", "drop"];
     let (copies, images) = copies(allocator, &change);
     let [before, after] = copies.each_ref().map(|copy| Space::new([copy; 2], 0, u64::MAX));
-    let (least, most) = (before.count(&images).unwrap(), after.count(&images).unwrap());
+    let (old, new) = (before.count(&images).unwrap(), after.count(&images).unwrap());
+    // A block that is there throughout must be counted, and one that never is must not.
+    let (least, most) = (bytes(&(&old & &new)), bytes(&(&old | &new)));
     let (reads, mut exact) = (before.reads.get(), 0);
     for seed in cases() {
         let space =
             Space::new(copies.each_ref(), Rng::with_seed(seed).u64(..reads), PATIENCE * reads);
-        if let Some(used) = space.count(&images) {
-            assert!((0.97 * least..=1.03 * most).contains(&used), "{used}: {least} to {most}");
+        if let Some(used) = space.count(&images).as_ref().map(bytes) {
+            assert!((0.99 * least..=1.01 * most).contains(&used), "{used}: {least} to {most}");
             exact += 1;
         }
     }

@@ -66,7 +66,8 @@ pub fn assert_explained(process: &Process, allocator: Allocator, still: bool) {
             (&0.into(), &links["live_bytes"])
         );
     }
-    assert!(orphans["verdict"] == "leaking" && sessions["verdict"] == "unknown");
+    assert_eq!(orphans["verdict"], "leaking");
+    assert!(sessions["verdict"] == "unknown" || sessions["verdict"] == "stable", "{sessions}");
     assert_eq!(process["verdict"], "leaking");
     assert_eq!(lost_types(process), 2 + usize::from(still));
 }

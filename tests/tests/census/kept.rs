@@ -28,19 +28,21 @@ fn survivors_that_pin_free_pages_are_named(allocator: Allocator) {
     assert!(process["heap"]["remedy"].as_str().unwrap().contains("Trimming will not help"));
 }
 
+#[test]
+fn whole_free_pages_in_a_slab_that_is_in_use_are_not_returnable() {
+    let process = blames_the_allocator(&shapes(Allocator::Mimalloc, "pin 20000 4000"));
+    assert!(process["heap"]["remedy"].as_str().unwrap().contains("Trimming will not help"));
+}
+
 under_each_allocator!(each_remedy_gives_memory_back);
 
 fn each_remedy_gives_memory_back(allocator: Allocator) {
-    const ORDER: &str = "pin 20000";
+    const ORDER: &str = "pin 10000 8000";
     let target = shapes(allocator, ORDER);
     let process = blames_the_allocator(&target);
     let (kept, remedy) = (anonymous_bytes(&target), process["heap"]["remedy"].as_str().unwrap());
     let quoted: Vec<_> = remedy.split('`').skip(1).step_by(2).collect();
-    let (now, later) = match quoted[..] {
-        [now, later] => (now, later),
-        [] => return assert!(remedy.contains("Trimming will not help"), "{remedy}"),
-        _ => panic!("{remedy}"),
-    };
+    let [now, later] = quoted[..] else { panic!("{remedy}") };
     run(Command::new("sh").args(["-c", now])).success();
     assert!(anonymous_bytes(&target) < kept / 2, "{now}: {} of {kept}", anonymous_bytes(&target));
 

@@ -51,13 +51,17 @@ pub type Heads = Vec<(u64, u64)>;
 pub struct Cached {
     /// Their addresses, last first.
     blocks: Vec<u64>,
+    /// An address among each thread's stacks, last first.
+    homes: Vec<u64>,
+    /// How many bins each of those threads has.
+    bins: usize,
     pub threads: usize,
     pub whole: bool,
 }
 
 impl Cached {
     pub fn read(pages: &mut Pages, heads: &Heads) -> Self {
-        let mut cached = Self { whole: !heads.is_empty(), ..Self::default() };
+        let mut cached = Self { whole: true, ..Self::default() };
         let mut seen = FxHashSet::default();
         for &(head, link) in heads {
             let threads = (0..TRIES).find_map(|_| ring(pages, head, link, &seen));
@@ -67,7 +71,8 @@ impl Cached {
             }
         }
         cached.blocks.sort_unstable_by(|a, b| b.cmp(a));
-        Self { threads: seen.len(), ..cached }
+        cached.homes.sort_unstable_by(|a, b| b.cmp(a));
+        Self { threads: seen.len(), whole: cached.whole && !seen.is_empty(), ..cached }
     }
 
     fn add(&mut self, pages: &mut Pages, thread: u64) -> Option<()> {
@@ -78,6 +83,9 @@ impl Cached {
             return there.then_some(());
         };
         pages.forget(first.start..last.end);
+        self.homes.push(first.end);
+        // A bin that makes no sense is passed over, and then this thread has fewer than the others.
+        self.whole &= [0, stacks.len()].contains(&std::mem::replace(&mut self.bins, stacks.len()));
         for slot in stacks.into_iter().flat_map(|stack| stack.step_by(8)) {
             let block = pages.word(slot).filter(|_| self.blocks.len() < MAX_CACHED)?;
             self.blocks.push(block);
@@ -90,6 +98,13 @@ impl Cached {
     pub fn contains(&mut self, block: u64) -> bool {
         while self.blocks.pop_if(|cached| *cached < block).is_some() {}
         self.blocks.last() == Some(&block)
+    }
+
+    /// Whether a thread's stacks lie in this block. To be asked in ascending order.
+    #[inline]
+    pub fn has_stacks(&mut self, block: Span) -> bool {
+        while self.homes.pop_if(|home| *home < block.start).is_some() {}
+        self.homes.last().is_some_and(|home| *home < block.end)
     }
 }
 

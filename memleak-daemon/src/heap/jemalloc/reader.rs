@@ -124,7 +124,7 @@ impl Walk<'_> {
         }
         self.unsettled += u64::from(contents.is_some_and(unsettled));
         match contents.filter(|&it| !unsettled(it) || self.unsettled <= MAX_UNSETTLED) {
-            Some(Contents::Free) => self.free(pages, span),
+            Some(Contents::Free) => self.unused(pages, span, State::Free),
             Some(Contents::Slab { size, .. }) => self.slab(pages, &record, size, span.start),
             // It was made during the walk, in part of memory that has been given already.
             Some(Contents::Large { .. }) if span != record.span => {}
@@ -145,24 +145,28 @@ impl Walk<'_> {
         let mut free_from = record.span.start + first * size;
         for nth in (first..record.bytes() / size).filter(|&nth| !record.is_free(nth)) {
             let address = record.span.start + nth * size;
-            self.free(pages, free_from..address);
+            self.unused(pages, free_from..address, State::Vacant);
             self.block(pages, address, size, size);
             free_from = address + size;
         }
-        self.free(pages, free_from..record.span.end);
+        self.unused(pages, free_from..record.span.end, State::Vacant);
     }
 
     #[inline]
     fn block(&mut self, pages: &mut Pages, address: u64, size: u64, footprint: u64) {
         let state = if self.cached.contains(address) { State::Cached } else { State::Used };
+        if self.cached.has_stacks(address..address + size) {
+            // A slot keeps its address after the block has been handed out.
+            self.walked.records.push(address..address + size);
+        }
         (self.sink)(pages, Extent { address, size, footprint, state });
     }
 
     #[inline]
-    fn free(&mut self, pages: &mut Pages, span: Span) {
+    fn unused(&mut self, pages: &mut Pages, span: Span, state: State) {
         if !span.is_empty() {
             let (address, size) = (span.start, span.end - span.start);
-            (self.sink)(pages, Extent { address, size, footprint: size, state: State::Free });
+            (self.sink)(pages, Extent { address, size, footprint: size, state });
         }
     }
 }

@@ -52,9 +52,14 @@ impl<'a> Blocks<'a> {
 
     #[inline]
     pub fn free(&mut self, pages: &mut Pages, span: Span) {
+        self.unused(pages, span, State::Free);
+    }
+
+    #[inline]
+    fn unused(&mut self, pages: &mut Pages, span: Span, state: State) {
         if !span.is_empty() {
             let (address, size) = (span.start, span.end - span.start);
-            (self.sink)(pages, Extent { address, size, footprint: size, state: State::Free });
+            (self.sink)(pages, Extent { address, size, footprint: size, state });
         }
     }
 
@@ -157,15 +162,16 @@ impl<'a> Blocks<'a> {
             }
         }
         let (size, mut free_from) = (page.counts.size, page.area.start);
+        let gap = if self.states.contains(&State::Used) { State::Vacant } else { State::Free };
         for nth in 0..self.states.len() {
             let (address, state) = (page.area.start + nth as u64 * size, self.states[nth]);
             if state != State::Free {
-                self.free(pages, free_from..address);
+                self.unused(pages, free_from..address, gap);
                 (self.sink)(pages, Extent { address, size, footprint: size, state });
                 free_from = address + size;
             }
         }
-        self.free(pages, free_from..page.area.end);
+        self.unused(pages, free_from..page.area.end, gap);
     }
 }
 

@@ -18,8 +18,10 @@ const CLASSES: [u16; 48] = [
     170, 204, 255, 292, 340, 409, 511, 584, 682, 818, 1023, 1169, 1364, 1637, 2047, 2340, 2730,
     3276, 4095, 4680, 5460, 6552, 8191,
 ];
-/// Marks in a slot's header: its block starts further on; its spare bytes are counted at its end.
+/// Marks in a slot's header: its block starts further on; it holds a smaller group; its spare bytes
+/// are counted at its end.
 const SHIFTED: u8 = 7;
+const GROUP: u8 = 6;
 const LONG_SPARE: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +92,7 @@ impl Group {
         }
         let spare = match mark >> 5 {
             LONG_SPARE => u32::from_le_bytes(pages.array(end - HEADER)?).into(),
+            GROUP => 0,
             short if short < LONG_SPARE => short.into(),
             _ => return None,
         };

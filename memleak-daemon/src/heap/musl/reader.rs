@@ -166,7 +166,7 @@ impl Walk {
             self.passed = slot.end;
             let (block, state) = match group.free >> index & 1 {
                 0 => (group.block(pages, index).unwrap_or(slot), State::Used),
-                _ => (slot, State::Free),
+                _ => (slot, State::Vacant),
             };
             let (address, size) = (block.start, block.end - block.start);
             sink(pages, Extent { address, size, footprint: group.stride, state });

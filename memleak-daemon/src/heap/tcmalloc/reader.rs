@@ -125,12 +125,13 @@ impl Walk<'_> {
             sink(pages, Extent { address, size, footprint: size, state });
         };
         let mut free_from = span.start;
+        let gap = if run.is_free { State::Free } else { State::Vacant };
         for (address, &free) in (run.first << shift..).step_by(size as usize).zip(&self.free) {
             if free || address < span.start {
                 continue;
             }
             if free_from < address {
-                give(pages, free_from, address - free_from, State::Free);
+                give(pages, free_from, address - free_from, gap);
             }
             free_from = address + size;
             while self.cached.first().is_some_and(|&next| next < address) {
@@ -144,7 +145,7 @@ impl Walk<'_> {
             give(pages, address, size, if cached { State::Cached } else { State::Used });
         }
         if free_from < span.end {
-            give(pages, free_from, span.end - free_from, State::Free);
+            give(pages, free_from, span.end - free_from, gap);
         }
         match self.read.last_mut().filter(|last| last.end == span.start) {
             Some(last) => last.end = span.end,

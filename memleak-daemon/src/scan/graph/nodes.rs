@@ -77,6 +77,11 @@ impl Nodes {
     }
 
     /// `None` for a root.
+    pub fn size(&self, node: Node) -> Option<u64> {
+        self.index.spans.get(node as usize).map(|span| span.end - span.start)
+    }
+
+    /// `None` for a root.
     pub fn content(&self, node: Node) -> Option<Content> {
         self.contents.get(node as usize).copied()
     }

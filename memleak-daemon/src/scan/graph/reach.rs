@@ -1,4 +1,7 @@
 //! Finds each node's shortest path from a root, taking the roots rank by rank.
+//!
+//! A step between blocks of one size costs nothing. Otherwise a stale pointer into the middle of a
+//! long list would be nearer to most of it than its real holder is.
 
 use super::{
     Content, Graph,
@@ -129,12 +132,21 @@ impl Reach {
                 self.adopted.push((parent, node));
             }
         }
-        while let Some(&node) = self.order.get(done) {
-            graph.edges.prefetch(&self.order[done..]);
-            done += 1;
-            for &next in graph.edges.from(node) {
-                self.visit(next, node);
+        let size = |node| graph.nodes.size(node);
+        let mut further = Vec::new();
+        while done < self.order.len() {
+            while let Some(&node) = self.order.get(done) {
+                graph.edges.prefetch(&self.order[done..]);
+                done += 1;
+                for &next in graph.edges.from(node) {
+                    match (!self.has(next)).then(|| size(next) == size(node)) {
+                        Some(true) => _ = self.visit(next, node),
+                        Some(false) => further.push((next, node)),
+                        None => {}
+                    }
+                }
             }
+            further.drain(..).for_each(|(next, node)| _ = self.visit(next, node));
         }
     }
 

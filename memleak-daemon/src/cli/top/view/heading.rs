@@ -45,7 +45,7 @@ pub fn of_heap(process: &Process, width: u16) -> Text<'static> {
         "{}, {}: {}{} in use, in {}; {} free but resident{}",
         counting(process.ended),
         span(process.duration_seconds),
-        if heap.exact { "" } else { "at least " },
+        if heap.exact { "" } else { "about " },
         size(heap.used_bytes),
         counted(heap.used_objects, "block"),
         size(heap.free_resident_bytes),

@@ -124,7 +124,7 @@ mod tests {
     fn types_come_with_the_cause_and_its_remedy_and_spell_out_escapes_at_any_size() {
         for screen in [Screen::Types, Screen::Type] {
             let shown = text(screen, 80, 24);
-            for part in ["at least 0 B", r"try a\u{1b}[2J", "unknown", "q quit"] {
+            for part in ["about 0 B", r"try a\u{1b}[2J", "unknown", "q quit"] {
                 assert!(shown.contains(part), "{screen:?} lacks {part}: {shown}");
             }
             assert!(text(screen, 200, 24).contains("cause: allocator"));

@@ -63,13 +63,13 @@ function causeParts({ cause }, { remedy, pinned_by: pins }) {
 /** @param {Entry} entry @param {Process} report @param {Heap} heap */
 export function drawHeap(entry, report, heap) {
   const { growth_bytes_per_second: growth, growth_uncertainty_bytes_per_second: margin, omitted } = heap;
-  const least = heap.exact ? "" : "at least ";
+  const about = heap.exact ? "" : "about ";
   const taken = `${plural(heap.censuses, "census", "censuses")} of ${span(heap.census_seconds)}, with blocks of any age`;
   fill(
     byId("heap"),
     h("div", { class: "bar" }, h("h2", {}, "Heap"), note(taken), heap.censuses > 1 && pill(heap.verdict)),
     figures("figures", {
-      [`In use, in ${plural(heap.used_objects, "block")}`]: least + bytes(heap.used_bytes),
+      [`In use, in ${plural(heap.used_objects, "block")}`]: about + bytes(heap.used_bytes),
       [`Growth${margin && margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: growth !== null && rate(growth),
       "Free, but resident": bytes(heap.free_resident_bytes),
       "Free in all": bytes(heap.free_bytes),

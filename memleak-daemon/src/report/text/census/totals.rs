@@ -24,12 +24,12 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
         }
     };
     say!(out, "Census:    {taken}{until}; allocator: {}", names.join(", "));
-    let least = if heap.exact { "" } else { "at least " };
+    let about = if heap.exact { "" } else { "about " };
     let growth = heap.growth_bytes_per_second;
     let growth =
         growth.map(|it| format!("; {}", rate(it, heap.growth_uncertainty_bytes_per_second)));
     let (bytes, blocks) = (size(heap.used_bytes), counted(heap.used_objects, "block"));
-    say!(out, "In use:    {least}{bytes} in {blocks}{}", growth.unwrap_or_default());
+    say!(out, "In use:    {about}{bytes} in {blocks}{}", growth.unwrap_or_default());
     let (free, resident) = (size(heap.free_bytes), size(heap.free_resident_bytes));
     let about = if process.core_file.is_some() { "about " } else { "" };
     say!(out, "Free:      {free}, of which {about}{resident} is resident");

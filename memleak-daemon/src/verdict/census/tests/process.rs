@@ -93,9 +93,12 @@ fn growth_that_the_probes_missed_makes_the_headline() {
 #[test]
 fn a_type_that_a_scan_found_lost_is_leaking_from_one_census() {
     let run = Run::default().go(following(|_, _| 9.0), 1, 1, 1.0);
-    let losses = run.series.tracks().keys().map(|&id| (id, Loss { bytes: 208, proven: true }));
-    let process = run.judge(Process { census_only: true, ..Process::default() }, losses.collect());
-    assert_eq!(process.trend.verdict, Verdict::Leaking);
+    let verdict = |blocks: u64| {
+        let loss = Loss { bytes: 208 * blocks, proven: true };
+        let losses = run.series.tracks().keys().map(|&id| (id, loss)).collect();
+        run.judge(Process { census_only: true, ..Process::default() }, losses).trend.verdict
+    };
+    assert_eq!((verdict(2), verdict(20)), (Verdict::Unknown, Verdict::Leaking));
 }
 
 #[test]
