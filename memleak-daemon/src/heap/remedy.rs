@@ -26,8 +26,9 @@ const JEMALLOC: &str = by_debugger!(
     "set `MALLOC_CONF=background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0` \
      (a Rust program's names have the prefixes _rjem_ and _RJEM_)"
 );
-const MIMALLOC: &str =
-    by_debugger!("(void)mi_collect(1)", "set `MIMALLOC_PURGE_DELAY=0 MIMALLOC_DECOMMIT_DELAY=0`");
+/// `mi_collect` frees only what its own thread has, and in 2.0 little of that.
+const MIMALLOC: &str = "It is returned only as the threads that own it go on allocating. From the \
+    next start, set `MIMALLOC_PURGE_DELAY=0 MIMALLOC_DECOMMIT_DELAY=0`.";
 const TCMALLOC: &str = by_debugger!(
     "(void)MallocExtension_ReleaseFreeMemory()",
     "set `TCMALLOC_AGGRESSIVE_DECOMMIT=true`"

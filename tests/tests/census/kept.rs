@@ -42,9 +42,12 @@ fn each_remedy_gives_memory_back(allocator: Allocator) {
     let process = blames_the_allocator(&target);
     let (kept, remedy) = (anonymous_bytes(&target), process["heap"]["remedy"].as_str().unwrap());
     let quoted: Vec<_> = remedy.split('`').skip(1).step_by(2).collect();
-    let [now, later] = quoted[..] else { panic!("{remedy}") };
-    run(Command::new("sh").args(["-c", now])).success();
-    assert!(anonymous_bytes(&target) < kept / 2, "{now}: {} of {kept}", anonymous_bytes(&target));
+    let (later, calls) = quoted.split_last().expect(remedy);
+    for call in calls {
+        run(Command::new("sh").args(["-c", call])).success();
+        let left = anonymous_bytes(&target);
+        assert!(left < kept / 2, "{call}: {left} of {kept}");
+    }
 
     let mut command = allocator.shared(&Program::new("census/shapes.cpp"));
     command.envs(later.split(' ').map(|setting| setting.split_once('=').unwrap()));

@@ -32,6 +32,16 @@ fn loses_nothing_of_a_busy_heap(allocator: Allocator) {
     assert!((4700..=5000).contains(&lost), "{lost}");
 }
 
+/// An allocator's record of a large block has its address, and must not count as its holder.
+fn finds_lost_blocks_that_have_a_record_each(allocator: Allocator) {
+    let mut target = Child::ready(&mut hoard::command(allocator));
+    target.ask("lose 100 300000");
+    let process = census(target.pid(), &["--scan", "--pause"]);
+    let lost = class(&process, "Orphan")["scan"]["unreachable_objects"].as_u64().unwrap();
+    assert!(lost >= 95, "{}", class(&process, "Orphan"));
+}
+
+under_each_allocator!(finds_lost_blocks_that_have_a_record_each);
 under_each_allocator!(finds_what_leaked_before);
 under_each_allocator!(loses_nothing_of_a_busy_heap);
 

@@ -68,9 +68,9 @@ fn assert_near(found: f64, expected: f64, share: f64) {
     assert!((found - expected).abs() <= share * expected, "{found}, expected {expected}");
 }
 
-fn assert_agrees(allocator: Allocator, pid: u32, counted: &Counted) {
+fn assert_agrees(allocator: Allocator, pid: u32, counted: &Counted) -> Process {
     let process = census(pid, &[]);
-    assert!(process["heap"]["exact"] == true, "{:?}", process.warnings);
+    assert!(process["heap"]["unread_bytes"] == 0, "{:?}", process.warnings);
     let used = figure(&process, allocator, "used_bytes");
     assert_near(used, counted.bytes(allocator), 0.01 + rounding(allocator));
     assert_near(objects(&process), counted.blocks, 0.001);
@@ -87,13 +87,17 @@ fn assert_agrees(allocator: Allocator, pid: u32, counted: &Counted) {
         }
         (_, bytes) => assert_near(used, bytes.expect("statistics"), 0.01),
     }
+    process
 }
 
 fn at_rest(allocator: Allocator, mut command: Command) {
+    // A thread with no cache looks like one whose cache can't be read.
+    let has_caches = command.get_envs().all(|(_, value)| value != Some("tcache:false".as_ref()));
     let mut target = Child::ready(&mut command);
     MIXED.iter().for_each(|command| assert_eq!(target.ask(command), "ok"));
     let counted = Counted::parse(&target.ask("count"));
-    assert_agrees(allocator, target.pid(), &counted);
+    let process = assert_agrees(allocator, target.pid(), &counted);
+    assert!(process["heap"]["exact"] == true || !has_caches, "{:?}", process.warnings);
 }
 
 /// Every block is replaced many times during one census, so each part of the heap is seen at
@@ -107,15 +111,15 @@ fn busy(allocator: Allocator) {
         let counted = Counted::parse(&target.ask("count"));
         let warned = |words| process.warnings.iter().any(|warning| warning.contains(words));
         assert!(!warned("not understood"), "{:?}", process.warnings);
-        if process["heap"]["exact"] == true {
-            let doubt = if warned("caches may count as used") { 2.0 } else { 1.0 };
+        if process["heap"]["unread_bytes"] == 0 {
+            let doubt = if process["heap"]["exact"] == true { 1.0 } else { 2.0 };
             let used = figure(&process, allocator, "used_bytes");
             assert_near(objects(&process), counted.blocks, 0.1 * doubt);
             assert_near(used, counted.bytes(allocator), 0.15 * doubt);
             whole += 1;
         }
     }
-    assert!(whole >= 5, "only {whole} were exact");
+    assert!(whole >= 5, "only {whole} were whole");
 }
 
 macro_rules! allocator {

@@ -82,7 +82,7 @@ fn code_without_unwind_tables_is_walked_by_its_instructions() {
 /// More allocations than the ring has room to copy the stacks of, made while memleak can't run.
 fn burst_unattended(warm: bool) -> Process {
     let mut target = Program::new("example/leak.c").start();
-    let mut daemon = Daemon::start(&["--exact", "--pid", &target.pid().to_string()]);
+    let mut daemon = Daemon::start(&["--exact", "--no-census", "--pid", &target.pid().to_string()]);
     daemon.child.wait_for_stderr("attached to");
     let report =
         |daemon: &Daemon| Report::parse(&daemon.client(&["report", "--format=json"]).stdout);

@@ -21,6 +21,8 @@ const BATCH: usize = 1024;
 const RECORDS_PER_THREAD: usize = 16;
 /// A thread can be caught between changing a slab's bits and its count. More slabs are damage.
 const MAX_UNSETTLED: u64 = 32;
+/// A record's second word points to its extent's first block.
+const ADDRESS_END: u64 = 16;
 
 struct Jemalloc(Vec<(Tree, Span, Heads)>);
 
@@ -108,6 +110,7 @@ impl Walk<'_> {
             Some(last) if last.end == span.start => last.end = span.end,
             _ => self.walked.territory.push(span.clone()),
         }
+        self.walked.records.push(record.at..record.at + ADDRESS_END);
         let unsettled = |it| matches!(it, Contents::Slab { settled: false, .. });
         let mut contents = layout.contents(&record);
         for _ in 1..TRIES {

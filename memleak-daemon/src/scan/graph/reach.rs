@@ -18,6 +18,8 @@ use crate::{
 
 /// How many wrongly cut fragments in a row a path may step across.
 const STEPS_ACROSS: usize = 2;
+/// glibc gives some blocks of a type this many bytes more than the others.
+const SAME_SIZE: u64 = 16;
 
 pub struct Reach {
     /// The node before each on its path. A root is its own parent.
@@ -132,14 +134,17 @@ impl Reach {
                 self.adopted.push((parent, node));
             }
         }
-        let size = |node| graph.nodes.size(node);
+        let alike = |a, b| {
+            let sizes = graph.nodes.size(a).zip(graph.nodes.size(b));
+            sizes.is_some_and(|(a, b)| a.abs_diff(b) <= SAME_SIZE)
+        };
         let mut further = Vec::new();
         while done < self.order.len() {
             while let Some(&node) = self.order.get(done) {
                 graph.edges.prefetch(&self.order[done..]);
                 done += 1;
                 for &next in graph.edges.from(node) {
-                    match (!self.has(next)).then(|| size(next) == size(node)) {
+                    match (!self.has(next)).then(|| alike(next, node)) {
                         Some(true) => _ = self.visit(next, node),
                         Some(false) => further.push((next, node)),
                         None => {}
