@@ -50,7 +50,7 @@ impl Headers {
     pub fn parse<'a>(file: impl ReadRef<'a>) -> Result<Self> {
         let length = file.len().unwrap_or(0);
         let header = identify(file, length)?;
-        let count = header.phnum(LE, file).map_or(usize::MAX, |count| count as usize);
+        let count = header.phnum(LE, file).unwrap_or(usize::MAX);
         let table = (count <= MOST_SEGMENTS).then(|| header.program_headers(LE, file).ok());
         let table = table.flatten().with_context(|| cut_off("its headers are cut off"))?;
         let ends = table.iter().map(|it| it.file_range(LE)).filter(|(_, stored)| *stored > 0);
