@@ -51,8 +51,8 @@ pub type Heads = Vec<(u64, u64)>;
 pub struct Cached {
     /// Their addresses, last first.
     blocks: Vec<u64>,
-    /// An address among each thread's stacks, last first.
-    homes: Vec<u64>,
+    /// Where each thread's stacks lie. A slot keeps its address after the block is handed out.
+    pub stacks: Vec<Span>,
     /// How many bins each of those threads has.
     bins: usize,
     pub threads: usize,
@@ -71,7 +71,6 @@ impl Cached {
             }
         }
         cached.blocks.sort_unstable_by(|a, b| b.cmp(a));
-        cached.homes.sort_unstable_by(|a, b| b.cmp(a));
         Self { threads: seen.len(), whole: cached.whole && !seen.is_empty(), ..cached }
     }
 
@@ -83,7 +82,7 @@ impl Cached {
             return there.then_some(());
         };
         pages.forget(first.start..last.end);
-        self.homes.push(first.end);
+        self.stacks.push(first.start..last.end);
         // A bin that makes no sense is passed over, and then this thread has fewer than the others.
         self.whole &= [0, stacks.len()].contains(&std::mem::replace(&mut self.bins, stacks.len()));
         for slot in stacks.into_iter().flat_map(|stack| stack.step_by(8)) {
@@ -99,13 +98,6 @@ impl Cached {
         while self.blocks.pop_if(|cached| *cached < block).is_some() {}
         self.blocks.last() == Some(&block)
     }
-
-    /// Whether a thread's stacks lie in this block. To be asked in ascending order.
-    #[inline]
-    pub fn has_stacks(&mut self, block: Span) -> bool {
-        while self.homes.pop_if(|home| *home < block.start).is_some() {}
-        self.homes.last().is_some_and(|home| *home < block.end)
-    }
 }
 
 pub fn heads(pages: &mut Pages, tree: &Tree, data: &Span) -> Heads {
@@ -115,8 +107,9 @@ pub fn heads(pages: &mut Pages, tree: &Tree, data: &Span) -> Heads {
     let candidates = near.map(|span| pointers(pages, span, |_, _, _| true)).concat();
     let head = |(slot, thread): (u64, u64)| {
         let words = Some(words(pages, thread).0).filter(|words| !stacks(words).is_empty())?;
-        let mut links = (0..).step_by(8).zip(words);
-        let (link, _) = links.find(|&(link, next)| previous(pages, next, link) == Some(thread))?;
+        let (link, _) = (0..).step_by(8).zip(words).find(|&(link, next)| {
+            previous(pages, next, link) == Some(thread) || is_followed(pages, thread, link)
+        })?;
         Some((slot, link))
     };
     candidates.into_iter().filter_map(head).collect()
@@ -124,6 +117,12 @@ pub fn heads(pages: &mut Pages, tree: &Tree, data: &Span) -> Heads {
 
 fn previous(pages: &mut Pages, thread: u64, link: u64) -> Option<u64> {
     pages.word(thread.checked_add(link + 8).filter(|_| thread.is_multiple_of(8))?)
+}
+
+/// Whether another thread's link leads to this one, whatever has become of its own.
+fn is_followed(pages: &mut Pages, thread: u64, link: u64) -> bool {
+    let before = previous(pages, thread, link).filter(|&it| it != thread && it.is_multiple_of(8));
+    before.and_then(|before| pages.word(before.checked_add(link)?)) == Some(thread)
 }
 
 /// The threads of a ring, unless they have been `seen`. `None` if it breaks off.
@@ -136,7 +135,9 @@ fn ring(pages: &mut Pages, head: u64, link: u64, seen: &FxHashSet<u64>) -> Optio
         pages.forget(slot..slot.saturating_add(16));
         // The data of a thread that has exited may be anything.
         match pages.word(slot).filter(|&next| previous(pages, next, link) == Some(at)) {
-            None => return threads.is_empty().then_some(threads),
+            None => {
+                return (threads.is_empty() && !is_followed(pages, at, link)).then_some(threads);
+            }
             Some(next) => threads.push(std::mem::replace(&mut at, next)),
         }
         if at == first {

@@ -91,6 +91,7 @@ impl Walk<'_> {
             }
             if all >= caches_due {
                 self.cached = Cached::read(pages, heads);
+                self.walked.records.append(&mut self.cached.stacks);
                 self.walked.caches_unread |= !self.cached.whole;
                 caches_due = all + RECORDS_PER_THREAD * self.cached.threads;
             }
@@ -158,10 +159,6 @@ impl Walk<'_> {
     #[inline]
     fn block(&mut self, pages: &mut Pages, address: u64, size: u64, footprint: u64) {
         let state = if self.cached.contains(address) { State::Cached } else { State::Used };
-        if self.cached.has_stacks(address..address + size) {
-            // A slot keeps its address after the block has been handed out.
-            self.walked.records.push(address..address + size);
-        }
         (self.sink)(pages, Extent { address, size, footprint, state });
     }
 

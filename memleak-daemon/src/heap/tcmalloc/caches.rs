@@ -89,8 +89,11 @@ fn threads(pages: &mut Pages, tables: &Tables) -> Vec<u64> {
 }
 
 pub fn is_thread_cache(pages: &mut Pages, classes: &[Class], at: u64) -> bool {
-    let mut sizes = (0..).zip(classes).skip(1);
-    at < 1 << 56 && sizes.all(|(nth, it)| int(pages, at + nth * LIST + LIST_SIZE) == Some(it.size))
+    let sizes = (0..).zip(classes).skip(1);
+    let mut wrong =
+        sizes.filter(|(nth, it)| int(pages, at + nth * LIST + LIST_SIZE) != Some(it.size));
+    // One damaged word must not hide a thread, and those that it links to.
+    at < 1 << 56 && wrong.nth(1).is_none()
 }
 
 fn int(pages: &mut Pages, at: u64) -> Option<u64> {
