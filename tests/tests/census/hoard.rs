@@ -54,7 +54,9 @@ pub fn assert_explained(process: &Process, allocator: Allocator, still: bool) {
 
     assert_near(&orphans["scan"]["unreachable_objects"], MANY);
     assert_near(&orphans["unreachable_bytes"], orphans["live_bytes"].as_u64().unwrap());
-    assert_near(&haunts["scan"]["unreachable_objects"], 5000);
+    // Stale values hold a few, but the freed blocks that point to them all must hold none.
+    let lost = haunts["scan"]["unreachable_objects"].as_u64().unwrap();
+    assert!((4900..=5000).contains(&lost), "{lost}");
     if still {
         assert_eq!(
             (&links["unreachable_bytes"], &links["scan"]["lost"]["cycles"]),
