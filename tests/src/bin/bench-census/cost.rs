@@ -82,59 +82,68 @@ fn pin(pid: u32, mask: &str) {
 /// Against a twin on the same core, so that the machine's drift falls on both.
 pub fn throughput() {
     let table = Table::start(
-        "The service flat out, under `heap --duration` at its fastest, from another core.",
-        &["Allocator", "Censuses a second", "Throughput lost, %", "Goal: none"],
+        "The service flat out, under `heap --duration` from another core. Goal: at the default pace, \
+         no loss beyond noise.",
+        &["Allocator", "Lost at a census a second, %", "Goal", "Lost at the fastest pace, %"],
     );
     for allocator in Allocator::ALL {
         let mut twins = [(); 2].map(|()| service(allocator, "0", "healthy"));
         twins.iter().for_each(|twin| pin(twin.pid(), "1"));
-        let pid = twins[0].pid().to_string();
-        let mut share = || {
-            let before = twins.each_mut().map(|twin| twin.ask_number("served"));
-            thread::sleep(Duration::from_secs(2));
-            let after = twins.each_mut().map(|twin| twin.ask_number("served"));
-            (after[0] - before[0]) as f64 / (after[1] - before[1]) as f64
-        };
-        let (mut before, mut rates) = (share(), Vec::new());
-        let lost = Mean::of((0..8).map(|_| {
-            let options = ["heap", &pid, "--duration=1h", "--interval=50ms", "--format=json"];
-            let mut watch = Child::spawn(&mut memleak(&options));
-            watch.wait_for_stderr("counting the heap");
-            pin(watch.pid(), "2");
-            let counted = share();
-            watch.signal(libc::SIGINT);
-            let report = Report::parse(&watch.finish().success().stdout);
-            let [censuses, seconds] =
-                [&report.process()["heap"]["censuses"], &report.process()["duration_seconds"]];
-            rates.extend(censuses.as_f64().zip(seconds.as_f64()).map(|(n, time)| n / time));
-            let after = share();
-            100.0 * (1.0 - 2.0 * counted / (std::mem::replace(&mut before, after) + after))
-        }));
-        let rate = format!("{:.0}", median(rates));
-        table.row(&[&allocator.name(), &rate, &lost.to_string(), lost.against(0.0)]);
+        let [(usual, _), (fastest, rate)] =
+            ["1s", "50ms"].map(|interval| lose(&mut twins, interval));
+        let fastest = format!("{fastest}, at {rate:.0} a second");
+        table.row(&[&allocator.name(), &usual.to_string(), usual.against(0.0), &fastest]);
     }
 }
 
+/// The percentage that the first twin loses to censuses, and how many it gets in a second.
+fn lose(twins: &mut [Child; 2], interval: &str) -> (Mean, f64) {
+    let pid = twins[0].pid().to_string();
+    let mut share = || {
+        let before = twins.each_mut().map(|twin| twin.ask_number("served"));
+        thread::sleep(Duration::from_secs(2));
+        let after = twins.each_mut().map(|twin| twin.ask_number("served"));
+        (after[0] - before[0]) as f64 / (after[1] - before[1]) as f64
+    };
+    let (mut before, mut rates) = (share(), Vec::new());
+    let lost = Mean::of((0..8).map(|_| {
+        let options = ["heap", &pid, "--duration=1h", "--interval", interval, "--format=json"];
+        let mut watch = Child::spawn(&mut memleak(&options));
+        watch.wait_for_stderr("counting the heap");
+        pin(watch.pid(), "2");
+        let counted = share();
+        watch.signal(libc::SIGINT);
+        let report = Report::parse(&watch.finish().success().stdout);
+        let [censuses, seconds] =
+            [&report.process()["heap"]["censuses"], &report.process()["duration_seconds"]];
+        rates.extend(censuses.as_f64().zip(seconds.as_f64()).map(|(n, time)| n / time));
+        let after = share();
+        100.0 * (1.0 - 2.0 * counted / (std::mem::replace(&mut before, after) + after))
+    }));
+    (lost, median(rates))
+}
+
+/// From the end of one census to the end of another, so that each is counted with its rest.
 pub fn pace() {
-    const TIME: Duration = Duration::from_secs(120);
+    const CENSUSES: [u64; 2] = [2, 5];
     let target = large(Allocator::Glibc, MANY.0);
     let daemon = Daemon::start(&[]);
     daemon.client(&["attach", &target.pid().to_string()]);
-    let read = || {
-        let stat = Process::new(daemon.child.pid() as i32).and_then(|it| it.stat());
-        let ticks = stat.map(|stat| stat.utime + stat.stime).expect("the daemon runs");
-        let censuses = daemon.report(target.pid()).process()["heap"]["censuses"].as_u64();
-        (ticks as f64 / procfs::ticks_per_second() as f64, censuses.unwrap_or(0))
-    };
-    // Attaching, and the first census, are over by then.
-    thread::sleep(Duration::from_secs(10));
-    let before = read();
-    thread::sleep(TIME);
-    let after = read();
-    let percent = 100.0 * (after.0 - before.0) / TIME.as_secs_f64();
-    let columns = ["Censuses in two minutes", "The whole daemon, % of a core", "Goal ≤ 2%"];
+    let taken = || daemon.report(target.pid()).process()["heap"]["censuses"].as_u64();
+    let [before, after] = CENSUSES.map(|censuses| {
+        while taken() < Some(censuses) {
+            thread::sleep(Duration::from_secs(1));
+        }
+        let tasks = Process::new(daemon.child.pid() as i32).and_then(|it| it.tasks());
+        let stats = tasks.expect("the daemon runs").flatten().flat_map(|task| task.stat());
+        let counting = stats.filter(|stat| stat.comm == "count");
+        (Instant::now(), counting.map(|stat| stat.utime + stat.stime).sum::<u64>())
+    });
+    let seconds = (after.0 - before.0).as_secs_f64();
+    let percent = 100.0 * (after.1 - before.1) as f64 / procfs::ticks_per_second() as f64 / seconds;
+    let columns = ["Seconds between censuses", "Censuses, % of a core", "Goal ≤ 2%"];
     Table::start("The daemon, attached to 1 GiB in five million blocks.", &columns).row(&[
-        &(after.1 - before.1).to_string(),
+        &format!("{:.0}", seconds / (CENSUSES[1] - CENSUSES[0]) as f64),
         &format!("{percent:.1}"),
         goal(percent <= 2.0),
     ]);
