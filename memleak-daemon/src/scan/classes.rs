@@ -16,13 +16,14 @@ const MOST_VTABLES: usize = 200_000;
 pub struct Classes<'a> {
     modules: &'a [Image],
     pointers: &'a Pointers,
+    near: usize,
     known: FxHashMap<u64, Option<Rc<str>>>,
 }
 
 impl<'a> Classes<'a> {
     pub fn new(survey: &'a Survey) -> Self {
         let pointers = &survey.graph.snapshot.pointers;
-        Self { modules: &survey.modules, pointers, known: FxHashMap::default() }
+        Self { modules: &survey.modules, pointers, near: 0, known: FxHashMap::default() }
     }
 
     pub fn of(&mut self, block: &Block) -> Option<Rc<str>> {
@@ -30,7 +31,7 @@ impl<'a> Classes<'a> {
     }
 
     pub fn at(&mut self, address: u64, size: u64) -> Option<Rc<str>> {
-        let vtable = self.pointers.get(address).filter(|_| size >= 8)?;
+        let vtable = self.pointers.get_near(address, &mut self.near).filter(|_| size >= 8)?;
         spans::find(self.modules, vtable, |module| &module.span)?;
         if !self.known.contains_key(&vtable) && self.known.len() < MOST_VTABLES {
             let name = class_of(self.modules, vtable, |address| self.pointers.get(address));

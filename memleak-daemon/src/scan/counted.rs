@@ -58,7 +58,11 @@ impl Counted {
         });
         heap.blocks = traced;
         // The tracer saw these handed out after the census, or cut from a larger block.
-        let others = heap.blocks.iter().filter(|block| !self.has(block));
+        let mut counted = self.blocks.iter().peekable();
+        let others = heap.blocks.iter().filter(|traced| {
+            while counted.next_if(|block| block.address < traced.address).is_some() {}
+            !counted.peek().is_some_and(|block| could_be(block, traced))
+        });
         let overlapped = others.flat_map(|block| self.overlapping(block.span())).map(span);
         self.give_up(overlapped.collect());
     }
@@ -83,8 +87,7 @@ impl Counted {
 
     /// Whether a block in use could be this traced one.
     pub fn has(&self, traced: &Block) -> bool {
-        let found = self.at(traced.address);
-        found.is_some_and(|block| block.address == traced.address && traced.size <= block.size)
+        self.at(traced.address).is_some_and(|block| could_be(block, traced))
     }
 
     pub fn covers(&self, address: u64) -> bool {
@@ -95,6 +98,10 @@ impl Counted {
     pub fn type_at(&self, address: u64) -> Option<u64> {
         self.at(address).map(|block| self.types[block.kind as usize].id)
     }
+}
+
+fn could_be(block: &heap::Block, traced: &Block) -> bool {
+    block.address == traced.address && traced.size <= block.size
 }
 
 pub fn span(block: &heap::Block) -> Span {

@@ -102,8 +102,18 @@ impl Pointers {
     }
 
     pub fn get(&self, address: u64) -> Option<u64> {
+        self.get_near(address, &mut 0)
+    }
+
+    /// `near` keeps the place between calls, which saves the search while addresses rise.
+    pub fn get_near(&self, address: u64, near: &mut usize) -> Option<u64> {
         let base = address - address % GROUP_BYTES;
-        let group = self.groups[self.groups.binary_search_by_key(&base, |g| g.address).ok()?];
+        let close = self.groups.get(*near..*near + 8).filter(|it| it[0].address <= base);
+        *near = match close.and_then(|it| it.iter().position(|group| group.address >= base)) {
+            Some(step) => *near + step,
+            None => self.groups.partition_point(|group| group.address < base),
+        };
+        let group = self.groups.get(*near).filter(|group| group.address == base)?;
         let bit = 1u64 << ((address - base) / 8);
         let place = group.first + (group.mask & (bit - 1)).count_ones() as usize;
         (address.is_multiple_of(8) && group.mask & bit != 0).then(|| self.values[place])
@@ -145,6 +155,10 @@ mod tests {
             prop_assert_eq!(&pointers.iter().collect::<Vec<_>>(), &expected);
             let word = expected.iter().find(|(at, _)| *at == from & !7);
             prop_assert_eq!(pointers.get(from & !7), word.map(|(_, value)| *value));
+            let mut near = 0;
+            for (at, value) in expected.iter().chain(expected.iter().rev()) {
+                prop_assert_eq!(pointers.get_near(*at, &mut near), Some(*value));
+            }
             expected.retain(|(at, _)| (from..from + length).contains(at));
             prop_assert_eq!(pointers.within(from..from + length).collect::<Vec<_>>(), expected.clone());
             pointers.erase(&(from..from + length));

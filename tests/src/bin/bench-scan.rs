@@ -9,18 +9,22 @@ use procfs::process::Process;
 const BLOCK_BYTES: u64 = 215;
 
 fn main() {
-    println!("| Heap | Blocks | Scan | Passes | Seconds | Paused | Memory | Progress lines |");
-    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
+    println!(
+        "| Heap | Blocks | Census | Scan | Passes | Seconds | Paused | Memory | Progress lines |"
+    );
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- | --- |");
     let chosen: Vec<_> = std::env::args().skip(1).map(|n| n.parse().expect("a count")).collect();
-    for blocks in if chosen.is_empty() { vec![500_000, 1_500_000, 5_000_000] } else { chosen } {
-        measure(blocks);
+    for blocks in if chosen.is_empty() { vec![500_000, 5_000_000] } else { chosen } {
+        measure(blocks, true);
+        measure(blocks, false);
     }
 }
 
-fn measure(blocks: u64) {
+fn measure(blocks: u64, census: bool) {
     let mut target = Program::new("holders/large.c").start();
     let (daemon, pid) = (Daemon::start(&[]), target.pid().to_string());
-    daemon.client(&["attach", &pid, "--exact"]);
+    let without: &[_] = if census { &[] } else { &["--no-census"] };
+    daemon.client(&[&["attach", &pid, "--exact"], without].concat());
     let lost = blocks / 100;
     target.ask(&format!("build {blocks} {BLOCK_BYTES} {lost}"));
     daemon.client(&["report", &pid]);
@@ -38,9 +42,10 @@ fn measure(blocks: u64) {
         assert!(found > Some(lost * BLOCK_BYTES / 100 * 99), "{}", process.summary());
         assert_eq!(process.site("make_entry")["held_by"][0]["root"], "table");
         println!(
-            "| {} MiB | {} | {name} | {} | {seconds:.2} | {} | {} MiB | {} |",
+            "| {} MiB | {} | {} | {name} | {} | {seconds:.2} | {} | {} MiB | {} |",
             process.live_bytes >> 20,
             process.live_objects,
+            if census { "yes" } else { "no" },
             scan["passes"],
             scan["paused_seconds"].as_f64().map_or("-".into(), |paused| format!("{paused:.2} s")),
             peak.saturating_sub(before) >> 10,

@@ -48,12 +48,17 @@ pub fn links(graph: &Graph) -> FxHashMap<(Group, SiteIndex), u64> {
     let sites = cache::table(graph.nodes.count(), |node| site(node as Node));
     let mut links = FxHashMap::default();
     let mut ahead = graph.edges.pairs().skip(4 * cache::AHEAD);
-    for (from, to) in graph.edges.pairs() {
+    let all = graph.edges.pairs().filter_map(|(from, to)| {
         cache::prefetch(ahead.next().and_then(|(_, to)| sites.get(to as usize)));
-        let link = (Group::of(graph, from), sites[to as usize]);
-        let fits = links.len() < MOST_LINKS || links.contains_key(&link);
-        if from != to && link.1 != SiteIndex::MAX && fits {
-            *links.entry(link).or_default() += 1;
+        let site = Some(sites[to as usize]).filter(|&site| from != to && site != SiteIndex::MAX)?;
+        Some((Group::of(graph, from), site))
+    });
+    let mut all = all.peekable();
+    while let Some(link) = all.next() {
+        // Neighbours are mostly alike, and counting them together saves most of the lookups.
+        let alike = std::iter::from_fn(|| all.next_if_eq(&link)).count() as u64;
+        if links.len() < MOST_LINKS || links.contains_key(&link) {
+            *links.entry(link).or_default() += 1 + alike;
         }
     }
     links
