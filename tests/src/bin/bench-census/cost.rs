@@ -123,28 +123,38 @@ fn lose(twins: &mut [Child; 2], interval: &str) -> (Mean, f64) {
     (lost, median(rates))
 }
 
-/// From the end of one census to the end of another, so that each is counted with its rest.
+/// From the end of one census to the end of another, so that each is counted with its rest. A
+/// census's threads come and go, so its share is what a daemon uses beyond a twin that takes none.
 pub fn pace() {
-    const CENSUSES: [u64; 2] = [2, 5];
-    let target = large(Allocator::Glibc, MANY.0);
-    let daemon = Daemon::start(&[]);
-    daemon.client(&["attach", &target.pid().to_string()]);
-    let taken = || daemon.report(target.pid()).process()["heap"]["censuses"].as_u64();
+    const CENSUSES: [u64; 2] = [2, 6];
+    let pairs = [&[][..], &["--no-census"]].map(|options| {
+        let (target, daemon) = (large(Allocator::Glibc, MANY.0), Daemon::start(&[]));
+        daemon.client(&[&["attach", &target.pid().to_string()], options].concat());
+        (daemon, target)
+    });
+    let taken = |(daemon, target): &(Daemon, Child)| {
+        daemon.report(target.pid()).process()["heap"]["censuses"].as_u64()
+    };
+    let used = |(daemon, _): &(Daemon, Child)| {
+        let stat = Process::new(daemon.child.pid() as i32).and_then(|it| it.stat());
+        let ticks = stat.map(|stat| stat.utime + stat.stime).expect("the daemon runs");
+        ticks as f64 / procfs::ticks_per_second() as f64
+    };
     let [before, after] = CENSUSES.map(|censuses| {
-        while taken() < Some(censuses) {
-            thread::sleep(Duration::from_secs(1));
+        // Both are asked, so that both pay for answering.
+        while pairs.each_ref().map(taken)[0] < Some(censuses) {
+            thread::sleep(Duration::from_secs(2));
         }
-        let tasks = Process::new(daemon.child.pid() as i32).and_then(|it| it.tasks());
-        let stats = tasks.expect("the daemon runs").flatten().flat_map(|task| task.stat());
-        let counting = stats.filter(|stat| stat.comm == "count");
-        (Instant::now(), counting.map(|stat| stat.utime + stat.stime).sum::<u64>())
+        (Instant::now(), pairs.each_ref().map(used))
     });
     let seconds = (after.0 - before.0).as_secs_f64();
-    let percent = 100.0 * (after.1 - before.1) as f64 / procfs::ticks_per_second() as f64 / seconds;
-    let columns = ["Seconds between censuses", "Censuses, % of a core", "Goal ≤ 2%"];
+    let [with, without] = [0, 1].map(|twin| 100.0 * (after.1[twin] - before.1[twin]) / seconds);
+    let columns =
+        ["Seconds between censuses", "The daemon, % of a core", "With `--no-census`", "Goal: +2"];
     Table::start("The daemon, attached to 1 GiB in five million blocks.", &columns).row(&[
         &format!("{:.0}", seconds / (CENSUSES[1] - CENSUSES[0]) as f64),
-        &format!("{percent:.1}"),
-        goal(percent <= 2.0),
+        &format!("{with:.1}"),
+        &format!("{without:.1}"),
+        goal(with - without <= 2.0),
     ]);
 }
