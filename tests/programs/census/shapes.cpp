@@ -6,10 +6,11 @@
 //   fill N        fills a cache with N entries at 2,000 a second, and then replaces them
 //   shift         replaces a full cache's small entries with fewer, larger ones
 //   append        adds 8 MB a second to a vector
-//   fork          makes a child that shares every page, and waits
+//   fork          makes a child that shares every page, and stops
 //   exec          runs `sleep`
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <deque>
 #include <functional>
@@ -102,9 +103,10 @@ int main() {
             repeat(1e6, [](size_t n) { journal.push_back(n); });
         } else if (command_is("exec")) {
             execlp("sleep", "sleep", "60", nullptr);
-        } else if (command_is("fork") && !fork()) {
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            while (pause()) {}
+        } else if (command_is("fork")) {
+            // The child's first steps copy pages too, so they must be over.
+            if (!fork()) prctl(PR_SET_PDEATHSIG, SIGKILL), raise(SIGSTOP), _exit(0);
+            REQUIRE(waitpid(-1, nullptr, WUNTRACED) > 0);
         }
         say("ok");
     }
