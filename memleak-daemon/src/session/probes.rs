@@ -32,6 +32,8 @@ struct Placed {
     links: [Option<Links>; 2],
     /// The thread by which the kernel finds the process's memory.
     anchor: u32,
+    /// It is exiting along with all the others, so no call can go unseen.
+    all_exit: bool,
 }
 
 impl Probes {
@@ -122,7 +124,15 @@ impl Probes {
     /// Whether the thread that the links name has exited, while others run on.
     pub fn anchor_is_lost(&self) -> bool {
         let anchor = lock(&self.placed).anchor;
-        !self.process.thread_runs(anchor) && self.process.live_thread().is_some()
+        !self.process.thread_runs(anchor)
+            && self.process.live_thread().is_some()
+            && !lock(&self.placed).all_exit
+    }
+
+    /// `thread` is held in an exit of the whole process. The others may be held for much longer.
+    pub fn exits_with_all(&self, thread: u32) {
+        let placed = &mut *lock(&self.placed);
+        placed.all_exit |= placed.anchor == thread;
     }
 
     /// Once their thread has exited, perf-event links stop at once. Others last until any link on

@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use memleak_tests::{Daemon, Process, Program, Trace, memleak, run, wait_until};
+use memleak_tests::{
+    Daemon, Process, Program, Report, Trace, memleak, memleak_path, run, wait_until,
+};
 
 use crate::{scan_after, unreachable};
 
@@ -32,13 +34,18 @@ fn agrees_with_valgrind() {
     let bytes = lost.captures_iter(&verdict).map(|found| found[1].replace(',', "").parse::<u64>());
     assert_eq!(process["unreachable_bytes"], bytes.map(Result::unwrap).sum::<u64>(), "{verdict}");
 
-    let finding = |function| process.site(function)["scan"]["lost"].clone();
+    // A burst that outruns memleak has some stacks cut short, so a function may have several sites.
+    let finding = |function| {
+        let sites = process.sites_in(function);
+        let findings = sites.iter().map(|site| &site["scan"]["lost"]);
+        let heads: Vec<_> = findings.filter(|lost| lost["objects"].is_u64()).collect();
+        assert_eq!(heads.len(), 1, "{function}: {}", process.summary());
+        heads[0].clone()
+    };
     let (list, cycle) = (finding("lost_list"), finding("lost_cycle"));
     assert_eq!([&list["structures"], &list["cycles"], &list["objects"]], [1, 0, 1000]);
     assert_eq!([&cycle["structures"], &cycle["cycles"], &cycle["objects"]], [1, 1, 700]);
-    let tree = process.sites_in("lost_tree");
-    let heads = tree.iter().filter_map(|site| site["scan"]["lost"]["objects"].as_u64());
-    assert_eq!(heads.collect::<Vec<_>>(), [511 + 256]);
+    assert_eq!(finding("lost_tree")["objects"], 511 + 256);
     for (function, kind) in [("global", "global"), ("stack", "stack"), ("other_tls", "tls")] {
         assert_eq!(crate::holder(&process, &format!("held_by_{function}"))["root_kind"], kind);
     }
@@ -59,6 +66,19 @@ fn under_each_allocator() {
     for library in ["-l:libjemalloc.so.2", "-l:libtcmalloc_minimal.so.4", "-l:libmimalloc.so.2"] {
         check_shapes(&Program::new("holders/shapes.c").flags(&[library]).command());
     }
+}
+
+#[test]
+fn a_main_thread_that_leads_the_others_out_leaves_no_gap() {
+    let program = Program::new("holders/crowd.c").build();
+    // On one processor the others wait their turn. These links end with the main thread.
+    let mut command = Command::new("taskset");
+    let allowed = procfs::process::Process::myself().unwrap().status().unwrap().cpus_allowed_list;
+    command.args(["--cpu-list", &allowed.unwrap()[0].0.to_string()]);
+    command.arg(memleak_path()).env("MEMLEAK_LINKS", "perf");
+    command.args(["trace", "--exact", "--scan", "--format=json", "--"]).arg(program);
+    let report = Report::parse(&run(&mut command).success().stdout);
+    assert_eq!(report.process().mode, "exact", "{}", report.process().summary());
 }
 
 #[test]

@@ -179,6 +179,9 @@ impl<'a, W: Watcher> Follower<'a, W> {
     fn exits(&mut self, tid: u32) {
         self.exiting.insert(tid);
         let Some(session) = owner_of(tid).and_then(|pid| self.sessions.get(&pid)) else { return };
+        if arch::stopped(tid).is_some_and(|thread| thread.system_call != Some(libc::SYS_exit)) {
+            session.probes.exits_with_all(tid);
+        }
         self.watcher.thread_exits(session.pid(), tid);
         if threads(session.pid()).all(|thread| self.exiting.contains(&thread)) {
             // The time for which it is held must not look like a rest in the program's growth.
