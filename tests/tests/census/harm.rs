@@ -13,8 +13,15 @@ fn no_page_is_faulted_in_or_unshared(allocator: Allocator) {
     target.ask("rest");
     let process = procfs::process::Process::new(target.pid() as i32).unwrap();
     let memory = || {
-        let all = process.smaps_rollup().unwrap().memory_map_rollup.0.remove(0).extension.map;
-        ["Anonymous", "Private_Dirty"].map(|name| all[name])
+        let (mut anonymous, mut unshared) = (0, 0);
+        for sizes in process.smaps().unwrap().into_iter().map(|mapping| mapping.extension.map) {
+            anonymous += sizes["Anonymous"];
+            // A file's page turns private too, whenever the last other process to map it exits.
+            if sizes["Anonymous"] == sizes["Rss"] {
+                unshared += sizes["Private_Dirty"];
+            }
+        }
+        (anonymous, unshared)
     };
     let before = memory();
     census(target.pid(), &["--duration=1s", "--scan", "--contents"]);
