@@ -13,3 +13,10 @@ pub struct Stopped {
     pub preserved: Vec<u64>,
     pub scratch: Vec<u64>,
 }
+
+impl Stopped {
+    /// Whether a thread in its exit stop goes with its whole process, rather than ending itself.
+    pub fn exits_with_all(&self) -> bool {
+        self.system_call != Some(libc::SYS_exit)
+    }
+}

@@ -124,6 +124,7 @@ impl Probes {
     /// Whether the thread that the links name has exited, while others run on.
     pub fn anchor_is_lost(&self) -> bool {
         let anchor = lock(&self.placed).anchor;
+        // `all_exit` is read last, since it may be set while the threads are looked up.
         !self.process.thread_runs(anchor)
             && self.process.live_thread().is_some()
             && !lock(&self.placed).all_exit

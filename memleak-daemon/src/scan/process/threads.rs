@@ -25,7 +25,8 @@ impl Thread {
     /// A thread in its ptrace exit stop. `None` if it ended itself while the process went on.
     /// Only the thread that traces it can call this.
     pub fn at_exit(tid: u32) -> Option<Self> {
-        Self::stopped(tid).filter(|thread| thread.system_call != Some(libc::SYS_exit))
+        let stopped = arch::stopped(tid).filter(Stopped::exits_with_all)?;
+        Some(Self::new(tid, name(tid), stopped))
     }
 
     /// `None` unless the calling thread holds it in a ptrace stop.

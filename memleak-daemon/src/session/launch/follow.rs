@@ -179,7 +179,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
     fn exits(&mut self, tid: u32) {
         self.exiting.insert(tid);
         let Some(session) = owner_of(tid).and_then(|pid| self.sessions.get(&pid)) else { return };
-        if arch::stopped(tid).is_some_and(|thread| thread.system_call != Some(libc::SYS_exit)) {
+        if arch::stopped(tid).is_some_and(|thread| thread.exits_with_all()) {
             session.probes.exits_with_all(tid);
         }
         self.watcher.thread_exits(session.pid(), tid);
