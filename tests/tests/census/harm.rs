@@ -17,7 +17,7 @@ fn no_page_is_faulted_in_or_unshared(allocator: Allocator) {
         for sizes in process.smaps().unwrap().into_iter().map(|mapping| mapping.extension.map) {
             anonymous += sizes["Anonymous"];
             // A file's page turns private too, whenever the last other process to map it exits.
-            if sizes["Anonymous"] == sizes["Rss"] {
+            if sizes["Anonymous"] > 0 {
                 unshared += sizes["Private_Dirty"];
             }
         }

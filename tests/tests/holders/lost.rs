@@ -78,7 +78,10 @@ fn a_main_thread_that_leads_the_others_out_leaves_no_gap() {
     command.arg(memleak_path()).env("MEMLEAK_LINKS", "perf");
     command.args(["trace", "--exact", "--scan", "--format=json", "--"]).arg(program);
     let report = Report::parse(&run(&mut command).success().stdout);
-    assert_eq!(report.process().mode, "exact", "{}", report.process().summary());
+    let process = report.process();
+    assert_eq!(process.mode, "exact", "{}", process.summary());
+    let saw_its_block = process.sites_in("main").iter().any(|site| site.live_bytes == 64);
+    assert!(saw_its_block, "{}", process.summary());
 }
 
 #[test]
