@@ -89,8 +89,14 @@ impl Statement {
             process.warnings.push(warning.into());
         }
         let stalled = process.overhead.ratio / process.overhead.observed_ratio.max(f64::EPSILON);
-        let coverage =
-            Coverage { from_start: process.from_start, blind, mappings_in_windows, stalled };
+        let slowest = process.overhead.smallest_visible_leak.map(|leak| leak.objects_per_second);
+        let coverage = Coverage {
+            from_start: process.from_start,
+            blind,
+            mappings_in_windows,
+            stalled,
+            slowest_visible: slowest.unwrap_or(0.0),
+        };
         verdict::judge(&self.evidence(&process, &courses, coverage, beside)).enter(&mut process);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));

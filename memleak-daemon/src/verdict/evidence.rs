@@ -73,4 +73,6 @@ pub struct Coverage {
     pub mappings_in_windows: bool,
     /// The share of a window that it spends in the probes.
     pub stalled: f64,
+    /// The slowest leak that the probes could have seen, in blocks a second.
+    pub slowest_visible: f64,
 }

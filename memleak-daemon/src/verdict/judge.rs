@@ -38,6 +38,9 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     let leaks = |heap: &Heap| heap.types.iter().any(|kind| kind.verdict == Verdict::Leaking);
     let grows = unexplained.is_some() || counted.as_ref().is_some_and(|it| leaks(&it.heap));
     let rests_below = counted.as_ref().and_then(|it| it.rests_below).filter(|_| growth.is_none());
+    if evidence.windows.is_some() && growth.is_none() && rests_below.is_none() {
+        blind_spot = blind_spot.or_else(|| windows::too_sparse(evidence));
+    }
     doubts::raise(evidence, grows, rests_below, &mut readings);
     let sites = readings.into_iter().zip(&evidence.sites);
     let sites = sites.map(|(reading, facts)| decide(reading, facts.loss)).collect();

@@ -5,7 +5,7 @@
 //   resident    prints how many pages of those two are resident
 //   fill MIB    fills so much memory with pointers
 //   ring        maps 4 MiB of a kernel object, as a device's memory is mapped
-//   burst COUNT allocates so many pages, faster than a budget allows
+//   burst COUNT keeps so many pages, and then allocates faster than a budget allows
 //   share       forks a child that only waits, and so shares all pages
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -114,6 +114,12 @@ SITE size_t burst(size_t count) {
     return count;
 }
 
+// The pages alone can fit the budget on a fast machine.
+SITE size_t churn(void) {
+    for (int i = 0; i < 1000000; i++) free(keep(malloc(16)));
+    return 0;
+}
+
 static size_t share(void) {
     if (fork()) return 0;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -129,7 +135,7 @@ int main(void) {
                    : command_is("resident") ? resident()
                    : command_is("ring")     ? ring()
                    : command_is("fill")     ? fill(argument(1) << 20)
-                   : command_is("burst")    ? burst(argument(1))
+                   : command_is("burst")    ? burst(argument(1)) + churn()
                                             : share());
     }
 }

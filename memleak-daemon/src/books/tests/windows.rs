@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::run::Run;
 use crate::{
     books::{Call, Entry},
-    model::{Process, SECOND, Verdict},
+    model::{Process, SECOND, Verdict, VisibleLeak},
     target::Family,
     trend::IntervalOp,
 };
@@ -144,6 +144,17 @@ fn a_leak_that_windows_miss_is_named_by_its_rate_and_not_called_stable() {
     assert!((growth / 6400.0 - 1.0).abs() < 0.1, "{growth}");
     assert!(process.trend.reason.contains("KiB/s"), "{}", process.trend.reason);
     assert!(process.sites.iter().all(|site| site.verdict != Verdict::Stable));
+}
+
+#[test]
+fn windows_clear_a_heap_only_once_they_could_have_seen_a_slow_leak() {
+    let mut run = simulate(&[Habit { dies: |born| born + 1, ..LEAK }], 45, 0, 1.0);
+    for (objects_per_second, verdict) in [(14.0, Verdict::Unknown), (2.0, Verdict::Stable)] {
+        run.outline.process.overhead.smallest_visible_leak =
+            Some(VisibleLeak { objects_per_second, bytes_per_second: 0.0 });
+        let trend = run.report(1).trend;
+        assert_eq!(trend.verdict, verdict, "{}", trend.reason);
+    }
 }
 
 #[test]

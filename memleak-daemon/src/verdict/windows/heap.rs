@@ -20,6 +20,9 @@ const MOSTLY_FREED: i64 = 10;
 /// One cycle of a slow batch looks like a leak from close up, so a horizon must be this many times
 /// as long as the site's blocks are known to live.
 const LIFETIMES: f64 = 3.0;
+/// Windows clear a heap only once they could have seen a leak of this many blocks a second. Resident
+/// memory can't vouch for them: a slow leak first fills what the allocator has free.
+const SLOW_LEAK: f64 = 3.0;
 
 /// Replaces the heap sites' readings. The first horizon gives them, and a later one can only show
 /// a leak that it missed. `growth` is that of resident memory.
@@ -78,4 +81,14 @@ pub fn unseen_rise(evidence: &Evidence) -> Option<String> {
     Some(format!(
         "resident memory has lately risen by {rise}, though not steadily, and windows can't show why. Trace for longer"
     ))
+}
+
+/// Says so, if the windows together were too short to clear the heap by themselves.
+pub fn too_sparse(evidence: &Evidence) -> Option<String> {
+    let blocks = evidence.coverage.slowest_visible.ceil();
+    (blocks > SLOW_LEAK).then(|| {
+        format!(
+            "no site was seen to keep growing, but windows could have missed a leak of under {blocks} blocks/s. Trace for longer"
+        )
+    })
 }

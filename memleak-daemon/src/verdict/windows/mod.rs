@@ -5,5 +5,5 @@ mod corroborate;
 mod heap;
 mod survivors;
 
-pub use heap::{read_heap, too_brief, unseen_rise};
+pub use heap::{read_heap, too_brief, too_sparse, unseen_rise};
 pub use survivors::LEAST_MOMENTS;
