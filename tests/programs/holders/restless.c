@@ -135,7 +135,7 @@ int main(void) {
                    : command_is("resident") ? resident()
                    : command_is("ring")     ? ring()
                    : command_is("fill")     ? fill(argument(1) << 20)
-                   : command_is("burst")    ? burst(argument(1)) + churn()
+                   : command_is("burst")    ? (burst(argument(1)), churn())
                                             : share());
     }
 }
