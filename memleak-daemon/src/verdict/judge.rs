@@ -22,12 +22,8 @@ pub struct Verdicts {
 pub fn judge(evidence: &Evidence) -> Verdicts {
     let mut readings = history::read_all(evidence.history, &evidence.callers);
     let growth = resident::growth(evidence);
-    let mut blind_spot = evidence.coverage.blind.clone();
     if let Some(horizons) = evidence.windows {
         windows::read_heap(evidence, horizons, growth, &mut readings);
-        blind_spot = blind_spot.or_else(|| windows::too_brief(evidence));
-        blind_spot =
-            blind_spot.or_else(|| windows::unseen_rise(evidence).filter(|_| growth.is_none()));
     }
     let doubt = doubts::is_starting(evidence).then_some(doubts::STARTING);
     let counted = evidence.census.as_ref().and_then(|census| census::judge(census, growth, doubt));
@@ -38,8 +34,13 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     let leaks = |heap: &Heap| heap.types.iter().any(|kind| kind.verdict == Verdict::Leaking);
     let grows = unexplained.is_some() || counted.as_ref().is_some_and(|it| leaks(&it.heap));
     let rests_below = counted.as_ref().and_then(|it| it.rests_below).filter(|_| growth.is_none());
-    if evidence.windows.is_some() && growth.is_none() && rests_below.is_none() {
-        blind_spot = blind_spot.or_else(|| windows::too_sparse(evidence));
+    let mut blind_spot = evidence.coverage.blind.clone();
+    if evidence.windows.is_some() {
+        let is_flat = growth.is_none();
+        blind_spot = blind_spot
+            .or_else(|| windows::too_brief(evidence))
+            .or_else(|| windows::unseen_rise(evidence).filter(|_| is_flat))
+            .or_else(|| windows::too_sparse(evidence).filter(|_| is_flat && rests_below.is_none()));
     }
     doubts::raise(evidence, grows, rests_below, &mut readings);
     let sites = readings.into_iter().zip(&evidence.sites);

@@ -87,8 +87,6 @@ pub fn unseen_rise(evidence: &Evidence) -> Option<String> {
 pub fn too_sparse(evidence: &Evidence) -> Option<String> {
     let blocks = evidence.coverage.slowest_visible.ceil();
     (blocks > SLOW_LEAK).then(|| {
-        format!(
-            "no site was seen to keep growing, but windows could have missed a leak of under {blocks} blocks/s. Trace for longer"
-        )
+        format!("windows could have missed a leak of under {blocks} blocks/s. Trace for longer")
     })
 }
