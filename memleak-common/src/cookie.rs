@@ -25,19 +25,28 @@ numbered! {
         Protect,
         /// The dynamic loader is adding or removing code.
         CodeChange,
+        /// Block. It is probed in the caller, once the call has returned, and seldom runs.
+        Cold,
+        /// The same for a caller that is too busy to be probed all the time.
+        Hot,
     }
 }
 
 impl Op {
     #[inline(always)]
     pub fn group(self) -> Group {
-        if self as u8 <= Self::Exit as u8 { Group::Heap } else { Group::Mappings }
+        match self {
+            Self::Cold => Group::Cold,
+            _ if self as u8 <= Self::Exit as u8 || self == Self::Hot => Group::Heap,
+            _ => Group::Mappings,
+        }
     }
 
-    /// Whether the call's result matters.
+    /// Whether the call's result is still to come, and matters.
     #[inline(always)]
     pub fn has_result(self) -> bool {
-        !matches!(self, Self::Free | Self::Exit | Self::Unmap | Self::CodeChange)
+        use Op::*;
+        !matches!(self, Free | Exit | Unmap | CodeChange | Cold | Hot)
     }
 }
 
@@ -63,6 +72,16 @@ impl Cookie {
     pub fn new(op: Op, registers: [u8; 4], flags: u64) -> Self {
         let registers = registers.iter().rev().fold(0, |bits, &r| bits << 4 | u64::from(r & 15));
         Self(op as u64 | registers << 8 | flags)
+    }
+
+    /// For [`Op::Cold`] and [`Op::Hot`]. The probe lies `distance` bytes past the return address.
+    pub fn landing(op: Op, register: u8, distance: u8, flags: u64) -> Self {
+        Self::new(op, [register, Self::ABSENT, distance & 15, distance >> 4], flags)
+    }
+
+    #[inline(always)]
+    pub fn distance(self) -> u64 {
+        self.0 >> 16 & 0xff
     }
 
     /// Completes the cookie with its target, and its probe's offset in the file.
@@ -121,5 +140,7 @@ mod tests {
             assert_eq!([0, 1, 2, 3].map(|n| cookie.register(n)), [7, 15, 0, Cookie::ABSENT]);
             assert!(cookie.has(Cookie::BY_EXIT) && !cookie.has(Cookie::STEPPED));
         }
+        let landing = Cookie::landing(Op::Hot, 3, 0xa7, Cookie::STEPPED);
+        assert_eq!((landing.register(0), landing.distance()), (3, 0xa7));
     }
 }

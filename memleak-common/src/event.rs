@@ -38,6 +38,8 @@ numbered! {
         ThreadExit,
         /// The OOM killer chose any task. `address` is that task or, before Linux 6.9, its id.
         Victim,
+        /// An [`Allocation`] with no size: what a call gave to a caller that is probed.
+        Landed,
     }
 }
 

@@ -99,7 +99,12 @@ numbered! {
 
 numbered! {
     /// Probes go in and out by group.
-    Group { Heap, Mappings }
+    Group { Heap, Mappings, Cold }
+}
+
+impl Group {
+    /// Those that lie in the allocator and the C library, and not in their callers.
+    pub const OF_ENTRIES: [Self; 2] = [Self::Heap, Self::Mappings];
 }
 
 #[repr(C)]
@@ -139,7 +144,7 @@ pub struct Target {
 #[repr(C)]
 pub struct Stripe {
     /// Nanoseconds spent in probes, by [`Group`].
-    pub spent: [Word; 2],
+    pub spent: [Word; Group::ALL.len()],
     /// A hash of the last free that was sent, and of its filter cell's generation.
     pub last_free: Word,
     /// Zero only if none of its calls in flight is kept elsewhere. Those outlast a target, so
@@ -148,7 +153,7 @@ pub struct Stripe {
     /// The thread that has a call in flight here, or zero; its stack pointer; and the call.
     pub caller: Word,
     pub sp: Word,
-    pub call: [Word; 10],
+    pub call: [Word; 9],
 }
 
 const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 9);

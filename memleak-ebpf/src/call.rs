@@ -101,6 +101,7 @@ impl Hit {
         let amount = self.global.cost[cost as usize].get().wrapping_mul(times);
         let word = match self.cookie.op().map(|op| op.group()) {
             Some(Group::Heap) => &stripe[Group::Heap as usize],
+            Some(Group::Cold) => &stripe[Group::Cold as usize],
             _ => &stripe[Group::Mappings as usize],
         };
         word.set(word.get().wrapping_add(amount));

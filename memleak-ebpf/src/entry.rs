@@ -44,11 +44,12 @@ pub fn enter(hit: &Hit) -> bool {
     if hit.target.active.get() == 0 {
         return false;
     }
-    if op == Op::Exit {
-        result::exited(hit);
-        return false;
+    match op {
+        Op::Exit => result::exited(hit),
+        Op::Cold | Op::Hot => result::landed(hit),
+        _ => return begin(hit, op),
     }
-    begin(hit, op)
+    false
 }
 
 /// Not inlined: older kernels allow 512 bytes of stack to a whole chain of calls, and the chain
@@ -71,7 +72,7 @@ fn begin(hit: &Hit, op: Op) -> bool {
         Op::Map => (0, a, b),
         Op::Remap => (a, c, 0),
         Op::Protect => (a, b, c),
-        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange => {
+        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange | Op::Cold | Op::Hot => {
             act_at_once(hit, op, a, b);
             return false;
         }

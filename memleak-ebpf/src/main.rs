@@ -2,7 +2,7 @@
 //!
 //! | Program | Hook | Yields |
 //! | --- | --- | --- |
-//! | `call_entry` | allocator and mapping functions | frees, unmaps, and calls to finish |
+//! | `call_entry` | allocator and mapping functions; their callers | frees, unmaps, calls to finish; blocks |
 //! | `call_return` | their returns | allocations and mappings, with stacks |
 //! | `call_session` | both, where the kernel has uprobe sessions | the same, for fewer traps |
 //! | `task_fork`, `task_exec`, `task_exit`, `oom_victim` | raw tracepoints | a target's life |

@@ -28,6 +28,21 @@ pub fn exited(hit: &Hit) {
     }
 }
 
+/// In a caller, whose stack pointer is still as the call left it.
+#[inline(never)]
+pub fn landed(hit: &Hit) {
+    let (block, regs) = (hit.arguments(&mut [0; 3]), hit.regs());
+    if block == 0 {
+        return;
+    }
+    let pc = regs.rip.wrapping_sub(hit.cookie.distance());
+    let caller = Registers { pc, sp: regs.rsp, bp: regs.rbp, bp_saved_at: 0 };
+    // SAFETY: the helper has no preconditions.
+    let time = unsafe { bpf_ktime_get_ns() };
+    let event = hit.event(Tag::Landed, block, 0);
+    walk::record(hit, &Outcome { event, time, detail: 0, caller });
+}
+
 #[inline(never)]
 fn finish(hit: &Hit, sp: u64, return_address: u64, by_exit: bool) {
     let Some(&call) = pending::get(hit, sp) else { return };

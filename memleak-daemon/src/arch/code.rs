@@ -30,6 +30,35 @@ pub struct Transfer {
     pub is_call: bool,
 }
 
+/// Where a call or a jump goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    At(u64),
+    /// To the address that is kept there.
+    InSlot(u64),
+    /// To the address that is kept where that slot points, as with a library's function pointer.
+    BehindSlot(u64),
+    Unknown,
+}
+
+/// A call, or a jump that leaves its function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub bytes: Range<u64>,
+    pub callee: Callee,
+    pub is_jump: bool,
+    /// Those of the first arguments that are constants.
+    pub arguments: [Option<u64>; 3],
+}
+
+/// A function, every byte of which has been decoded.
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub bounds: Range<u64>,
+    pub calls: Vec<Call>,
+    pub jump_targets: BTreeSet<u64>,
+}
+
 /// The code that runs in an entry's own stack frame: its function, and those it jumps to.
 #[derive(Debug, Default)]
 pub struct Body {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use memmap2::{Mmap, UncheckedAdvice};
 use object::{
     LittleEndian as LE, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
-    elf::{FileHeader64, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
+    elf::{FileHeader64, PF_W, PF_X, PT_GNU_EH_FRAME, PT_LOAD, STT_FUNC},
     read::elf::{ElfFile64, FileHeader, ProgramHeader},
 };
 
@@ -34,6 +34,8 @@ struct Segment {
     address: u64,
     file: Range<u64>,
     executable: bool,
+    /// Its length in memory, if it is writable.
+    data: Option<u64>,
 }
 
 /// Slots of the global offset table.
@@ -78,6 +80,7 @@ impl Elf {
                         address,
                         file,
                         executable: segment.p_flags(LE) & PF_X != 0,
+                        data: (segment.p_flags(LE) & PF_W != 0).then(|| segment.p_memsz(LE)),
                     });
                 }
                 PT_GNU_EH_FRAME => frame_table = Some(address),
@@ -205,6 +208,11 @@ impl Elf {
     pub(super) fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let segments = self.segments.iter().filter(|segment| segment.executable);
         segments.filter_map(|segment| Some((segment.address, self.bytes_at(segment.address)?)))
+    }
+
+    /// The addresses of each writable segment, with its `.bss`.
+    pub(super) fn data(&self) -> impl Iterator<Item = Range<u64>> {
+        self.segments.iter().filter_map(|it| Some(it.address..it.address.saturating_add(it.data?)))
     }
 
     /// What a process may have added to the file's addresses, if it mapped `offset` at `start`.

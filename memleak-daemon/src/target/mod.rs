@@ -1,6 +1,7 @@
 //! The traced process: its identity, its mappings, its allocators and where to probe them.
 
 mod allocator;
+mod callers;
 mod calls;
 mod cfi;
 mod class;
@@ -26,6 +27,7 @@ mod truncation;
 mod unseen;
 
 pub use allocator::Family;
+pub use callers::{Caller, Callers};
 pub use calls::Calls;
 pub use class::class_of;
 pub use copied::copied_code;

@@ -42,6 +42,8 @@ pub struct Plan {
     /// The allocators that the module holds, the one that likely serves `malloc` first.
     pub families: Vec<Family>,
     pub probes: Vec<Probe>,
+    /// The functions that return a new block, and the arguments whose product is its size.
+    pub makers: Vec<(u64, &'static [u8])>,
     /// Functions that can't be probed safely.
     pub skipped: Vec<String>,
     pub inlined: Option<Inlined>,
@@ -61,6 +63,11 @@ impl Plan {
             .extend((!surplus.is_empty()).then(|| format!("{} more functions", surplus.len())));
         let addresses: BTreeSet<u64> = entries.iter().map(|&(entry, _)| entry).collect();
         for &(entry, (ref function, ref signature)) in &entries {
+            match signature.op {
+                Op::Alloc => plan.makers.push((entry, signature.arguments)),
+                Op::Realloc => plan.makers.push((entry, &signature.arguments[1..])),
+                _ => {}
+            }
             let body = arch::follow(elf, entry, &addresses);
             if plan.add(elf, function, entry, signature, &body).is_none() {
                 plan.skipped.push(function.clone());

@@ -153,6 +153,12 @@ impl Process {
         status_field(&self.task(), name)
     }
 
+    /// Whether anything but memleak traces it.
+    pub fn is_debugged(&self) -> bool {
+        let is_own = |id: &str| Path::new("/proc/self/task").join(id).exists();
+        self.status("TracerPid").is_some_and(|id| id != "0" && !is_own(&id))
+    }
+
     /// Whether a status field passes a test in any of the first thousand threads.
     pub fn any_thread_has(&self, name: &str, test: impl Fn(&str) -> bool) -> bool {
         threads(self.pid)

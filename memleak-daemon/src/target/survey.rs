@@ -52,7 +52,7 @@ pub struct Survey {
     /// The main thread has exited, which leaves only perf-event links.
     pub leaderless: bool,
     unseen: Vec<Unseen>,
-    opened: HashMap<Mapping, Arc<Module>>,
+    pub(super) opened: HashMap<Mapping, Arc<Module>>,
 }
 
 pub fn survey(process: &Process) -> Survey {
@@ -164,8 +164,7 @@ impl Survey {
     /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
     /// Returns whether each probe's place in the mapping has a breakpoint.
     fn check_code(&mut self, process: &Process, mapping: &Mapping, module: &Module) -> bool {
-        let debugged = !module.plan.probes.is_empty()
-            && process.status("TracerPid").is_some_and(|pid| pid != "0" && !is_own_thread(&pid));
+        let debugged = !module.plan.probes.is_empty() && process.is_debugged();
         let mut all_trapped = true;
         for (address, probe) in probes_in(mapping, module) {
             let (mut running, stored) =
@@ -195,8 +194,4 @@ fn probes_in<'a>(mapping: &Mapping, module: &'a Module) -> impl Iterator<Item = 
     let bias = mapping.range.start.wrapping_sub(mapping.offset);
     let all = module.plan.probes.iter().map(move |it| (it.file_offset.wrapping_add(bias), it));
     all.filter(|(address, _)| mapping.range.contains(address))
-}
-
-fn is_own_thread(id: &str) -> bool {
-    std::path::Path::new("/proc/self/task").join(id).exists()
 }

@@ -3,19 +3,25 @@
 mod calls;
 mod epilogue;
 mod flow;
+mod landing;
+mod listing;
 mod passing;
 mod placement;
 pub mod specimens;
+mod thin;
 mod thread;
 mod unwind;
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-pub use calls::{stub_starts, transfers};
+pub use calls::{references, stub_at, stub_starts, transfers};
 pub use epilogue::rule_after;
 pub use flow::follow;
+pub use landing::after_call;
+pub use listing::list;
 pub use passing::{RESULTS, passes_back, uses_result};
 pub use placement::{at_emulated, at_symbol};
+pub use thin::always_allocates;
 pub use thread::{
     CONTROL_BLOCK, LOADER_CALLS, PRESERVED_REGISTERS, RED_ZONE, REGISTERS, dumped,
     enables_shadow_stack, has_shadow_stack, stopped,

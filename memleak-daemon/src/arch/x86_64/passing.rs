@@ -13,7 +13,7 @@ use crate::arch::code::Code;
 /// How many words a function can return in registers.
 pub const RESULTS: usize = 2;
 const RESULT_REGISTERS: [Register; RESULTS] = [Register::RAX, Register::RDX];
-const PRESERVED: [Register; 6] = {
+pub(super) const PRESERVED: [Register; 6] = {
     use Register::*;
     [RBX, RBP, R12, R13, R14, R15]
 };
@@ -126,7 +126,7 @@ fn reads(access: OpAccess) -> bool {
     matches!(access, Read | CondRead | ReadWrite | ReadCondWrite)
 }
 
-fn writes(access: OpAccess) -> bool {
+pub(super) fn writes(access: OpAccess) -> bool {
     use OpAccess::*;
     matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
 }

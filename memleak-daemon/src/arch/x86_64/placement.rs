@@ -14,7 +14,7 @@ use crate::arch::code::{Body, Code, Needs, Placement};
 /// The most instructions that a probe moves past.
 const MAX_PREFIX: usize = 32;
 /// The numbers of `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
-const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
+pub(super) const ARGUMENT_REGISTERS: [u8; 6] = [7, 6, 2, 1, 8, 9];
 
 pub fn at_symbol(code: &impl Code, entry: u64, needs: &Needs) -> Option<Placement> {
     let registers = needs.arguments.iter().map(|&n| ARGUMENT_REGISTERS[usize::from(n)]).collect();
@@ -68,14 +68,14 @@ pub fn at_emulated(code: &impl Code, entry: u64, body: &Body, needs: &Needs) -> 
 }
 
 /// The destination and source of `mov r64, r64`.
-fn copy(instruction: &Instruction) -> Option<(usize, usize)> {
+pub(super) fn copy(instruction: &Instruction) -> Option<(usize, usize)> {
     let moves = matches!(instruction.code(), Opcode::Mov_r64_rm64 | Opcode::Mov_rm64_r64);
     (moves && instruction.op_kinds().all(|kind| kind == OpKind::Register))
         .then(|| (instruction.op0_register().number(), instruction.op1_register().number()))
 }
 
 /// The forms that every supported kernel emulates, by their bytes: prefixes change the answer.
-fn is_emulated(code: &impl Code, instruction: &Instruction) -> bool {
+pub(super) fn is_emulated(code: &impl Code, instruction: &Instruction) -> bool {
     matches!(
         code.code_at(instruction.ip()).and_then(|bytes| bytes.get(..instruction.len())),
         Some(
