@@ -1,6 +1,6 @@
 //! The 64 bits that tell the one kernel program what each probe is.
 
-use crate::{Group, HIT_COUNTERS, mix, numbered};
+use crate::{Group, HIT_COUNTERS, Way, mix, numbered};
 
 numbered! {
     /// What a probed call does. Each variant lists the arguments that its cookie locates.
@@ -13,7 +13,7 @@ numbered! {
         Realloc,
         /// Block.
         Free,
-        /// A `ret` instruction of a function that must not have a return probe.
+        /// Result. A `ret`, or the jump before it, in a function that must not have a return probe.
         Exit,
         /// Length and protection.
         Map,
@@ -57,6 +57,9 @@ pub struct Cookie(pub u64);
 impl Cookie {
     /// The register number for an argument that the call doesn't have. It is `rsp`'s.
     pub const ABSENT: u8 = 4;
+    /// Other paths join the one from its call. It counts only once its gate, on that call, has fired.
+    pub const GATED: u64 = 1 << 24;
+    pub const GATE: u64 = 1 << 25;
     /// Its return probe fires only after its entry has.
     pub const PAIRED: u64 = 1 << 31;
     /// The kernel single-steps the probed instruction.
@@ -82,6 +85,16 @@ impl Cookie {
     #[inline(always)]
     pub fn distance(self) -> u64 {
         self.0 >> 16 & 0xff
+    }
+
+    /// For [`Op::Exit`].
+    pub fn exit(way: Way, flags: u64) -> Self {
+        Self(Op::Exit as u64 | way.pack() << 8 | flags)
+    }
+
+    #[inline(always)]
+    pub fn way(self) -> Way {
+        Way::unpack(self.0 >> 8)
     }
 
     /// Completes the cookie with its target, and its probe's offset in the file.

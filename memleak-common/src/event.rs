@@ -5,6 +5,8 @@ use crate::{Registers, numbered};
 /// The most frames that a stack can keep.
 pub const MAX_DEPTH: usize = 512;
 pub const PAGE_SIZE: usize = 4096;
+/// In place of a sample interval, for a call that passed [`crate::Target::sieve`].
+pub const SIEVED: u64 = u64::MAX - 1;
 
 numbered! {
     Tag {
@@ -38,8 +40,11 @@ numbered! {
         ThreadExit,
         /// The OOM killer chose any task. `address` is that task or, before Linux 6.9, its id.
         Victim,
-        /// An [`Allocation`] with no size: what a call gave to a caller that is probed.
+        /// An [`Allocation`] whose free will go unseen. `detail` is the [`Op`](crate::Op) of the
+        /// caller's probe, which knows no size, or [`SIEVED`].
         Landed,
+        /// A [`Glimpse`].
+        Glimpse,
     }
 }
 
@@ -76,6 +81,13 @@ pub struct Allocation {
 pub struct StackPage {
     pub event: Event,
     pub bytes: [u8; PAGE_SIZE],
+}
+
+/// The start of the last block that passed the sieve, before another call can be given its address.
+#[repr(C)]
+pub struct Glimpse {
+    pub event: Event,
+    pub bytes: [u8; 64],
 }
 
 const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 96);

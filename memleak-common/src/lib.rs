@@ -8,15 +8,17 @@ mod event;
 mod rule;
 mod sample;
 mod tables;
+mod way;
 
 pub use cookie::{Cookie, Op};
-pub use event::{Allocation, Event, MAX_DEPTH, PAGE_SIZE, StackPage, Tag};
+pub use event::{Allocation, Event, Glimpse, MAX_DEPTH, PAGE_SIZE, SIEVED, StackPage, Tag};
 pub use rule::{Registers, Rule, RuleKind, RuleSet, WalkEnd};
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{
     Cost, FILTER_CELLS, FILTER_STEP, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS,
     STRIPES, Stripe, Target, Word, filter_cell, missed_bit,
 };
+pub use way::Way;
 
 /// Declares a `repr(u8)` enum that crosses the kernel boundary as a number.
 macro_rules! numbered {

@@ -133,8 +133,11 @@ pub struct Target {
     pub all_frees: Word,
     pub depth: Word,
     pub code_epoch: Word,
+    /// While the second is not zero, only requests from the first size to it are recorded, and as
+    /// [`crate::Tag::Landed`].
+    pub sieve: [Word; 2],
     /// By [`Loss`].
-    pub lost: [Word; 9],
+    pub lost: [Word; 7],
     pub stripes: [Stripe; STRIPES],
     /// By [`crate::Cookie::counter`]. The daemon halves them now and then.
     pub hits: [Word; HIT_COUNTERS],
@@ -150,10 +153,13 @@ pub struct Stripe {
     /// Zero only if none of its calls in flight is kept elsewhere. Those outlast a target, so
     /// this is never reset.
     pub spilled: Word,
+    /// The last block that passed the sieve; and a hash of the thread and frame that passed a gate.
+    pub sieved: Word,
+    pub gate: Word,
     /// The thread that has a call in flight here, or zero; its stack pointer; and the call.
     pub caller: Word,
     pub sp: Word,
-    pub call: [Word; 9],
+    pub call: [Word; 7],
 }
 
-const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 9);
+const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 7);

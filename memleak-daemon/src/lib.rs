@@ -3,6 +3,8 @@
 //! The supported interface is the `memleak` command. The library exports its entry point, and
 //! hidden modules that only this workspace's benchmarks may rely on.
 
+#[doc(hidden)]
+pub mod aim;
 mod arch;
 mod awake;
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! The entry of a probed call.
 
 use aya_ebpf::{helpers::bpf_get_prandom_u32, macros::map, maps::PerCpuArray};
-use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, Tag, is_sampled, mix};
+use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, SIEVED, Tag, is_sampled, mix};
 
 use crate::{
     call::{Hit, read_word},
@@ -82,6 +82,9 @@ fn begin(hit: &Hit, op: Op) -> bool {
         decline(hit, size);
         return false;
     }
+    if detail == SIEVED {
+        ring::glimpse(hit);
+    }
     if !remember(hit, address, size, detail) {
         return false;
     }
@@ -111,7 +114,9 @@ fn act_at_once(hit: &Hit, op: Op, address: u64, size: u64) {
 
 #[inline(always)]
 fn is_wanted(hit: &Hit, block: u64) -> bool {
-    block != 0 && (hit.generation(block).is_some() || hit.target.all_frees.get() != 0)
+    block != 0
+        && hit.target.sieve[1].get() == 0
+        && (hit.generation(block).is_some() || hit.target.all_frees.get() != 0)
 }
 
 /// A freed block stays in the filter until the daemon has read of it, and meanwhile its address
@@ -131,6 +136,10 @@ fn is_news(hit: &Hit, block: u64) -> bool {
 /// Returns the interval if the block is taken.
 #[inline(always)]
 fn sample(hit: &Hit, size: u64) -> u64 {
+    let [least, most] = &hit.target.sieve;
+    if most.get() != 0 {
+        return if size >= least.get() && size <= most.get() { SIEVED } else { Pending::UNSAMPLED };
+    }
     let interval = hit.target.sample_interval.get();
     // SAFETY: the helper has no preconditions.
     let random = || unsafe { bpf_get_prandom_u32() };

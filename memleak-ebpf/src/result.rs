@@ -1,7 +1,7 @@
 //! The end of a probed call.
 
 use aya_ebpf::helpers::bpf_ktime_get_ns;
-use memleak_common::{Cookie, Cost, Op, Registers, Tag};
+use memleak_common::{Cookie, Cost, Op, Registers, SIEVED, Tag, mix};
 
 use crate::{
     call::{Hit, read_word},
@@ -17,21 +17,52 @@ const PROT_ANY: u64 = 7;
 #[inline(always)]
 pub fn returned(hit: &Hit) {
     hit.charge(Cost::Return, 1);
-    finish(hit, hit.regs().rsp.wrapping_sub(8), hit.regs().rip, false);
+    let regs = hit.regs();
+    let caller = Registers { pc: regs.rip, sp: regs.rsp, bp: regs.rbp, bp_saved_at: 0 };
+    finish(hit, &caller, regs.rax, false);
 }
 
-/// At a `ret` instruction.
+/// At a `ret` instruction, or on the way to one.
 #[inline(always)]
 pub fn exited(hit: &Hit) {
-    if let Some(return_address) = read_word(hit.regs().rsp) {
-        finish(hit, hit.regs().rsp, return_address, true);
+    let mut caller = Registers::default();
+    let result = leave(hit, &mut caller);
+    if caller.pc != 0 {
+        finish(hit, &caller, result, true);
     }
+}
+
+/// If a pending call returns from here, gives its result and fills in its caller's registers.
+#[inline(never)]
+fn leave(hit: &Hit, caller: &mut Registers) -> u64 {
+    let (way, regs) = (hit.cookie.way(), hit.regs());
+    let word = |n: u8| regs.rsp.wrapping_add(8 * u64::from(n));
+    if !way.is_taken(regs.eflags) || pending::get(hit, word(way.words)).is_none() {
+        return 0;
+    }
+    *caller = Registers {
+        pc: read_word(word(way.words)).unwrap_or(0),
+        sp: word(way.words).wrapping_add(8),
+        bp: regs.rbp,
+        bp_saved_at: way.frame_pointer.map_or(0, word),
+    };
+    hit.arguments(&mut [0; 3])
 }
 
 /// In a caller, whose stack pointer is still as the call left it.
 #[inline(never)]
 pub fn landed(hit: &Hit) {
     let (block, regs) = (hit.arguments(&mut [0; 3]), hit.regs());
+    let (gate, frame) = (&hit.stripe().gate, mix(regs.rsp) ^ u64::from(hit.tid));
+    if hit.cookie.has(Cookie::GATE) {
+        return gate.set(frame);
+    }
+    if hit.cookie.has(Cookie::GATED) {
+        if gate.get() != frame {
+            return;
+        }
+        gate.set(0);
+    }
     if block == 0 {
         return;
     }
@@ -40,11 +71,12 @@ pub fn landed(hit: &Hit) {
     // SAFETY: the helper has no preconditions.
     let time = unsafe { bpf_ktime_get_ns() };
     let event = hit.event(Tag::Landed, block, 0);
-    walk::record(hit, &Outcome { event, time, detail: 0, caller });
+    walk::record(hit, &Outcome { event, time, detail: hit.cookie.0 & 0xff, caller });
 }
 
 #[inline(never)]
-fn finish(hit: &Hit, sp: u64, return_address: u64, by_exit: bool) {
+fn finish(hit: &Hit, caller: &Registers, result: u64, by_exit: bool) {
+    let sp = caller.sp.wrapping_sub(8);
     let Some(&call) = pending::get(hit, sp) else { return };
     if call.cookie.has(Cookie::BY_EXIT) != by_exit {
         return;
@@ -52,20 +84,22 @@ fn finish(hit: &Hit, sp: u64, return_address: u64, by_exit: bool) {
     pending::remove(hit, sp);
     let is_stale = match call.return_address {
         0 => !hit.cookie.has(Cookie::PAIRED),
-        stored => stored != return_address,
+        stored => stored != caller.pc,
     };
     if is_stale || hit.target.active.get() == 0 {
         return;
     }
-    let Some((tag, address)) = interpret(hit, &call, hit.regs().rax) else { return };
+    let Some((tag, address)) = interpret(hit, &call, result) else { return };
     // SAFETY: the helper has no preconditions.
     let time = unsafe { bpf_ktime_get_ns() };
-    if tag == Tag::Alloc && time >= hit.target.record_until.get() {
+    let tag = if tag == Tag::Alloc && call.detail == SIEVED { Tag::Landed } else { tag };
+    if tag == Tag::Landed {
+        hit.stripe().sieved.set(address);
+    } else if tag == Tag::Alloc && time >= hit.target.record_until.get() {
         return;
     }
-    let caller = Registers { pc: return_address, sp: sp + 8, bp: hit.regs().rbp, bp_saved_at: 0 };
     let event = hit.event(tag, address, call.size);
-    walk::record(hit, &Outcome { event, time, detail: call.detail, caller });
+    walk::record(hit, &Outcome { event, time, detail: call.detail, caller: *caller });
 }
 
 /// Sends what needs no stack. Returns what the call made, if it made anything.

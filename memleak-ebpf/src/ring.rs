@@ -1,7 +1,10 @@
 //! Sending events, and accounting for those that can't be sent.
 
-use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP};
-use memleak_common::{Event, FILTER_STEP, Global, Loss, Tag, missed_bit};
+use aya_ebpf::{
+    bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEUP},
+    helpers::generated::bpf_probe_read_user,
+};
+use memleak_common::{Cost, Event, FILTER_STEP, Glimpse, Global, Loss, Tag, missed_bit};
 
 use crate::{
     call::Hit,
@@ -55,5 +58,29 @@ pub fn restore(hit: &Hit, address: u64) {
     if EVENTS.output::<Event>(event, BPF_RB_NO_WAKEUP.into()).is_err() {
         hit.count_in_filter(address, u64::MAX);
         hit.lose(Loss::Allocation);
+    }
+}
+
+/// Sends the start of the last block that passed the sieve. Nothing depends on any one of these.
+#[inline(never)]
+pub fn glimpse(hit: &Hit) {
+    let block = hit.stripe().sieved.get();
+    hit.stripe().sieved.set(0);
+    if block == 0 || fullness(hit.global) >= 8 {
+        return;
+    }
+    hit.charge(Cost::Frame, 4);
+    let Some(mut entry) = EVENTS.reserve::<Glimpse>(0) else { return };
+    let glimpse = entry.as_mut_ptr();
+    // SAFETY: the entry has room for a `Glimpse`, and the helper checks the address.
+    let error = unsafe {
+        (&raw mut (*glimpse).event).write(hit.event(Tag::Glimpse, block, 0));
+        let bytes = &raw mut (*glimpse).bytes;
+        bpf_probe_read_user(bytes.cast(), size_of_val(&*bytes) as u32, block as *const _)
+    };
+    if error == 0 {
+        entry.submit(BPF_RB_NO_WAKEUP.into());
+    } else {
+        entry.discard(BPF_RB_NO_WAKEUP.into());
     }
 }

@@ -25,6 +25,8 @@ use crate::{
 /// A program can be preempted, so each CPU has room for a few events at once.
 const SCRATCH_SLOTS: u32 = 4;
 const PAGE: u64 = PAGE_SIZE as u64;
+/// Where the kernel guards against speculation, a call costs more than a frame does.
+const FRAMES_A_ROUND: usize = 4;
 const CONTINUE: i64 = 0;
 const STOP: i64 = 1;
 
@@ -33,6 +35,7 @@ const STOP: i64 = 1;
 struct Scratch {
     busy: Word,
     count: u64,
+    depth: u64,
     next_page: u64,
     stack_top: u64,
     stack: StackCache,
@@ -67,7 +70,8 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
     scratch.head.detail = outcome.detail;
     scratch.head.code_epoch = hit.target.code_epoch.get();
     scratch.head.registers = outcome.caller;
-    repeat(hit.target.depth.get() as u32, unwind_frame, &mut scratch);
+    scratch.depth = hit.target.depth.get();
+    repeat((MAX_DEPTH / FRAMES_A_ROUND) as u32, unwind_frames, &mut scratch);
     hit.charge(Cost::Record, 1);
     hit.charge(Cost::Frame, scratch.count);
 
@@ -127,8 +131,21 @@ fn repeat(
     unsafe { bpf_loop(times, body as *mut c_void, (&raw mut *state).cast(), 0) };
 }
 
-extern "C" fn unwind_frame(_: u64, scratch: &mut &mut Scratch) -> i64 {
-    let Scratch { count, stack, head, frames, .. } = &mut **scratch;
+extern "C" fn unwind_frames(_: u64, scratch: &mut &mut Scratch) -> i64 {
+    // Written out, as the verifier would follow a loop's every round apart.
+    let scratch = &mut **scratch;
+    let goes_on = unwind_frame(scratch) == CONTINUE
+        && unwind_frame(scratch) == CONTINUE
+        && unwind_frame(scratch) == CONTINUE;
+    if goes_on { unwind_frame(scratch) } else { STOP }
+}
+
+#[inline(always)]
+fn unwind_frame(scratch: &mut Scratch) -> i64 {
+    let Scratch { count, depth, stack, head, frames, .. } = scratch;
+    if *count >= *depth {
+        return STOP;
+    }
     let key = RuleSet::key(head.code_epoch, head.registers.pc);
     let rule = RULES.get(RuleSet::index(key)).and_then(|set| set.find(key));
     if rule.is_some_and(|rule| rule.is(RuleKind::Invalid)) {

@@ -14,6 +14,6 @@ static inline uint64_t now(void) {
 }
 
 static inline void sleep_until(uint64_t moment) {
-    struct timespec time = {moment / SECOND, moment % SECOND};
+    struct timespec time = {(time_t)(moment / SECOND), (long)(moment % SECOND)};
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }

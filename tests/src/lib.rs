@@ -15,19 +15,23 @@
 mod allocator;
 pub mod bench;
 mod child;
+mod code;
 mod daemon;
 mod namespace;
 mod program;
 pub mod release;
 mod report;
+mod service;
 mod trace;
 mod wait;
 
 pub use allocator::Allocator;
 pub use child::{Child, Finished, run};
+pub use code::code;
 pub use daemon::{Daemon, Response, daemon_command, http_get, port_in, port_of};
 pub use namespace::in_pid_namespace;
 pub use program::{Program, programs_dir, system_library};
-pub use report::{Frame, Process, Report, Site};
+pub use report::{Finding, Frame, Process, Report, Site};
+pub use service::{Service, is_marked};
 pub use trace::{Trace, memleak, memleak_path};
 pub use wait::{wait_for, wait_until};

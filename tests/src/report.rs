@@ -46,6 +46,16 @@ pub struct Site {
     rest: Value,
 }
 
+/// One of a process's `groups`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Finding {
+    pub frame: Frame,
+    pub verdict: String,
+    pub growth_bytes_per_second: f64,
+    #[serde(flatten)]
+    rest: Value,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub struct Frame {
     pub function: Option<String>,
@@ -82,6 +92,12 @@ impl Report {
 }
 
 impl Process {
+    /// The groups that have this verdict.
+    pub fn findings(&self, verdict: &str) -> Vec<Finding> {
+        let groups = Vec::<Finding>::deserialize(&self["groups"]).expect("groups");
+        groups.into_iter().filter(|group| group.verdict == verdict).collect()
+    }
+
     /// The sites that have `function` anywhere in their stack.
     pub fn sites_in(&self, function: &str) -> Vec<&Site> {
         self.sites.iter().filter(|site| site.has(function)).collect()
@@ -141,6 +157,14 @@ impl Index<&str> for Process {
 }
 
 impl Index<&str> for Site {
+    type Output = Value;
+
+    fn index(&self, field: &str) -> &Value {
+        &self.rest[field]
+    }
+}
+
+impl Index<&str> for Finding {
     type Output = Value;
 
     fn index(&self, field: &str) -> &Value {

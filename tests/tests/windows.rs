@@ -7,16 +7,16 @@ fn report_when(daemon: &Daemon, pid: u32, what: &str, check: impl Fn(&Process) -
     wait_for(what, || Some(daemon.report(pid).process().clone()).filter(&check))
 }
 
-fn trace_busy_target() -> (Child, Daemon) {
+fn trace_busy_target(options: &[&str]) -> (Child, Daemon) {
     let target = Child::ready(Program::new("bench/leaky.c").command().arg("1000"));
-    let mut daemon = Daemon::start(&["--pid", &target.pid().to_string()]);
+    let mut daemon = Daemon::start(&[&["--pid", &target.pid().to_string()], options].concat());
     daemon.child.wait_for_stderr(&format!("attached to {}", target.pid()));
     (target, daemon)
 }
 
 #[test]
-fn windows_find_the_leak_and_blame_no_decoy() {
-    let (target, daemon) = trace_busy_target();
+fn without_a_census_windows_find_the_leak_and_blame_no_decoy() {
+    let (target, daemon) = trace_busy_target(&["--no-census"]);
     let any_leaking = |process: &Process| process.sites.iter().any(|s| s.verdict == "leaking");
     let process = report_when(&daemon, target.pid(), "a leaking site", any_leaking);
 
@@ -31,7 +31,7 @@ fn windows_find_the_leak_and_blame_no_decoy() {
 
 #[test]
 fn tracing_is_continuous_again_when_the_load_falls() {
-    let (mut target, daemon) = trace_busy_target();
+    let (mut target, daemon) = trace_busy_target(&[]);
     let mode_is = |mode| move |process: &Process| process["overhead"]["current_mode"] == mode;
     let busy = report_when(&daemon, target.pid(), "windows", |process| {
         mode_is("windowed")(process) && !process.sites_in("decoy_temporary").is_empty()

@@ -74,7 +74,7 @@ pub fn trace(load: &Load, conditions: Conditions, seed: u64) -> Process {
         sites: vec![Site { kind, ..Site::default() }],
         ..Process::default()
     };
-    let outline = Outline { process, now, gaps: meter.gaps, blind: None };
+    let outline = Outline { process, now, gaps: meter.gaps, ..Outline::default() };
     machine.books.statement(&outline, Duration::ZERO).report(outline, Beside::default())
 }
 
@@ -112,7 +112,8 @@ impl Machine<'_> {
                     self.enter(Entry::WindowClosed);
                     self.print(now, true);
                 }
-                Some(Change::Open { sample }) => {
+                Some(Change::Open) => {
+                    let sample = governor.sample();
                     let weight = 1.0 + (now - closed_at) as f64 / sample.max(1) as f64;
                     self.enter(Entry::WindowOpened { until: now + sample, weight });
                     self.probed = true;

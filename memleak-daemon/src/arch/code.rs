@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
+use memleak_common::Way;
+
 /// Machine code, by the addresses that its file gives it.
 pub trait Code {
     /// The executable bytes from an address on.
@@ -65,6 +67,10 @@ pub struct Body {
     pub ranges: Vec<Range<u64>>,
     pub jump_targets: BTreeSet<u64>,
     pub returns: Vec<u64>,
+    /// Each place at which it begins, or goes on after a jump or a call; with the jump, if direct.
+    pub edges: Vec<(Option<u64>, u64)>,
+    /// It jumps to an address that it computes, so there may be more edges.
+    pub computes_jumps: bool,
     /// It jumps to another entry, or to an address that it computes.
     pub forwards: bool,
     /// It jumps to another file's function, which then returns in its place.
@@ -81,6 +87,13 @@ pub struct Placement {
     pub emulated: bool,
     /// The register that holds each wanted argument there.
     pub registers: Vec<u8>,
+}
+
+/// Where a function's result can be read.
+pub struct Exit {
+    pub address: u64,
+    pub emulated: bool,
+    pub way: Way,
 }
 
 /// What a probe needs at its instruction.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    aim::{Covered, Example, Source},
+    heap::{Sighting, look::Look},
     model::{Nanos, SiteIndex},
     spans::Span,
     target::Family,
@@ -70,6 +72,31 @@ pub enum Entry {
         at: Nanos,
         ends_window: bool,
     },
+    /// A hunt for the sites of what grows begins, or goes on. `alone` says that every call that is
+    /// known to run has a cold probe.
+    Hunting {
+        at: Nanos,
+        alone: bool,
+    },
+    HuntEnded,
+    /// Only the sieve is to see these sites.
+    Retired(Vec<SiteIndex>),
+    /// The cold probes have gone in, or come out.
+    Cold {
+        at: Nanos,
+        are_in: bool,
+    },
+    /// An aimed probe saw a block made. Its size may be unknown, and is zero then.
+    Landed(Call, Source),
+    /// How the block that the sieve last saw at an address looked, just after.
+    Glimpsed(u64, Look),
+    Covered(Covered),
+    /// Marked blocks were read for the first time: each one's address, birth and look.
+    Looked(Vec<(u64, Nanos, Look)>),
+    /// What a census found at the watched addresses, each with the birth of the block that was there.
+    Sighted(Vec<(u64, Nanos, Option<Sighting>)>, Nanos),
+    /// A few lasting blocks of each site; and each site that makes parts of another's, with that one.
+    Examined(Vec<Example>, Vec<(SiteIndex, SiteIndex)>),
     /// Keeps only the blocks that a sample of this interval would have.
     Thinned(u64),
     Resident {

@@ -6,8 +6,10 @@ use memleak_common::{Loss, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    aim::{Exposure, Turn},
     model::{Mode, Nanos, Overhead, VisibleLeak},
     probe::LANES,
+    trend::seconds,
     verdict::LEAST_MOMENTS,
 };
 
@@ -30,6 +32,8 @@ pub struct Meter {
     recent_time: f64,
     /// The time for which heap blocks weren't recorded.
     unobserved: Nanos,
+    /// That of the aimed probes alone.
+    aimed: Exposure,
     pub gaps: Gaps,
     /// The probes went out just before the end: too late to mislead the trend.
     pub ended_blind: bool,
@@ -46,6 +50,7 @@ impl Default for Meter {
             spent: [(0.0, 0.0); LANES],
             recent_time: 0.0,
             unobserved: 0,
+            aimed: Exposure::default(),
             gaps: Gaps::default(),
             ended_blind: false,
             in_windows: false,
@@ -71,6 +76,19 @@ impl Meter {
             self.unobserved += step;
             self.gaps.heap = Some(now);
         }
+    }
+
+    /// Call it before `advance`, with which aimed probes have been in since the last time.
+    pub fn note_aim(&mut self, now: Nanos, window: Option<Turn>, cold: bool) {
+        let step = seconds(now.saturating_sub(self.elapsed));
+        window.inspect(|&turn| self.aimed.windows[turn as usize] += step);
+        self.aimed.cold += if cold { step } else { 0.0 };
+    }
+
+    pub fn exposure(&self) -> Exposure {
+        let mut all = self.aimed;
+        all.windows[Turn::Glance as usize] = seconds(self.elapsed - self.unobserved);
+        all
     }
 
     pub fn sample_every(&mut self, bytes: u64) {
@@ -145,6 +163,7 @@ impl Meter {
             sample_interval_bytes: Some(self.sample_interval).filter(|&bytes| bytes != 0),
             smallest_visible_leak: (self.heap_mode() != Mode::Exact)
                 .then_some(VisibleLeak { bytes_per_second, objects_per_second }),
+            aim: None,
         }
     }
 }

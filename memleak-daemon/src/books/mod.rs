@@ -3,6 +3,7 @@
 
 mod accounts;
 mod entry;
+mod examples;
 mod meter;
 mod recording;
 mod state;

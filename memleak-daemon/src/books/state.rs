@@ -9,10 +9,11 @@ use super::{
     entry::{Call, Entry},
 };
 use crate::{
+    aim::{Kin, Marks, Source},
     ledger::{Block, Blocks, Observer, Piece, Ranges, Totals},
     model::Nanos,
     target::Family,
-    trend::{History, ResidentLog},
+    trend::{History, IntervalOp, ResidentLog},
     window::{self, Survivors},
 };
 
@@ -25,6 +26,8 @@ pub struct Books {
     pub(super) ranges: Ranges,
     pub(super) accounts: Accounts,
     pub(super) survivors: Survivors,
+    pub(super) marks: Marks,
+    pub(super) kin: Kin,
     pub(super) resident: ResidentLog,
     /// Until when the current window also stands for the gap before it, and with what weight.
     opening: (Nanos, f64),
@@ -45,6 +48,8 @@ impl Books {
             ranges: Ranges::default(),
             accounts: Accounts { totals, history, family: Family::Custom },
             survivors: Survivors::default(),
+            marks: Marks::default(),
+            kin: Kin::default(),
             resident: ResidentLog::default(),
             opening: (0, 1.0),
             latest: 0,
@@ -60,6 +65,10 @@ impl Books {
 
     pub fn ranges(&self) -> &Ranges {
         &self.ranges
+    }
+
+    pub fn marks(&self) -> &Marks {
+        &self.marks
     }
 
     pub fn totals(&self) -> &Totals {
@@ -87,7 +96,7 @@ impl Books {
 
     /// `released` hears of each heap block that has been entered, once, when it leaves the ledger.
     pub fn apply(&mut self, entry: &Entry, released: impl FnMut(u64)) {
-        let Self { blocks, ranges, survivors, .. } = self;
+        let Self { blocks, ranges, survivors, marks, .. } = self;
         let posting = &mut Posting(&mut self.accounts, released);
         let weight = |at| if at < self.opening.0 { self.opening.1 } else { 1.0 };
         match *entry {
@@ -107,10 +116,12 @@ impl Books {
                 let block = Block { size, born: at, site, weight: stands_for as f32 };
                 let replaced = blocks.allocate(address, block, posting);
                 blocks.end_resize(call.tid);
+                marks.make(address, site, at, size, Source::Entry);
                 survivors.saw_allocation(address, replaced, at, weight(at));
                 posting.0.totals.site(site).describe(size, stands_for, call.tid, &call.thread_name);
             }
             Entry::Freed(address) => {
+                marks.end(address, self.latest);
                 survivors.saw_free(
                     address,
                     blocks.free(address, posting),
@@ -120,6 +131,7 @@ impl Books {
             }
             Entry::Resizing { tid, address, may_fail } => {
                 let block = blocks.resize(tid, address, posting);
+                marks.end(address, self.latest);
                 if !may_fail {
                     blocks.end_resize(tid);
                 }
@@ -156,6 +168,26 @@ impl Books {
                     survivors.end_window();
                 }
             }
+            Entry::Hunting { at, alone } => marks.hunt(at, alone),
+            Entry::Cold { at, are_in } => marks.note_cold(at, are_in),
+            Entry::Retired(ref sites) => sites.iter().for_each(|&site| marks.retire(site)),
+            Entry::HuntEnded => marks.end_hunt(),
+            Entry::Landed(Call { address, size, at, site, .. }, source) => {
+                site.inspect(|&site| marks.make(address, site, at, size, source));
+            }
+            Entry::Glimpsed(address, look) => marks.glimpse(address, look),
+            Entry::Covered(window) => marks.cover(window),
+            Entry::Looked(ref looks) => {
+                looks.iter().for_each(|&(address, born, look)| marks.look(address, born, look))
+            }
+            Entry::Sighted(ref found, at) => {
+                found.iter().for_each(|&(address, born, it)| marks.sight(address, born, it, at));
+                self.kin.sight(found);
+            }
+            Entry::Examined(ref examples, ref owners) => {
+                (self.kin.examples, self.kin.owners) =
+                    (examples.clone(), owners.iter().copied().collect());
+            }
             Entry::Thinned(interval) => {
                 let floor = |block: &Block| interval as f32 / block.size.max(1) as f32;
                 blocks.thin(floor, &mut self.random, posting);
@@ -164,7 +196,12 @@ impl Books {
                 self.resident.observe(at, anonymous, writable)
             }
             Entry::Tick { at, lost_events } => posting.0.history.tick(at, lost_events),
-            Entry::Edited(op, at) => posting.0.history.edit(op, at),
+            Entry::Edited(op, at) => {
+                posting.0.history.edit(op, at);
+                if op == IntervalOp::Reset {
+                    marks.end_hunt();
+                }
+            }
             Entry::Allocator(family) if family == posting.0.family => {}
             Entry::Allocator(family) => {
                 posting.0.family = family;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{accounts::Accounts, meter::Gaps, state::Books};
 use crate::{
+    aim::{Hunt, Kin},
     heap::series::Series,
     ledger::SiteTotals,
     memory::Watch,
@@ -24,6 +25,9 @@ pub struct Outline {
     pub process: Process,
     pub now: Nanos,
     pub gaps: Gaps,
+    /// Whether windows have lately been too brief for verdicts of their own.
+    #[serde(default)]
+    pub glances: bool,
     /// Why none of its heap can be seen.
     pub blind: Option<String>,
 }
@@ -40,6 +44,8 @@ pub struct Statement {
     accounts: Accounts,
     resident: ResidentLog,
     windows: Option<Vec<Horizon>>,
+    hunt: Option<Hunt>,
+    kin: Kin,
     /// The least age that counts and, by site, what is that old. `None` if all counts.
     aged: Option<(Duration, Vec<Amount>)>,
 }
@@ -53,6 +59,8 @@ impl Books {
         let latest = now.saturating_sub(min_age.as_nanos() as u64);
         Statement {
             windows: windows.then(|| self.survivors.evidence(&self.blocks, accounts.family, time)),
+            hunt: self.marks.evidence(now).filter(|_| windows),
+            kin: self.kin.clone(),
             aged: (!min_age.is_zero()).then(|| (min_age, self.born_by(latest))),
             resident: self.resident.clone(),
             accounts,
@@ -74,7 +82,7 @@ impl Books {
 impl Statement {
     /// Judged and sorted.
     pub fn report(mut self, outline: Outline, beside: Beside) -> Process {
-        let Outline { mut process, now, gaps, blind } = outline;
+        let Outline { mut process, now, gaps, glances, blind } = outline;
         let Accounts { totals, history, .. } = &mut self.accounts;
         totals.0.resize_with(process.sites.len(), SiteTotals::default);
         process.sites.iter_mut().zip(&totals.0).for_each(|(site, totals)| fill(site, totals));
@@ -95,9 +103,11 @@ impl Statement {
             blind,
             mappings_in_windows,
             stalled,
+            glances,
             slowest_visible: slowest.unwrap_or(0.0),
         };
         verdict::judge(&self.evidence(&process, &courses, coverage, beside)).enter(&mut process);
+        verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));
         beside.memory.inspect(|memory| memory.annotate(&mut process));
@@ -105,10 +115,21 @@ impl Statement {
             process.heap.iter_mut().for_each(|heap| heap.drop_younger(min_age.as_secs_f64()));
             let parts = aged.into_iter().chain(std::iter::repeat(Amount::default()));
             for (site, part) in process.sites.iter_mut().zip(parts) {
+                if site.trend.from_census {
+                    let (bytes, objects) =
+                        site.evenly_older(min_age.as_secs_f64(), process.duration_seconds);
+                    site.narrow_to(bytes);
+                    site.live_objects = objects;
+                    continue;
+                }
                 site.narrow_to(part.bytes.round() as u64);
                 set_live(site, part);
             }
         }
+        // An aimed probe counts nothing for a site that it does not blame.
+        process.sites.retain(|site| {
+            site.kind != Kind::Heap || site.allocated_objects > 0 || process.overhead.aim.is_none()
+        });
         let sum = |figure: fn(&Site) -> u64| {
             process.sites.iter().map(figure).fold(0, u64::saturating_add)
         };
@@ -146,6 +167,7 @@ impl Statement {
             callers: verdict::callers(&process.sites),
             history,
             windows: self.windows.as_deref(),
+            hunt: self.hunt.as_ref(),
             resident: self.resident.points(),
             coverage,
             census: census.map(|series| Censuses {

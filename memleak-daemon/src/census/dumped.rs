@@ -37,6 +37,7 @@ pub fn of_dump(dump: &Dump, images: Arc<[Image]>, losses: Losses) -> Result<Proc
         callers: Vec::new(),
         history: &History::new(Duration::from_secs(1)).courses(0, 0, 0),
         windows: None,
+        hunt: None,
         resident: &[],
         coverage: Coverage::default(),
         census: Some(Censuses { series: &series, losses }),

@@ -117,21 +117,31 @@ impl Observer {
     /// It fails only with `Gone`, once the process has exited or run another program. Any other
     /// failure becomes a warning of the series, and it is tried again.
     pub fn poll(&mut self) -> Result<bool> {
+        self.poll_watching(Vec::new).map(|census| census.is_some())
+    }
+
+    /// The same, with sightings of the ascending addresses that are `watched`.
+    pub fn poll_watching(&mut self, watched: impl FnOnce() -> Vec<u64>) -> Result<Option<Census>> {
         if !self.wait().is_zero() {
-            return self.memory.check().map(|()| false);
+            return self.memory.check().map(|()| None);
         }
         let wanted =
             Wanted { referrers: self.taken.is_multiple_of(REFERRERS_EVERY), blocks: false };
-        match self.take(wanted) {
+        match self.take_watching(wanted, watched()) {
             Err(error) if error.is::<Gone>() => Err(error),
-            taken => Ok(taken.is_ok()),
+            taken => Ok(taken.ok()),
         }
     }
 
     /// Takes a census, due or not, and enters it in the series.
     pub fn take(&mut self, wanted: Wanted) -> Result<Census> {
+        self.take_watching(wanted, Vec::new())
+    }
+
+    fn take_watching(&mut self, wanted: Wanted, watched: Vec<u64>) -> Result<Census> {
         let (began, before) = (Instant::now(), thread_time());
-        let (census, cost) = self.read(wanted).unwrap_or_else(|error| (Err(error), Duration::ZERO));
+        let (census, cost) =
+            self.read(wanted, watched).unwrap_or_else(|error| (Err(error), Duration::ZERO));
         let took = began.elapsed();
         let old = self.latest.get();
         let mut series = Series::clone(&old);
@@ -155,12 +165,12 @@ impl Observer {
     }
 
     /// On a thread of its own, as any file of the target's may be on a mount that hangs.
-    fn read(&self, wanted: Wanted) -> Result<(Result<Census>, Duration)> {
+    fn read(&self, wanted: Wanted, watched: Vec<u64>) -> Result<(Result<Census>, Duration)> {
         ensure!(lock(&self.taker).is_some(), Stuck);
         let (slot, memory) = (self.taker.clone(), self.memory.clone());
         errand(move || {
             let mut taker = lock(&slot).take().unwrap_or_default();
-            let census = taker.take(&memory, wanted);
+            let census = taker.take(&memory, wanted, watched);
             let cost = thread_time() + taker.spent_elsewhere();
             *lock(&slot) = Some(taker);
             (census, cost)

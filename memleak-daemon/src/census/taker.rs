@@ -36,8 +36,9 @@ impl Default for Taker {
 }
 
 impl Taker {
-    /// Fails with `Gone` once the image is.
-    pub fn take(&mut self, target: &Live, wanted: Wanted) -> Result<Census> {
+    /// Fails with `Gone` once the image is. `watched` are ascending addresses.
+    pub fn take(&mut self, target: &Live, wanted: Wanted, watched: Vec<u64>) -> Result<Census> {
+        self.counter.watched = watched;
         let mut code = target.mappings()?;
         code.retain(|mapping| mapping.executable && mapping.is_file());
         let code = Some(hash(code));

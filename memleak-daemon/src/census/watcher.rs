@@ -125,6 +125,7 @@ impl Watcher {
             callers: Vec::new(),
             history: &History::new(self.interval).courses(0, self.seen, 0),
             windows: None,
+            hunt: None,
             resident: self.resident.points(),
             coverage: Coverage::default(),
             census: Some(Censuses { series: &series, losses }),

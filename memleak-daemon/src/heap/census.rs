@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{reader::State, sample::Sample, shape::Shape};
+use super::{reader::State, sample::Sample, shape::Shape, watch::Sighting};
 use crate::{
     model::heap::{Allocator, Example, Heap, Pin, Referrer, Type},
     spans::Span,
@@ -33,6 +33,8 @@ pub struct Census {
     pub territory: Vec<Span>,
     /// The allocators' own records, in no order, if blocks were wanted.
     pub records: Vec<Span>,
+    /// The blocks in use at the watched addresses, each with the place of its address among those.
+    pub sightings: Vec<(usize, Sighting)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

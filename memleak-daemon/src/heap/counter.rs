@@ -32,6 +32,8 @@ pub struct Counter {
     allocators: Vec<(Finder, Found)>,
     vtables: Vtables,
     taken: u64,
+    /// The ascending addresses that a census has sightings of.
+    pub watched: Vec<u64>,
 }
 
 type Found = Result<Option<Box<dyn Reader>>, NotUnderstood>;
@@ -40,7 +42,7 @@ impl Counter {
     /// Without `images`, no class or global has a name.
     pub fn new(finders: &[Finder], images: impl Into<Arc<[Image]>>) -> Self {
         let allocators = finders.iter().map(|&finder| (finder, Ok(None))).collect();
-        Self { allocators, vtables: Vtables::new(images.into()), taken: 0 }
+        Self { allocators, vtables: Vtables::new(images.into()), taken: 0, watched: Vec::new() }
     }
 
     /// For when the program has loaded or unloaded a library.
@@ -61,7 +63,8 @@ impl Counter {
                 *found = finder(&mut pages, &data);
             }
             if let Ok(Some(reader)) = found {
-                let mut tally = Tally::new(reader.family(), &mut self.vtables, wanted.blocks);
+                let mut tally = Tally::new(reader.family(), &mut self.vtables, wanted.blocks)
+                    .watching(&self.watched);
                 match reader.walk(&mut pages, &mut |pages, extent| tally.add(pages, extent)) {
                     Ok(walked) => tally.finish(walked, &mut census),
                     Err(why) => *found = Err(why),

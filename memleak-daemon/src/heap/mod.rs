@@ -9,6 +9,7 @@ mod data;
 pub mod fixture;
 mod glibc;
 mod jemalloc;
+pub mod look;
 mod mimalloc;
 mod musl;
 pub mod pages;
@@ -21,6 +22,7 @@ mod shape;
 mod tally;
 mod tcmalloc;
 mod vtables;
+mod watch;
 mod words;
 
 pub use census::{Block, Census, Count};
@@ -29,6 +31,7 @@ pub use counter::{Counter, Wanted};
 pub use glibc::Header as ChunkHeader;
 use reader::Finder;
 pub use shape::Shape;
+pub use watch::Sighting;
 
 /// One for each allocator whose records can be read.
 pub const FINDERS: &[Finder] =

@@ -8,6 +8,7 @@ use super::{
     reader::{Extent, State, Walked},
     shape::{SIZES, Shape, size_class},
     vtables::Vtables,
+    watch::Watch,
 };
 use crate::{arch::PAGE, model::heap::Allocator, target::Family};
 
@@ -36,6 +37,7 @@ pub struct Tally<'a> {
     hole: Hole,
     last_used: Option<(Extent, usize)>,
     blocks: Option<Vec<Block>>,
+    watch: Watch<'a>,
 }
 
 #[derive(Default)]
@@ -60,7 +62,13 @@ impl<'a> Tally<'a> {
             hole: Hole::default(),
             last_used: None,
             blocks: keep_blocks.then(Vec::new),
+            watch: Watch::new(&[]),
         }
+    }
+
+    /// Has it tell what lies at these ascending addresses.
+    pub fn watching(self, addresses: &'a [u64]) -> Self {
+        Self { watch: Watch::new(addresses), ..self }
     }
 
     #[inline]
@@ -86,6 +94,7 @@ impl<'a> Tally<'a> {
         if self.types[kind].sample.takes(extent.address) {
             self.sample(pages, extent, kind);
         }
+        self.watch.pass(pages, extent, self.types[kind].id);
         if self.hole.resident > 0 {
             self.close_hole(Some((extent, kind)));
         }
@@ -186,6 +195,7 @@ impl<'a> Tally<'a> {
             census.territory =
                 crate::spans::merge(census.territory.drain(..).chain(walked.territory));
         }
+        census.sightings.extend(self.watch.sightings);
         census.allocators.push(self.totals);
         census.returnable_bytes = census.returnable_bytes.saturating_add(self.returnable);
         census.unread_bytes = census.unread_bytes.saturating_add(walked.unread_bytes);

@@ -55,6 +55,11 @@ impl Watch {
         }
     }
 
+    /// The bytes that are left under its limit.
+    pub fn room(&self) -> Option<u64> {
+        self.limit.as_ref().map(Limit::free_bytes)
+    }
+
     /// Adds the history to a process that has its sites.
     pub fn annotate(&self, process: &mut Process) {
         let memory = &mut process.memory;

@@ -94,6 +94,13 @@ impl Process {
         }
     }
 
+    /// Whether its findings with lines account for most of a type's growth.
+    pub fn has_lines_for(&self, kind: &heap::Type) -> bool {
+        let findings = self.trend.groups.iter().filter(|group| group.verdict <= kind.verdict);
+        let credits = findings.flat_map(|group| &group.types).filter(|it| it.type_id == kind.id);
+        credits.map(|credit| credit.share).sum::<f64>() >= trend::Credit::MOST
+    }
+
     /// Its mode, or `census` if it had no probes.
     pub fn method(&self) -> &'static str {
         if self.census_only { "census" } else { self.mode.as_str() }
@@ -140,6 +147,19 @@ pub struct Overhead {
     pub sample_interval_bytes: Option<u64>,
     /// A slower leak than this could have gone unseen. Null in exact mode.
     pub smallest_visible_leak: Option<VisibleLeak>,
+    /// Null unless probes have been aimed at the calls that may make what grows.
+    pub aim: Option<Aim>,
+}
+
+/// How the calls were last probed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Aim {
+    pub since_seconds: f64,
+    /// All the time; in windows; and only through the allocator, by their size.
+    pub cold_calls: u64,
+    pub hot_calls: u64,
+    pub sieved_calls: u64,
 }
 
 /// To be seen, a leak must reach both rates.
@@ -193,6 +213,12 @@ impl Site {
         self.live_bytes = bytes;
         self.live_footprint_bytes = (share * self.live_footprint_bytes as f64).round() as u64;
         self.scan.unreachable_bytes = self.scan.unreachable_bytes.min(Some(bytes));
+    }
+
+    /// The bytes and blocks of at least an age, if it has gained them evenly over `seconds`.
+    pub fn evenly_older(&self, age: f64, seconds: f64) -> (u64, u64) {
+        let older = |live: u64| (live as f64 * (1.0 - age / seconds).max(0.0)) as u64;
+        (older(self.live_bytes), older(self.live_objects))
     }
 }
 

@@ -55,6 +55,32 @@ pub struct SiteTrend {
     pub live_bytes_series: Vec<u64>,
     /// Oldest first. Those in which the site allocated nothing are left out.
     pub intervals: Vec<AgeInterval>,
+    /// Its live figures and its rate are its share of what the census counted, and it has no intervals.
+    pub from_census: bool,
+    /// The growing types that it is known to make.
+    pub types: Vec<Credit>,
+    /// The id of the site whose blocks point to most of this one's, and to none twice.
+    pub part_of: Option<String>,
+}
+
+/// A site's part in a type that grows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Credit {
+    /// The type's id and title.
+    #[serde(rename = "type")]
+    pub type_id: String,
+    pub name: String,
+    /// Of the type's growth, from 0 to 1.
+    pub share: f64,
+    /// That share of what the type held on attaching. No probe saw those blocks made, and some of
+    /// them may be in good use.
+    pub estimated_earlier_bytes: u64,
+}
+
+impl Credit {
+    /// Sites explain a type if their shares come to this.
+    pub const MOST: f64 = 0.7;
 }
 
 /// What a site allocated in one stretch of time, and how much of that is still live.
@@ -80,7 +106,8 @@ impl AgeInterval {
     }
 }
 
-/// The sites that share their first frame outside the allocator's wrappers: one finding.
+/// One finding: the sites that share their first frame outside the allocator's wrappers and, if they
+/// grow, those that make the parts of their blocks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Group {
@@ -98,6 +125,10 @@ pub struct Group {
     pub verdict_sites: u64,
     /// The live bytes of those.
     pub verdict_live_bytes: u64,
+    /// The sum of its sites' credits for each type.
+    pub types: Vec<Credit>,
+    /// The other lines that make its parts, in report order.
+    pub parts: Vec<Frame>,
     /// Ids, in report order, of its sites that the report holds.
     pub sites: Vec<String>,
 }

@@ -14,7 +14,7 @@ mod shared;
 
 pub use calibrate::OWN_SLOT;
 pub use features::{Features, features};
-pub use governor::{Change, Governor};
+pub use governor::{AIMED_COST, Change, Governor, Manner};
 pub use kernel::{Kernel, LinkKind, Size};
 pub use lanes::{LANES, Parallelism};
 pub use links::{LEADERLESS, Links, Scope};

@@ -86,6 +86,7 @@ impl Tables {
             [&t.active, &t.tgid, &t.record_until, &t.sample_interval, &t.all_frees, &t.depth];
         settings
             .into_iter()
+            .chain(&t.sieve)
             .chain(&t.lost)
             .chain(&t.hits)
             .chain(
@@ -96,9 +97,13 @@ impl Tables {
         t
     }
 
-    /// Frees the places of the calls that a window's end cut off. The heap's probes must be out.
-    pub fn forget_calls(&self, slot: u16) {
-        self.target(slot).stripes.iter().for_each(|stripe| stripe.caller.set(0));
+    /// Sets the sizes that the next window records, or all, and frees the places of the calls that
+    /// the last one's end cut off. The allocator's probes must be out.
+    pub fn sieve(&self, slot: u16, sizes: Option<(u64, u64)>) {
+        let (target, (least, most)) = (self.target(slot), sizes.unwrap_or_default());
+        target.sieve[0].set(least);
+        target.sieve[1].set(most);
+        target.stripes.iter().flat_map(|it| [&it.caller, &it.sieved]).for_each(|word| word.set(0));
     }
 
     /// The nanoseconds that each stripe of threads has spent in a group's probes.

@@ -87,7 +87,7 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
         return Ok(());
     }
     ensure!(
-        process.sites.iter().all(|site| site.live_bytes == 0)
+        process.sites.iter().all(|site| site.live_bytes == 0 || site.trend.from_census)
             || process.sites.iter().any(|site| !site.trend.intervals.is_empty()),
         "the report of process {} has no age intervals; give --min-age when tracing instead",
         process.pid
@@ -111,6 +111,13 @@ pub fn drop_younger(process: &mut Process, age: Duration) -> Result<()> {
             } else if interval.live_bytes > 0 {
                 earliest_dropped = earliest_dropped.min(interval.start_seconds);
             }
+        }
+        if site.trend.from_census {
+            (all.live_bytes, all.live_objects) = (site.live_bytes, site.live_objects);
+            // An earlier limit has taken the youngest out.
+            let gone = noted.unwrap_or(0.0);
+            (old.live_bytes, old.live_objects) =
+                site.evenly_older(age.as_secs_f64() - gone, process.duration_seconds - gone);
         }
         // Blocks in no interval are from erased ones, which were older than all the rest.
         let keep = |live: u64, total: &mut u64, all: u64, old: u64| {

@@ -3,7 +3,11 @@
 use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
-use crate::model::{Process, heap::Type, trend::Suppressed};
+use crate::model::{
+    Process, Verdict,
+    heap::Type,
+    trend::{Credit, Suppressed},
+};
 
 #[derive(Default)]
 pub struct Suppressions {
@@ -82,6 +86,7 @@ impl Suppressions {
             });
             *hit = hit.or_else(|| *heads.get(&wholly?.site)?);
         }
+        let types = spread(process, &mut hits);
 
         let unused =
             |pattern: &String| Suppressed { pattern: pattern.clone(), ..Suppressed::default() };
@@ -95,7 +100,9 @@ impl Suppressions {
         });
         if let Some(heap) = &mut process.heap {
             heap.types.retain(|kind| {
-                let Some(index) = self.matching(kind) else { return true };
+                let Some(index) = self.matching(kind).or(types.get(&kind.id).copied()) else {
+                    return true;
+                };
                 used[index].types += 1;
                 used[index].type_bytes = used[index].type_bytes.saturating_add(kind.live_bytes);
                 false
@@ -112,6 +119,27 @@ impl Suppressions {
         let fits = |pattern: &String| *pattern == kind.id || names().any(|n| matches(pattern, n));
         self.patterns.iter().position(fits)
     }
+}
+
+/// Takes the pattern that suppresses each site, and gives it to the parts of that site's blocks where
+/// no scan knows better. Returns the same for the types that those sites account for, by id.
+fn spread(process: &Process, hits: &mut [Option<usize>]) -> FxHashMap<String, usize> {
+    let places: FxHashMap<_, _> = process.sites.iter().map(|site| &site.id).zip(0..).collect();
+    let owner = |&place: &usize| {
+        let site = Some(&process.sites[place]).filter(|site| site.scan.detail.is_none())?;
+        places
+            .get(site.trend.part_of.as_ref().filter(|_| site.verdict <= Verdict::Suspect)?)
+            .copied()
+    };
+    let mut shares = FxHashMap::<_, (f64, usize)>::default();
+    for (place, site) in process.sites.iter().enumerate() {
+        hits[place] = std::iter::successors(Some(place), owner).take(64).find_map(|it| hits[it]);
+        for (credit, hit) in site.trend.types.iter().filter_map(|it| Some((it, hits[place]?))) {
+            shares.entry(&credit.type_id).or_insert((0.0, hit)).0 += credit.share;
+        }
+    }
+    let explained = shares.into_iter().filter(|(_, (share, _))| *share >= Credit::MOST);
+    explained.map(|(id, (_, hit))| (id.clone(), hit)).collect()
 }
 
 /// A pattern matches anywhere in a name; `*` stands for any text, and `^` and `$` for its ends.
@@ -138,7 +166,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        model::{Verdict, scan::Share},
+        model::{heap::Heap, scan::Share},
         report::fixture::{process, site},
     };
 
@@ -195,6 +223,23 @@ mod tests {
         let mut process = process(sites);
         parse("leak:list").unwrap().remove_from(&mut process);
         assert_eq!(process.sites.iter().map(|site| &site.id).collect::<Vec<_>>(), ["some"]);
+    }
+
+    #[test]
+    fn a_findings_parts_and_its_type_go_with_its_first_line() {
+        let [mut whole, mut part, other] =
+            ["whole", "part", "other"].map(|name| site(&[name], 8, Verdict::Leaking));
+        part.trend.part_of = Some(whole.id.clone());
+        whole.trend.types = vec![Credit { type_id: "1".into(), share: 1.0, ..Credit::default() }];
+        let mut process = process(vec![whole, part, other]);
+        assert_eq!(process.trend.groups.len(), 2);
+        let types = ["1", "2"].map(|id| Type { id: id.into(), ..Type::default() }).into();
+        process.heap = Some(Heap { types, ..Heap::default() });
+        for (pattern, left) in [("leak:part", (2, 2)), ("leak:whole", (1, 1))] {
+            let mut process = process.clone();
+            parse(pattern).unwrap().remove_from(&mut process);
+            assert_eq!((process.sites.len(), process.heap.unwrap().types.len()), left);
+        }
     }
 
     proptest! {

@@ -10,7 +10,8 @@ use std::{
 };
 
 use anyhow::Result;
-use memleak_common::{Event, Tag};
+use memleak_common::{Event, Op, SIEVED, Tag};
+use rustc_hash::FxHashMap;
 
 use super::{
     handle::Session,
@@ -18,12 +19,15 @@ use super::{
     priority,
 };
 use crate::{
+    aim::Source,
     books::{Call, Entry},
+    heap::look::Look,
     ledger::Ranges,
     model::Kind,
     patience::Pulse,
     probe::{self, Missed, Record},
     stack::Resolver,
+    target::Caller,
 };
 
 /// The protection bits of `mmap` that allow some access.
@@ -41,7 +45,8 @@ fn run(session: &Session) {
     priority::hasten();
     let work = || {
         let resolver = Resolver::new(session.process.clone(), session.options().depth as usize);
-        let mut clerk = Clerk { session, resolver, entries: Vec::new() };
+        let mut clerk =
+            Clerk { session, resolver, entries: Vec::new(), callers: FxHashMap::default() };
         session.inbox.serve(|item| clerk.take(item));
     };
     if catch_unwind(AssertUnwindSafe(work)).is_err() {
@@ -53,6 +58,8 @@ struct Clerk<'a> {
     session: &'a Session,
     resolver: Resolver,
     entries: Vec<Entry>,
+    /// Those that have had a probe, by the addresses that they return to.
+    callers: FxHashMap<u64, Caller>,
 }
 
 impl Clerk<'_> {
@@ -69,6 +76,7 @@ impl Clerk<'_> {
                 }
             }
             Item::Entry(entry) => self.entries.push(entry),
+            Item::Callers(callers) => self.callers.extend(callers),
             Item::Missed(missed) => self.miss(missed.as_deref()),
             Item::Code(Code::Expected) => self.resolver.space.expect_new_code(),
             Item::Code(Code::Changed) => self.resolver.space.invalidate(),
@@ -102,6 +110,12 @@ impl Clerk<'_> {
         let (pages, started) = (|| Ranges::pages(address, size), self.session.status.started);
         let mut call = |kind| {
             let ((head, frames), tables) = (record.allocation()?, self.session.seat.tables());
+            // A caller's probe knows neither the size nor the wrappers that have returned.
+            let in_caller = record.tag == Tag::Landed && head.detail != SIEVED;
+            let caller = frames.first().filter(|_| in_caller).and_then(|it| self.callers.get(it));
+            let size = caller.and_then(|it| it.size.or(it.hint)).unwrap_or(size);
+            let whole = caller.map(|caller| [&caller.inner, frames].concat());
+            let frames = whole.as_deref().unwrap_or(frames);
             let learnt = |pc, rule| tables.install_rule(head.code_epoch, pc, rule);
             let site = self.resolver.site_of(kind, head, frames, learnt);
             let at = head.time.saturating_sub(started);
@@ -113,6 +127,14 @@ impl Clerk<'_> {
         Some(match record.tag {
             Tag::Alloc => {
                 call(Kind::Heap).map(|(call, interval)| Entry::Allocated(call, interval))?
+            }
+            Tag::Landed => match call(Kind::Heap)? {
+                (call, SIEVED) => Entry::Landed(call, Source::Sieve),
+                (call, op) if op == Op::Hot as u64 => Entry::Landed(call, Source::Hot),
+                (call, _) => Entry::Landed(call, Source::Cold),
+            },
+            Tag::Glimpse => {
+                Entry::Glimpsed(address, Look::of_words(record.payload().iter().copied()))
             }
             Tag::Map => call(Kind::Mmap)
                 .map(|(call, access)| Entry::Mapped(call, access & ANY_ACCESS != 0))?,

@@ -11,14 +11,22 @@ use anyhow::Result;
 use super::{options::Options, status::Status};
 use crate::{
     census::{Latest, Observer, SharedObserver},
-    heap::{Wanted, series::Series},
+    heap::{Census, Wanted, series::Series},
     locks::lock,
+    pace::thread_time,
 };
 
 /// A count is noisier than a site's books, so it takes more points to judge.
 const CENSUSES_PER_STEP: u32 = 2;
 /// The end of a session waits this long for a last census, and no longer for a large heap's.
 const LAST_WAIT: Duration = Duration::from_millis(500);
+
+/// What goes along with the censuses, on their thread.
+pub(super) trait Companion: Send + 'static {
+    /// The ascending addresses that the next one is to have sightings of.
+    fn watched(&mut self) -> Vec<u64>;
+    fn counted(&mut self, census: &Census, series: &Series);
+}
 
 pub(super) struct Counting {
     latest: Latest,
@@ -35,6 +43,7 @@ impl Counting {
         status: Arc<Status>,
         options: Options,
         has_heap: bool,
+        mut companion: impl Companion,
     ) -> Result<Self> {
         let ((alive, running), latest) = (mpsc::channel(), lock(&observer).latest());
         let counting =
@@ -48,8 +57,12 @@ impl Counting {
                 observer.set_interval(step(status.now()));
                 // The time for which it is held must not look like a rest in the program's growth.
                 let is_held = status.lock().held_at.is_some();
-                if !is_held && observer.poll().is_err() {
-                    return;
+                let polled = (!is_held).then(|| observer.poll_watching(|| companion.watched()));
+                let Ok(census) = polled.transpose() else { return };
+                if let Some(census) = census.flatten() {
+                    let (before, series) = (thread_time(), observer.latest().get());
+                    companion.counted(&census, &series);
+                    observer.owe(thread_time().saturating_sub(before));
                 }
                 wait = if is_held { Duration::MAX } else { observer.wait() };
             }

@@ -2,14 +2,14 @@
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, OnceLock},
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Result;
 
 use super::{
     core::{Core, Seat},
-    counting::Counting,
+    counting::{Companion, Counting},
     desk::{self, Desk},
     inbox::Inbox,
     options::{Options, Origin, Sampling},
@@ -184,7 +184,7 @@ impl Session {
     }
 
     /// Probes the allocators that a survey found.
-    pub(super) fn adopt(&self, survey: &Survey) -> Result<()> {
+    pub(super) fn adopt(&self, survey: &Arc<Survey>) -> Result<()> {
         survey.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         survey.allocators.first().inspect(|&&family| self.enter(&Entry::Allocator(family)));
         self.probes.adopt(survey, |warning| self.warn(warning))?;
@@ -197,10 +197,11 @@ impl Session {
     }
 
     /// Begins to take censuses.
-    pub(super) fn count(&self, observer: SharedObserver) -> Result<()> {
+    pub(super) fn count(&self, observer: SharedObserver, companion: impl Companion) -> Result<()> {
         let (status, options) = (self.status.clone(), self.options().clone());
         let has_heap = self.terms.origin != Origin::Launched;
-        let _ = self.notes.census.set(Counting::start(observer, status, options, has_heap)?);
+        let _ =
+            self.notes.census.set(Counting::start(observer, status, options, has_heap, companion)?);
         Ok(())
     }
 
@@ -211,14 +212,22 @@ impl Session {
     /// Enters the process's size in the books.
     pub(super) fn weigh(&self) -> Option<Resident> {
         self.process.live_thread().filter(|_| !self.process.image_is_gone())?;
-        let resident = read_resident(&self.process.task()).ok()??;
+        // The probes' own pages are no growth.
+        let patched = self.status.sleep(Duration::from_secs(1), |it| it.patching == 0).patched;
+        let mut resident = read_resident(&self.process.task()).ok()??;
+        resident.anonymous_bytes = resident.anonymous_bytes.saturating_sub(patched);
         let (anonymous, writable) =
             (resident.anonymous_bytes + resident.swap_bytes, resident.writable_bytes);
         self.enter(&Entry::Resident { at: self.status.now(), anonymous, writable });
         Some(resident)
     }
 
-    /// The same, and adds to the history of its memory that reports show.
+    /// The bytes that are left under its memory limit.
+    pub(super) fn room(&self) -> Option<u64> {
+        lock(&self.notes.memory).room()
+    }
+
+    /// Like `weigh`, and adds to the history of its memory that reports show.
     pub(super) fn sample_memory(&self, last: bool) {
         if let Some(resident) = self.weigh() {
             lock(&self.notes.memory).sample(

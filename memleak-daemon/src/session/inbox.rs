@@ -13,6 +13,7 @@ use crate::{
     locks::lock,
     patience::{Pulse, Stuck},
     probe::Missed,
+    target::Caller,
 };
 
 /// The most bytes that wait for a clerk.
@@ -25,6 +26,8 @@ pub(super) enum Item {
     /// Frees were lost: those of some addresses or, with `None`, of any.
     Missed(Option<Arc<Missed>>),
     Code(Code),
+    /// Calls that are about to be probed, by the addresses that they return to.
+    Callers(Vec<(u64, Caller)>),
 }
 
 /// News of the process's code.

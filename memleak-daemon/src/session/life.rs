@@ -41,7 +41,11 @@ impl fmt::Display for Execed {
 type Keeper = (Pulse, mpsc::Receiver<()>);
 
 /// Returns once the probes are live, or have failed and been cleared away.
-pub(super) fn start(session: &Arc<Session>, survey: &Survey, host: Arc<dyn Host>) -> Result<()> {
+pub(super) fn start(
+    session: &Arc<Session>,
+    survey: &Arc<Survey>,
+    host: Arc<dyn Host>,
+) -> Result<()> {
     if shares_the_kernels_pids() {
         session.seat.target().tgid.set(session.pid().into());
         let _ = session.seat.core.kernel.set_slot(session.pid(), Some(session.seat.slot));
@@ -59,7 +63,7 @@ fn run(session: &Arc<Session>, host: &Arc<dyn Host>, ready: &mpsc::Sender<Result
     let (pilot, keeper) = match take_off(session, host) {
         Ok(crew) => crew,
         Err(error) => {
-            drop([Group::Heap, Group::Mappings].map(|group| session.probes.take_links(group)));
+            drop(Group::OF_ENTRIES.map(|group| session.probes.take_links(group)));
             release(session);
             return drop(ready.send(Err(error)));
         }
@@ -74,7 +78,7 @@ fn run(session: &Arc<Session>, host: &Arc<dyn Host>, ready: &mpsc::Sender<Result
         session.status.give_up(format_args!("{error:#}"));
     }
     session.stop(Ended::Exit);
-    let why = land(session, keeper);
+    let why = land(session, &mut pilot, keeper);
     drop(pilot);
     if why == Ended::Exec && session.terms.origin == Origin::Followed {
         host.follow(session.pid(), session);
@@ -102,13 +106,14 @@ fn take_off<'a>(session: &'a Arc<Session>, host: &Arc<dyn Host>) -> Result<(Pilo
 }
 
 /// Returns why the session has ended.
-fn land(session: &Session, (keeper, finished): Keeper) -> Ended {
+fn land(session: &Session, pilot: &mut Pilot, (keeper, finished): Keeper) -> Ended {
     session.seat.target().active.set(0);
-    let links = [Group::Heap, Group::Mappings].map(|group| session.probes.take_links(group));
+    let links = Group::OF_ENTRIES.map(|group| session.probes.take_links(group));
     thread::scope(|scope| {
         for links in links {
             drop(thread::Builder::new().spawn_scoped(scope, || drop(links)));
         }
+        pilot.stand_down();
         priority::take_turns();
         if !matches!(keeper.receive(&finished), Ok(Some(()))) {
             session.warn("an error stopped the trend; verdicts may be out of date".into());

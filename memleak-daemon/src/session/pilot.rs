@@ -1,16 +1,19 @@
 //! Moves a session's probes in and out under its budget.
 
-use std::{os::fd::AsFd, thread, time::Duration};
+use std::{os::fd::AsFd, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
-use super::{handle::Session, inbox::Item, prints, priority};
+use super::{
+    aiming::Aiming, closers::Closers, handle::Session, inbox::Item, looks, prints, priority,
+};
 use crate::{
+    aim::Turn,
     awake::{self, Duty},
     books::Entry,
-    probe::{self, Change, Governor, LANES, Links, Parallelism},
+    probe::{self, AIMED_COST, Change, Governor, LANES, Manner, Parallelism},
 };
 
 /// The share of the budget that is spent on hits. The rest covers the patching of code.
@@ -24,12 +27,14 @@ const ANCHOR_GRACE: u64 = 50_000_000;
 const UNSEEN: &str = "some calls went unseen when a thread that the probes were tied to exited";
 
 pub(super) struct Pilot<'a> {
-    session: &'a Session,
+    session: &'a Arc<Session>,
     /// Held under a budget, which only this thread can keep.
     duty: Option<Duty>,
-    /// By [`Group`]. The heap's answers for both groups' cost; mappings may take half of it.
+    /// By [`Group`]. The heap's answers for every group's cost; mappings may take half of it.
     governors: Option<[Governor; 2]>,
-    spent: [[u64; STRIPES]; 2],
+    aiming: Aiming<'a>,
+    closers: Closers,
+    spent: [[u64; STRIPES]; Group::ALL.len()],
     parallelism: Parallelism,
     /// When each group last came out, while it is out.
     closed_at: [Option<u64>; 2],
@@ -41,7 +46,7 @@ pub(super) struct Pilot<'a> {
 
 impl<'a> Pilot<'a> {
     /// Puts the probes in.
-    pub fn take_off(session: &'a Session) -> Result<Self> {
+    pub fn take_off(session: &'a Arc<Session>) -> Result<Self> {
         let duty = session.options().budget.map(|_| Duty::begin()).transpose()?;
         session.probes.open(Group::Mappings)?;
         session.probes.open(Group::Heap)?;
@@ -56,7 +61,9 @@ impl<'a> Pilot<'a> {
             session,
             duty,
             governors,
-            spent: [[0; STRIPES]; 2],
+            aiming: Aiming::new(session, SPENT_ON_HITS * session.options().budget.unwrap_or(1.0)),
+            closers: Closers::default(),
+            spent: [[0; STRIPES]; Group::ALL.len()],
             parallelism: Parallelism::default(),
             closed_at: [None; 2],
             uncounted: [0; 2],
@@ -70,8 +77,9 @@ impl<'a> Pilot<'a> {
         let session = self.session;
         self.go_first();
         loop {
-            let patience =
-                self.governors.iter().flatten().map(Governor::patience).min().unwrap_or(IDLE);
+            let cold = Some(&self.aiming.cold_governor).filter(|_| self.aiming.has_cold());
+            let governors = self.governors.iter().flatten().chain(cold);
+            let patience = governors.map(Governor::patience).min().unwrap_or(IDLE);
             let patience = if self.anchor_was_lost { patience.min(ANCHOR_GRACE) } else { patience };
             let mut waits = [session.process.exit_fd(), session.status.bell.as_fd()]
                 .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
@@ -88,10 +96,11 @@ impl<'a> Pilot<'a> {
                 }
                 return Ok(());
             }
-            for (&group, change) in Group::ALL.iter().zip(changes) {
+            self.aiming.attend(changes[Group::Cold as usize], &mut self.closers);
+            for (group, change) in Group::OF_ENTRIES.into_iter().zip(changes) {
                 match change {
                     Some(Change::Close) => self.close(group),
-                    Some(Change::Open { sample }) => self.open(group, sample)?,
+                    Some(Change::Open) => self.take_turn(group)?,
                     None => {}
                 }
             }
@@ -100,12 +109,19 @@ impl<'a> Pilot<'a> {
         }
     }
 
+    /// Returns once the aimed probes are out, and all links that were closing are closed.
+    pub fn stand_down(&mut self) {
+        self.aiming.drop_cold(&mut self.closers);
+        self.aiming.close(0.0, &mut self.closers);
+        self.closers.wait();
+    }
+
     /// Before the terminal stops memleak, the probes come out. The governors put them back.
     fn mind_stops(&mut self) -> Result<()> {
         let Some(duty) = &mut self.duty else { return Ok(()) };
         duty.attend();
         if awake::stop_is_wanted() {
-            for &group in Group::ALL {
+            for group in Group::OF_ENTRIES {
                 if self
                     .governors
                     .as_mut()
@@ -115,6 +131,7 @@ impl<'a> Pilot<'a> {
                     self.close(group);
                 }
             }
+            self.stand_down();
             self.duty = None;
             self.duty = Some(Duty::begin()?);
         }
@@ -122,66 +139,105 @@ impl<'a> Pilot<'a> {
     }
 
     /// Reads what the probes have cost since the last call, and asks the governors.
-    fn measure(&mut self) -> [Option<Change>; 2] {
+    fn measure(&mut self) -> [Option<Change>; Group::ALL.len()] {
         let (session, now) = (self.session, probe::now());
         let others = session.seat.core.sessions().saturating_sub(1) as u64;
         let crowd = CROWD[usize::from(session.seat.target().sample_interval.get() != 0)];
         self.parallelism.update(now, || session.process.processor_time());
-        let [heap, mappings] = [Group::Heap, Group::Mappings].map(|group| {
+        let [heap, mappings, cold] = [Group::Heap, Group::Mappings, Group::Cold].map(|group| {
             let mut lost = [0; STRIPES];
+            let is_aimed = group == Group::Cold
+                || group == Group::Heap && self.aiming.turn().is_some_and(|it| it != Turn::Glance);
+            let cost =
+                (crowd + others) as f64 / crowd as f64 * if is_aimed { AIMED_COST } else { 1.0 };
             for (stripe, total) in session.seat.tables().spent(session.seat.slot, group).enumerate()
             {
                 let before = &mut self.spent[group as usize][stripe];
                 // Threads that share a stripe can set it back.
-                lost[stripe] = total.saturating_sub(*before) * (crowd + others) / crowd;
+                lost[stripe] = (total.saturating_sub(*before) as f64 * cost) as u64;
                 *before = total;
             }
-            let uncounted = std::mem::take(&mut self.uncounted[group as usize]);
+            let uncounted = self.uncounted.get_mut(group as usize).map_or(0, std::mem::take);
             self.parallelism.lanes(lost).map(|lost| lost + uncounted)
         });
-        let both = std::array::from_fn(|lane| heap[lane] + mappings[lane]);
+        let all = std::array::from_fn(|lane| heap[lane] + mappings[lane] + cold[lane]);
         let (meter, elapsed) = (&mut session.status.lock().meter, now - session.status.started);
-        meter.advance(elapsed, &both, self.closed_at[Group::Heap as usize].is_none());
+        meter.note_aim(elapsed, self.aiming.turn(), self.aiming.has_cold());
+        meter.advance(elapsed, &all, self.closed_at[Group::Heap as usize].is_none());
         if self.closed_at[Group::Mappings as usize].is_some() {
             meter.gaps.mappings = Some(elapsed);
         }
-        let Some([for_heap, for_mappings]) = &mut self.governors else { return [None; 2] };
+        let Some([for_heap, for_mappings]) = &mut self.governors else { return [None; 3] };
         if meter.in_windows && for_heap.is_calm() && for_mappings.is_calm() {
             meter.in_windows = false;
             session.seat.target().all_frees.set(0);
         }
-        [for_heap.step(now, &both), for_mappings.step(now, &mappings)]
+        let for_cold = &mut self.aiming.cold_governor;
+        [for_heap.step(now, &all), for_mappings.step(now, &mappings), for_cold.step(now, &cold)]
     }
 
     fn close(&mut self, group: Group) {
         let session = self.session;
+        let cost = self.governors.as_ref().map_or(0.0, |both| both[group as usize].spent());
+        let covered = (group == Group::Heap).then(|| self.aiming.close(cost, &mut self.closers));
+        let Some(links) = session.probes.take_links(group) else { return };
         self.closed_at[group as usize] = Some(probe::now());
-        if group == Group::Heap {
+        session.status.lock().meter.in_windows = true;
+        if covered.is_some() {
             session.seat.target().record_until.set(0);
         }
-        let links = session.probes.take_links(group);
-        session.status.lock().meter.in_windows = true;
-        let closing = thread::scope(|scope| {
-            // A block must be read before it can be freed unseen, so this can't wait for the close.
-            if group == Group::Heap {
-                let _ = thread::Builder::new().spawn_scoped(scope, || {
-                    priority::take_turns();
-                    prints::take(session);
-                });
-            }
-            links.map(Links::close).unwrap_or_default()
-        });
-        if let Some(governors) = &self.governors {
-            self.uncounted[group as usize] =
-                governors[group as usize].uncounted(closing.as_nanos() as u64);
+        // Perf-event links go on trapping as they close, and that time is to be paid for.
+        let mut links = Some(links);
+        if let Some(links) = links.take_if(|_| !session.probes.has_slow_links()) {
+            self.closers.start(group, move || drop(links));
         }
+        if let Some(covered) = covered {
+            let session = session.clone();
+            self.closers.read(move || {
+                covered.inspect(|&covered| looks::cover(&session, covered));
+                prints::take(&session);
+            });
+        }
+        if let Some((links, governors)) = links.zip(self.governors.as_ref()) {
+            self.uncounted[group as usize] =
+                governors[group as usize].uncounted(links.close().as_nanos() as u64);
+        }
+    }
+
+    /// Opens the window that is due, or has the governor wait for it.
+    fn take_turn(&mut self, group: Group) -> Result<()> {
+        let glances = self.session.status.lock().glances;
+        let turn = match group {
+            _ if self.closers.is_behind() => Err(Closers::SOON),
+            Group::Heap => self.aiming.next(&mut self.closers, glances),
+            _ => Ok(Turn::Glance),
+        };
+        let turn = match turn {
+            Ok(Turn::Glance) if self.closers.is_busy(group) => Err(Closers::SOON),
+            turn => turn,
+        };
+        let Some(governor) = self.governors.as_mut().map(|both| &mut both[group as usize]) else {
+            return Ok(());
+        };
+        let Ok(turn) = turn.map_err(|wait| governor.put_off(wait)) else { return Ok(()) };
+        if group == Group::Heap {
+            governor.set_manner(match turn {
+                Turn::Glance if glances => Manner::Glance,
+                Turn::Glance => Manner::Whole,
+                _ => Manner::Aimed,
+            });
+            self.aiming.open(turn)?;
+        }
+        let sample = governor.sample();
+        if turn == Turn::Glance {
+            return self.open(group, sample);
+        }
+        governor.opened(probe::now());
+        Ok(())
     }
 
     fn open(&mut self, group: Group, sample: u64) -> Result<()> {
         let session = self.session;
-        if group == Group::Heap {
-            session.seat.tables().forget_calls(session.seat.slot);
-        }
         session.probes.open(group)?;
         let now = probe::now();
         session.status.lock().meter.advance(

@@ -42,21 +42,35 @@ fn read(session: &Session, ends_window: bool) {
     }
 }
 
-/// `blocks` are in order of address. Those on one page are read together.
+/// `blocks` are in order of address.
 fn fingerprints(
     memory: &dyn AddressSpace,
     blocks: &[(u64, Block)],
 ) -> Result<Vec<(u64, Nanos, Option<u64>)>> {
-    let (mut prints, mut buffer) = (Vec::new(), vec![0; (PAGE + PRINT_BYTES) as usize]);
-    for near in blocks.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
-        let head = |(address, block): &(u64, Block)| {
-            let start = address - near[0].0;
-            start as usize..(start + block.size.clamp(1, PRINT_BYTES)) as usize
+    let span = |(address, block): &(u64, Block)| (*address, block.size.clamp(1, PRINT_BYTES));
+    let spans: Vec<_> = blocks.iter().map(span).collect();
+    let prints = heads(memory, &spans, |bytes, is_whole| is_whole.then(|| xxh3_64(bytes)))?;
+    Ok(blocks.iter().zip(prints).map(|(it, print)| (it.0, it.1.born, print)).collect())
+}
+
+/// Reads so many bytes at each ascending address, those on one page together. `digest` takes those
+/// that were there, and whether that is all.
+pub(super) fn heads<T>(
+    memory: &dyn AddressSpace,
+    spans: &[(u64, u64)],
+    digest: impl Fn(&[u8], bool) -> T,
+) -> Result<Vec<T>> {
+    let (mut digests, mut buffer) = (Vec::new(), Vec::new());
+    for near in spans.chunk_by(|a, b| a.0 / PAGE == b.0 / PAGE) {
+        let head = |&(address, length): &(u64, u64)| {
+            (address - near[0].0) as usize..(address - near[0].0 + length) as usize
         };
-        let wanted = near.iter().map(|block| head(block).end).max().unwrap_or(0);
-        let got = memory.copy(near[0].0, &mut buffer[..wanted])?;
-        let print = |it: &(u64, Block)| (it.0, it.1.born, buffer[..got].get(head(it)).map(xxh3_64));
-        prints.extend(near.iter().map(print));
+        buffer.resize(near.iter().map(|span| head(span).end).max().unwrap_or(0), 0);
+        let got = memory.copy(near[0].0, &mut buffer)?;
+        let heads = near.iter().map(head);
+        digests.extend(
+            heads.map(|it| digest(&buffer[it.start.min(got)..it.end.min(got)], it.end <= got)),
+        );
     }
-    Ok(prints)
+    Ok(digests)
 }

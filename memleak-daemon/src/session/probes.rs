@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use memleak_common::Group;
+use memleak_common::{Group, Op};
 
-use super::core::Seat;
+use super::{core::Seat, orders::Points};
 use crate::{
     locks::lock,
     patience::{Stuck, errand},
     probe::{LinkKind, Links, OWN_SLOT, Scope},
-    target::{Family, Module, Process, Survey, survey_after},
+    target::{Family, Module, Probe, Process, Survey, survey_after},
 };
 
 /// The most modules probed in one process.
@@ -46,11 +46,11 @@ impl Probes {
         links: &mut Links,
         scope: Scope,
         modules: &[Arc<Module>],
-        group: Group,
+        wanted: impl Fn(Op) -> bool,
     ) -> Result<()> {
         for module in modules {
             let probes: Vec<_> =
-                module.plan.probes.iter().filter(|probe| probe.op.group() == group).collect();
+                module.plan.probes.iter().filter(|probe| wanted(probe.op)).collect();
             let added = links.add(&self.seat.core.kernel, scope, &module.elf.handle(), &probes);
             added.with_context(|| {
                 format!("the kernel refused a probe in {}", module.path.display())
@@ -76,8 +76,9 @@ impl Probes {
     }
 
     /// Adds the modules that a survey found, to the groups that are in.
-    pub fn adopt(&self, survey: &Survey, warn: impl Fn(String)) -> Result<()> {
+    pub fn adopt(&self, survey: &Arc<Survey>, warn: impl Fn(String)) -> Result<()> {
         let placed = &mut *lock(&self.placed);
+        placed.latest_survey = survey.clone();
         let is_new =
             |module: &&Arc<Module>| !placed.modules.iter().any(|known| Arc::ptr_eq(known, module));
         let found =
@@ -88,9 +89,9 @@ impl Probes {
         for module in found.split_off(found.len().min(MAX_PROBED_MODULES - placed.modules.len())) {
             warn(format!("too many modules have allocators, so {} is not traced", module.name));
         }
-        for (&group, links) in Group::ALL.iter().zip(&mut placed.links) {
+        for (&group, links) in Group::OF_ENTRIES.iter().zip(&mut placed.links) {
             if let Some(links) = links {
-                self.link(links, self.scope(placed.anchor), &found, group)?;
+                self.link(links, self.scope(placed.anchor), &found, |op| op.group() == group)?;
             }
         }
         placed.modules.extend(found);
@@ -102,12 +103,41 @@ impl Probes {
         let placed = &mut *lock(&self.placed);
         let thread = self.process.live_thread().context("the process has exited")?;
         let mut links = Links::default();
-        self.link(&mut links, self.scope(thread), &placed.modules, group)?;
+        self.link(&mut links, self.scope(thread), &placed.modules, |op| op.group() == group)?;
         // The other group still depends on the old thread, until it is renewed as well.
         if placed.links[1 - group as usize].is_none() {
             placed.anchor = thread;
         }
         Ok(placed.links[group as usize].replace(links))
+    }
+
+    /// Puts in the allocator's probes, but for those on `free`.
+    pub fn sieve(&self) -> Result<Links> {
+        let (modules, mut links) = (lock(&self.placed).modules.clone(), Links::default());
+        let wanted = |op: Op| op.group() == Group::Heap && op != Op::Free;
+        self.link(&mut links, self.scope(self.process.pid()), &modules, wanted).map(|()| links)
+    }
+
+    /// Puts in probes on the allocator's callers. The sieve still sees those that are refused.
+    pub fn aim(&self, points: &Points, warn: impl Fn(String)) -> Links {
+        self.link_points(self.scope(self.process.pid()), points, warn)
+    }
+
+    fn link_points(&self, scope: Scope, points: &Points, warn: impl Fn(String)) -> Links {
+        let mut links = Links::default();
+        for (module, probes) in points {
+            let (file, probes) = (module.elf.handle(), Vec::<&Probe>::from_iter(probes));
+            if let Err(error) = links.add(&self.seat.core.kernel, scope, &file, &probes)
+                && self.process.thread_runs(scope.thread)
+            {
+                warn(format!("the kernel refused probes on the calls in {}: {error}", module.name));
+            }
+        }
+        links
+    }
+
+    pub fn latest_survey(&self) -> Arc<Survey> {
+        lock(&self.placed).latest_survey.clone()
     }
 
     /// The probes come out when the links are dropped.
@@ -143,7 +173,7 @@ impl Probes {
     }
 
     pub fn move_anchor(&self) -> Result<()> {
-        for &group in Group::ALL {
+        for group in Group::OF_ENTRIES {
             if lock(&self.placed).links[group as usize].is_some() {
                 self.open(group)?;
             }
@@ -154,15 +184,14 @@ impl Probes {
 
     /// A forked child inherits the breakpoints, and a multi link leaves it to trap on them. The
     /// kernel clears them whenever a link on the same code closes, so one is made for that.
-    pub fn clear_children(&self) {
+    pub fn clear_children(&self, cold: Option<&Points>) {
         if self.has_slow_links() {
             return;
         }
         let (modules, mut links) = (lock(&self.placed).modules.clone(), Links::default());
         // No such slot exists, so the program returns at once.
         let nowhere = Scope { slot: OWN_SLOT + 1, ..self.scope(self.process.pid()) };
-        for &group in Group::ALL {
-            let _ = self.link(&mut links, nowhere, &modules, group);
-        }
+        let _ = self.link(&mut links, nowhere, &modules, |_| true);
+        drop(cold.map(|points| self.link_points(nowhere, points, drop)));
     }
 }

@@ -43,12 +43,13 @@ impl Route {
         };
         self.status.alert(record.tag, event);
         match (record.tag, eighths) {
-            (Tag::Fork | Tag::Exec | Tag::ThreadExit, _) | (Tag::StackPage, 4..) => {}
+            (Tag::Fork | Tag::Exec | Tag::ThreadExit, _) | (Tag::StackPage | Tag::Glimpse, 4..) => {
+            }
             (Tag::Alloc | Tag::Restore, 7..) => {
                 tables.release(event.slot, event.address);
                 lose(Loss::Allocation);
             }
-            (Tag::Map | Tag::Moved, 7..) => lose(Loss::Allocation),
+            (Tag::Map | Tag::Moved | Tag::Landed, 7..) => lose(Loss::Allocation),
             (_, 8..) => {
                 self.flush();
                 self.inbox.post(Item::Missed(None));

@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     fmt::Display,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -11,11 +11,11 @@ use anyhow::Result;
 use memleak_common::{Event, Tag};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::warnings::Warnings;
+use super::{orders::Orders, warnings::Warnings};
 use crate::{
     books::Meter,
     locks::lock,
-    model::{Ended, Nanos},
+    model::{Aim, Ended, Nanos},
     probe,
     target::Family,
 };
@@ -39,6 +39,14 @@ pub(super) struct State {
     /// Why none of the heap can be seen.
     pub blind: Option<String>,
     pub meter: Meter,
+    /// Whether the census finds leaks by itself, so that windows need not.
+    pub glances: bool,
+    /// Where the pilot is to aim now, and how it last did.
+    pub orders: Option<Arc<Orders>>,
+    pub aim: Option<Aim>,
+    /// The bytes of code that cold probes have made private, and how many threads are changing that.
+    pub patched: u64,
+    pub patching: u32,
     /// Chores for the keeper.
     pub forked: bool,
     pub copied: bool,
@@ -115,6 +123,13 @@ impl Status {
         self.changed.notify_all();
     }
 
+    /// Cold probes go in or out for as long as the result lives. So many bytes are then private.
+    pub fn patch(self: &Arc<Self>, bytes: u64) -> Patching {
+        let state = &mut *self.lock();
+        (state.patched, state.patching) = (bytes, state.patching + 1);
+        Patching(self.clone())
+    }
+
     /// Sleeps until the time is up or `wake` says so.
     pub fn sleep(&self, time: Duration, wake: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
         let woken = self.changed.wait_timeout_while(self.lock(), time, |state| !wake(state));
@@ -128,5 +143,14 @@ impl Status {
 
     pub fn wait_until_ended(&self) {
         drop(self.changed.wait_while(self.lock(), |state| state.ended.is_none()));
+    }
+}
+
+pub(super) struct Patching(Arc<Status>);
+
+impl Drop for Patching {
+    fn drop(&mut self) {
+        self.0.lock().patching -= 1;
+        self.0.changed.notify_all();
     }
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     books::{self, Beside, Outline},
     locks::lock,
-    model::{ModuleFile, Process, Site},
+    model::{ModuleFile, Overhead, Process, Site},
     patience::Stuck,
     scan::{self, Heap, Sight, Source},
     stack::Catalogue,
@@ -67,10 +67,11 @@ impl Session {
             lost_events: lost_by_reason.values().sum(),
             lost_by_reason,
             warnings: state.warnings.list(),
-            overhead: state.meter.overhead(terms.options.budget),
+            overhead: Overhead { aim: state.aim, ..state.meter.overhead(terms.options.budget) },
             ..Process::default()
         };
-        Outline { process, now, gaps: state.meter.gaps, blind: state.blind.clone() }
+        let (gaps, glances) = (state.meter.gaps, state.glances);
+        Outline { process, now, gaps, glances, blind: state.blind.clone() }
     }
 
     /// Gives the process its modules, and its sites with only their names.
@@ -122,6 +123,8 @@ impl Source for Session {
         let block =
             |address, size, born, site, weight| scan::Block { address, size, born, site, weight };
         let blocks = books.blocks().iter().chain(books.blocks().resizing().filter(|_| saw_all));
+        let unrecorded = books.marks().sighted().filter(|it| books.blocks().get(it.0).is_none());
+        let marked = unrecorded.map(|(at, size, born, site)| block(at, size, born, site, 1.0));
         let pieces = books.ranges().iter().filter(|piece| piece.usable);
         Ok(Heap {
             pid: self.pid(),
@@ -130,7 +133,10 @@ impl Source for Session {
             unbroken_since: meter.unbroken_since().map(|since| since.max(books.unweighted_since())),
             whole: self.terms.origin == Origin::Launched && saw_all && knows_arenas,
             allocators: allocators.iter().map(|family| family.name().to_owned()).collect(),
-            blocks: blocks.map(|(at, b)| block(at, b.size, b.born, b.site, b.weight)).collect(),
+            blocks: blocks
+                .map(|(at, b)| block(at, b.size, b.born, b.site, b.weight))
+                .chain(marked)
+                .collect(),
             mappings: pieces
                 .map(|p| block(p.start, p.end - p.start, p.born, p.site, 1.0))
                 .collect(),

@@ -10,6 +10,7 @@ use super::{
     host::{Host, Notice},
     life::{self, Execed},
     options::{Options, Origin},
+    spotter::Spotter,
 };
 use crate::{
     census::{Allowance, Observer, SharedObserver},
@@ -96,7 +97,7 @@ impl Tracer {
             bail!("process {pid} is excluded");
         }
         let own = process.clone();
-        let result = errand(move || survey(&own)).and_then(|survey| {
+        let result = errand(move || Arc::new(survey(&own))).and_then(|survey| {
             self.check(&survey, origin)?;
             let session =
                 Arc::new(Session::new(&self.core, process.clone(), options.clone(), origin)?);
@@ -106,7 +107,9 @@ impl Tracer {
             };
             let observer = options.census.then(|| observer.map_or_else(observe, Ok));
             life::start(&session, &survey, Arc::new(self.clone()))?;
-            if let Some(Err(error)) = observer.map(|observer| session.count(observer?)) {
+            if let Some(Err(error)) =
+                observer.map(|observer| session.count(observer?, Spotter::new(&session)))
+            {
                 session.warn(format!("no census is taken: {error:#}"));
             }
             Ok(session)

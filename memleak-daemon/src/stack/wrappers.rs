@@ -34,8 +34,8 @@ pub type Passes = [Option<Passed>; RESULTS];
 #[derive(Default)]
 pub struct Judge {
     calls: Option<Calls>,
-    /// By function and word.
-    to_many: FxHashMap<(u64, usize), bool>,
+    /// By function and word: whether many functions call it, and whether it has many calls.
+    takers: FxHashMap<(u64, usize), (bool, bool)>,
 }
 
 impl Judge {
@@ -45,22 +45,33 @@ impl Judge {
         let frame_pointer = elf.rule_at(call).is_some_and(|rule| !rule.is(RuleKind::Sp));
         std::array::from_fn(|from| {
             let word = arch::passes_back(elf, call + 1, from, frame_pointer)?;
-            Some(Passed { word, to_many: self.has_many_callers(elf, function.start, word) })
+            let (callers, calls) = self.takers(elf, function.start, word);
+            // Inlining gathers callers into one function, but unrolling makes calls too.
+            Some(Passed { word, to_many: callers || calls && is_told_the_size(elf, call) })
         })
     }
 
     /// Only callers that take the result count: a block may be left in a register by chance.
-    fn has_many_callers(&mut self, elf: &Elf, function: u64, word: usize) -> bool {
-        *self.to_many.entry((function, word)).or_insert_with(|| {
+    fn takers(&mut self, elf: &Elf, function: u64, word: usize) -> (bool, bool) {
+        *self.takers.entry((function, word)).or_insert_with(|| {
             let calls = self.calls.get_or_insert_with(|| Calls::new(elf));
             let takers =
                 calls.reaching(elf, function).filter(|&call| arch::uses_result(elf, call, word));
-            let mut callers = BTreeSet::new();
-            takers
+            let (mut callers, mut count) = (BTreeSet::new(), 0);
+            let is_many = takers
                 .filter_map(|call| elf.function_at(call))
-                .any(|caller| callers.insert(caller.start) && callers.len() >= MANY_CALLERS)
+                .inspect(|_| count += 1)
+                .any(|caller| callers.insert(caller.start) && callers.len() >= MANY_CALLERS);
+            (is_many, count >= MANY_CALLERS)
         })
     }
+}
+
+/// Whether the call that ends at this byte passes no constant, so that others choose the size.
+fn is_told_the_size(elf: &Elf, call: u64) -> bool {
+    let calls = elf.function_at(call).and_then(|function| arch::list(elf, function));
+    let mut calls = calls.into_iter().flat_map(|listing| listing.calls);
+    calls.any(|it| it.bytes.end == call + 1 && it.arguments.iter().flatten().all(|&size| size <= 1))
 }
 
 /// How many of a stack's calls, from the innermost, are in wrappers. Each comes as the frame of the

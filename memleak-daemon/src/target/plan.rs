@@ -10,7 +10,7 @@ use super::{
     discovery::{Found, Functions, Inlined, MAX_FUNCTIONS, discover},
 };
 use crate::{
-    arch::{self, Body, Needs, Placement},
+    arch::{self, Body, Exit, Needs, Placement},
     spans::merge,
 };
 
@@ -62,6 +62,7 @@ impl Plan {
         plan.skipped
             .extend((!surplus.is_empty()).then(|| format!("{} more functions", surplus.len())));
         let addresses: BTreeSet<u64> = entries.iter().map(|&(entry, _)| entry).collect();
+        let mut throwers = Vec::new();
         for &(entry, (ref function, ref signature)) in &entries {
             match signature.op {
                 Op::Alloc => plan.makers.push((entry, signature.arguments)),
@@ -72,8 +73,12 @@ impl Plan {
             if plan.add(elf, function, entry, signature, &body).is_none() {
                 plan.skipped.push(function.clone());
             } else if signature.op <= Op::Free {
-                plan.allocator_code.extend(body.ranges);
+                plan.allocator_code.extend(body.ranges.iter().cloned());
+                throwers.extend(signature.throws.then_some((function, body)));
             }
+        }
+        for (function, body) in throwers {
+            plan.add_exits(elf, function, &body);
         }
         if let Some(&family) = plan.families.first().filter(|family| family.has_internals()) {
             plan.add_internals(&functions, name, family);
@@ -102,10 +107,8 @@ impl Plan {
             !needs.return_address
                 || elf.rule_at(place.address).is_none_or(|rule| rule == arch::rule_at_entry())
         };
-        let at_symbols =
-            std::env::var_os("MEMLEAK_PLACEMENT").is_some_and(|place| place == "symbol");
         let place = arch::at_emulated(elf, entry, body, &needs)
-            .filter(|place| !at_symbols && on_top(place))
+            .filter(|place| !is_at_symbols() && on_top(place))
             .or_else(|| arch::at_symbol(elf, entry, &needs).filter(on_top))?;
 
         let flag = |set, flag| if set { flag } else { 0 };
@@ -114,28 +117,30 @@ impl Plan {
             | flag(body.forwards, Cookie::MAY_FORWARD);
         let registers =
             std::array::from_fn(|n| place.registers.get(n).copied().unwrap_or(Cookie::ABSENT));
-        let mut wanted =
-            vec![(place.address, signature.op, Cookie::new(signature.op, registers, flags))];
-        if signature.throws {
-            let returns_elsewhere = body.leaves && body.returns.is_empty();
-            if !body.bounded || !body.decoded || returns_elsewhere || body.returns.len() > MAX_EXITS
-            {
-                return None;
-            }
-            let exit = Cookie::new(Op::Exit, [Cookie::ABSENT; 4], Cookie::STEPPED);
-            wanted.extend(body.returns.iter().map(|&address| (address, Op::Exit, exit)));
+        let returns_elsewhere = body.leaves && body.returns.is_empty();
+        let has_exits =
+            body.bounded && body.decoded && !returns_elsewhere && body.returns.len() <= MAX_EXITS;
+        let cookie = Cookie::new(signature.op, registers, flags);
+        (has_exits || !signature.throws).then(|| self.put(elf, function, place.address, cookie))?
+    }
+
+    /// Once all the entries have their probes.
+    fn add_exits(&mut self, elf: &Elf, function: &str, body: &Body) {
+        let is_free = |address| {
+            !is_at_symbols()
+                && self.probes.iter().all(|it| it.address != address || it.op == Op::Exit)
+        };
+        for Exit { address, emulated, way } in arch::exits(elf, body, is_free) {
+            let cookie = Cookie::exit(way, if emulated { 0 } else { Cookie::STEPPED });
+            self.put(elf, function, address, cookie);
         }
-        for (address, op, cookie) in wanted {
-            let file_offset = elf.code_offset(address)?;
-            if self.probes.iter().all(|probe| probe.address != address) {
-                self.probes.push(Probe {
-                    function: function.to_owned(),
-                    address,
-                    file_offset,
-                    op,
-                    cookie,
-                });
-            }
+    }
+
+    fn put(&mut self, elf: &Elf, function: &str, address: u64, cookie: Cookie) -> Option<()> {
+        let (file_offset, op) = (elf.code_offset(address)?, cookie.op()?);
+        if self.probes.iter().all(|probe| probe.address != address) {
+            let function = function.to_owned();
+            self.probes.push(Probe { function, address, file_offset, op, cookie });
         }
         Some(())
     }
@@ -150,4 +155,8 @@ impl Plan {
             }
         });
     }
+}
+
+fn is_at_symbols() -> bool {
+    std::env::var_os("MEMLEAK_PLACEMENT").is_some_and(|place| place == "symbol")
 }

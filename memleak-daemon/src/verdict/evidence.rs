@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::{
+    aim::Hunt,
     heap::series::Series,
     model::Kind,
     trend::{Courses, Resident},
@@ -17,6 +18,8 @@ pub struct Evidence<'a> {
     pub history: &'a Courses,
     /// Present if the heap has lately been seen only in windows, which misleads its history.
     pub windows: Option<&'a [Horizon]>,
+    /// Present if probes have been aimed in that time.
+    pub hunt: Option<&'a Hunt>,
     /// From attaching on.
     pub resident: &'a [Resident],
     pub coverage: Coverage,
@@ -73,6 +76,8 @@ pub struct Coverage {
     pub mappings_in_windows: bool,
     /// The share of a window that it spends in the probes.
     pub stalled: f64,
+    /// Windows have lately been too brief for verdicts of their own.
+    pub glances: bool,
     /// The slowest leak that the probes could have seen, in blocks a second.
     pub slowest_visible: f64,
 }

@@ -1,11 +1,12 @@
 //! Reads all the evidence of one process, and has each site's and type's verdict decided.
 
 use super::{
+    aimed::{self, Blame},
     census,
     decide::{Judgement, decide},
     doubts,
-    evidence::Evidence,
-    history, resident, windows,
+    evidence::{Censuses, Evidence},
+    history, join, resident, windows,
 };
 use crate::model::{Process, Verdict, heap::Heap, trend::Unexplained};
 
@@ -17,6 +18,12 @@ pub struct Verdicts {
     pub warnings: Vec<String>,
     pub unexplained: Option<Unexplained>,
     pub blind_spot: Option<String>,
+    blames: Vec<Blame>,
+}
+
+/// The last census, with its types judged by the series alone.
+pub fn judge_heap(censuses: &Censuses) -> Option<Heap> {
+    census::judge(censuses, None, None).map(|judged| judged.heap)
 }
 
 pub fn judge(evidence: &Evidence) -> Verdicts {
@@ -27,6 +34,11 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     }
     let doubt = doubts::is_starting(evidence).then_some(doubts::STARTING);
     let counted = evidence.census.as_ref().and_then(|census| census::judge(census, growth, doubt));
+    let hunted = evidence.hunt.zip(counted.as_ref().map(|counted| &counted.heap));
+    let is_explained = hunted.is_some_and(|(hunt, heap)| aimed::is_explained(hunt, heap));
+    if evidence.windows.is_some() && (evidence.coverage.glances || is_explained) {
+        join::overrule_windows(evidence, &mut readings);
+    }
     let in_heap = counted.as_ref().map_or(0.0, |counted| counted.accounts_for);
     let beyond = growth.filter(|growth| in_heap < resident::EXPLAINED * growth);
     let unexplained =
@@ -43,10 +55,12 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
             .or_else(|| windows::too_sparse(evidence).filter(|_| is_flat && rests_below.is_none()));
     }
     doubts::raise(evidence, grows, rests_below, &mut readings);
+    let blames = hunted.map(|(hunt, heap)| join::read(evidence, hunt, heap, &mut readings));
     let sites = readings.into_iter().zip(&evidence.sites);
     let sites = sites.map(|(reading, facts)| decide(reading, facts.loss)).collect();
     let warnings = evidence.census.iter().flat_map(|it| it.series.warnings()).cloned().collect();
-    Verdicts { sites, heap: counted.map(|it| it.heap), warnings, unexplained, blind_spot }
+    let (heap, blames) = (counted.map(|it| it.heap), blames.unwrap_or_default());
+    Verdicts { sites, heap, warnings, unexplained, blind_spot, blames }
 }
 
 impl Verdicts {
@@ -60,6 +74,7 @@ impl Verdicts {
             site.trend.growth_is_lower_bound = rate.at_least;
         }
         process.heap = self.heap;
+        join::credit_hunted(process, &self.blames);
         process.warnings.extend(self.warnings);
         (process.trend.unexplained_growth, process.trend.blind_spot) =
             (self.unexplained, self.blind_spot);

@@ -3,12 +3,15 @@
 //! Each kind of evidence is read for what it shows, and for what there is to doubt in that. Only
 //! `decide` turns a reading into a verdict, once, and nothing changes it afterwards.
 
+mod aimed;
 mod census;
 mod decide;
 mod doubts;
 mod evidence;
+mod groups;
 mod headline;
 mod history;
+mod join;
 mod judge;
 mod reading;
 mod resident;
@@ -16,9 +19,13 @@ mod sum;
 mod summary;
 mod windows;
 
+pub use aimed::is_explained;
+pub use census::lead;
 pub use decide::Judgement;
 pub use evidence::{Censuses, Coverage, Evidence, Facts, Loss, Losses};
+pub use groups::callers;
 pub use headline::headline;
-pub use judge::{Verdicts, judge};
-pub use summary::{callers, conclude};
+pub use join::relate;
+pub use judge::{Verdicts, judge, judge_heap};
+pub use summary::conclude;
 pub use windows::LEAST_MOMENTS;

@@ -1,12 +1,17 @@
 //! What the benchmarks of the tracer share.
 
 mod figures;
+mod jobs;
 mod private;
+pub mod redis;
+mod slice;
 mod table;
 mod tool;
 
 pub use figures::{Mean, median};
+pub use jobs::{in_parallel, pin};
 pub use private::Private;
+pub use slice::Slice;
 pub use table::{Table, goal};
 pub use tool::{Attached, EMPTY, EMPTY_RETURN, EXACT, SAMPLED, Tool};
 

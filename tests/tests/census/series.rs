@@ -2,14 +2,9 @@
 
 use std::thread;
 
-use memleak_tests::{Allocator, Child, Process, Program, Report, memleak};
+use memleak_tests::{Allocator, Child, Process, Program, Report, Service, memleak};
 
 use crate::{census, hoard::class};
-
-pub fn service(allocator: Allocator, fate: &str) -> Child {
-    let mut command = allocator.shared(&Program::new("census/service.cpp"));
-    Child::ready(command.args(["20000", fate, "10"]))
-}
 
 pub fn shapes(allocator: Allocator, order: &str) -> Child {
     let mut target = Child::ready(&mut allocator.shared(&Program::new("census/shapes.cpp")));
@@ -44,7 +39,8 @@ fn watch<const N: usize>(targets: [Child; N], duration: &str) -> [Process; N] {
 under_each_allocator!(a_slow_leak_in_a_busy_service_is_found_and_its_twin_is_cleared);
 
 fn a_slow_leak_in_a_busy_service_is_found_and_its_twin_is_cleared(allocator: Allocator) {
-    let [leaky, healthy] = watch(["lost", "healthy"].map(|it| service(allocator, it)), "45s");
+    let [leaky, healthy] =
+        watch(["lost", "healthy"].map(|it| Service::new(allocator, it).start()), "45s");
     assert_sessions_leak(&leaky);
     assert!(class(&leaky, "Session")["ages"].as_array().unwrap().len() > 10);
     assert_ne!(healthy["verdict"], "leaking", "{}", healthy["reason"]);

@@ -1,15 +1,15 @@
 //! The census beside the probes.
 
-use memleak_tests::{Allocator, Daemon, Trace, wait_until};
+use memleak_tests::{Allocator, Daemon, Service, Trace, wait_until};
 
 use crate::{
     hoard::{self, class},
-    series::{assert_sessions_leak, service, shapes},
+    series::{assert_sessions_leak, shapes},
 };
 
 #[test]
 fn a_leak_that_windows_seldom_see_is_found_by_type_and_never_called_stable() {
-    let targets = [(); 2].map(|()| service(Allocator::Glibc, "held"));
+    let targets = [(); 2].map(|()| Service::new(Allocator::Glibc, "held").start());
     let both = Trace::attach(targets[0].pid(), &["--duration=45s", "--scan"]);
     let probes = Trace::attach(targets[1].pid(), &["--duration=45s", "--no-census"]);
     let (both, probes) = (both.finish().process().clone(), probes.finish().process().clone());

@@ -1,14 +1,12 @@
 //! What several topics need.
 
 use std::{
-    fs::File,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
+pub use memleak_tests::code;
 use memleak_tests::{Child, Process, Program, Trace, bench::Private, memleak, run, wait_until};
-use procfs::process::{MMPermissions, MMapPath};
 
 pub fn program(file: &str) -> Program {
     Program::new(&format!("tracer/{file}"))
@@ -111,18 +109,4 @@ pub fn assert_mentions(text: &str, words: &[&str]) {
     for word in words {
         assert!(text.to_lowercase().contains(&word.to_lowercase()), "no {word:?} in:\n{text}");
     }
-}
-
-/// The bytes of every file that the process has mapped as code.
-pub fn code(pid: u32) -> Vec<u8> {
-    let memory = File::open(format!("/proc/{pid}/mem")).unwrap();
-    let mut code = Vec::new();
-    for map in proc_entry(pid).maps().unwrap() {
-        if map.perms.contains(MMPermissions::EXECUTE) && matches!(map.pathname, MMapPath::Path(_)) {
-            let mut bytes = vec![0; (map.address.1 - map.address.0) as usize];
-            memory.read_exact_at(&mut bytes, map.address.0).unwrap();
-            code.append(&mut bytes);
-        }
-    }
-    code
 }

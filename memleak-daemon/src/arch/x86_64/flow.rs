@@ -18,7 +18,8 @@ pub(super) fn decode(code: &impl Code, address: u64) -> Option<Instruction> {
 
 /// Follows the code from `entry`, but not into other `entries`.
 pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
-    let mut body = Body { decoded: true, bounded: true, ..Body::default() };
+    let mut body =
+        Body { decoded: true, bounded: true, edges: vec![(None, entry)], ..Body::default() };
     let (mut seen, mut queue) = (BTreeSet::new(), vec![entry]);
     while let Some(mut address) = queue.pop() {
         let bounds = code.bounds(address);
@@ -42,6 +43,7 @@ pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
             let flow = instruction.flow_control();
             if matches!(flow, FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch) {
                 body.jump_targets.insert(instruction.near_branch_target());
+                body.edges.push((Some(instruction.ip()), instruction.near_branch_target()));
                 queue.push(instruction.near_branch_target());
             }
             match flow {
@@ -54,12 +56,19 @@ pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
                         .then(|| instruction.ip_rel_memory_address());
                     let own = slot.map(|slot| code.import(slot));
                     body.leaves |= own == Some(None);
+                    body.computes_jumps |= own.is_none();
+                    body.edges.extend(own.flatten().map(|to| (None, to)));
                     queue.extend(own.flatten());
                 }
                 FlowControl::UnconditionalBranch
                 | FlowControl::Exception
                 | FlowControl::Interrupt => {}
-                _ => continue,
+                FlowControl::Next => continue,
+                _ => {
+                    let jump = (flow == FlowControl::ConditionalBranch).then(|| instruction.ip());
+                    body.edges.push((jump, address));
+                    continue;
+                }
             }
             break;
         }

@@ -7,20 +7,30 @@ use super::{
     passing::writes,
     placement::{copy, is_emulated},
 };
-use crate::arch::code::{Code, Listing, Placement};
+use crate::arch::code::{Call, Code, Listing, Placement};
 
 /// A cookie has one byte for the distance.
 const FURTHEST: u64 = 255;
 
-/// An instruction that runs once each time that the call before `resume` returns, and at no other
-/// time, with the stack pointer unchanged and the result in a register. An emulated one is best.
-pub fn after_call(code: &impl Code, function: &Listing, resume: u64) -> Option<Placement> {
+/// Where to probe for the result of a call; and whether other paths lead there too, so that the call
+/// itself needs a probe to tell them apart.
+pub fn after_call(code: &impl Code, function: &Listing, call: &Call) -> Option<(Placement, bool)> {
+    let alone = search(code, function, call.bytes.end, false).map(|place| (place, false));
+    alone.or_else(|| {
+        decode(code, call.bytes.start).filter(|call| is_emulated(code, call))?;
+        search(code, function, call.bytes.end, true).map(|place| (place, true))
+    })
+}
+
+/// An instruction that runs once each time that the call before `resume` returns, with the stack
+/// pointer unchanged and the result in a register. An emulated one is best.
+fn search(code: &impl Code, function: &Listing, resume: u64, may_join: bool) -> Option<Placement> {
     let (mut holds, mut stepped) = (1u16 << Register::RAX.number(), None);
     let (mut address, mut factory) = (resume, InstructionInfoFactory::new());
     while holds != 0
         && address - resume <= FURTHEST
         && function.bounds.contains(&address)
-        && !function.jump_targets.contains(&address)
+        && (may_join || !function.jump_targets.contains(&address))
     {
         let instruction = decode(code, address)?;
         let (registers, emulated) =
@@ -69,10 +79,15 @@ mod tests {
         list,
     };
 
+    fn landing(rest: &str) -> Option<(Placement, bool)> {
+        let code = Function::new(&format!("e8 00 10 00 00 ; call malloc\n{rest}"));
+        let function = list(&code, code.bounds(BASE)?)?;
+        after_call(&code, &function, &function.calls[0])
+    }
+
     /// The distance from the return address, the register, and whether it is emulated.
     fn place(rest: &str) -> Option<(u64, u8, bool)> {
-        let code = Function::new(&format!("e8 00 10 00 00 ; call malloc\n{rest}"));
-        let found = after_call(&code, &list(&code, code.bounds(BASE)?)?, BASE + 5)?;
+        let (found, _) = landing(rest).filter(|(_, is_joined)| !is_joined)?;
         Some((found.address - BASE - 5, found.registers[0], found.emulated))
     }
 
@@ -91,9 +106,9 @@ mod tests {
     }
 
     #[test]
-    fn there_is_none_where_another_path_joins_or_the_function_ends() {
-        assert_eq!(place("48 85 c0 ; test rax, rax\n 74 fb ; je back to that\n c3"), None);
-        assert_eq!(place(""), None);
+    fn it_needs_a_gate_where_another_path_joins_and_there_is_none_past_the_end() {
+        assert!(landing("48 85 c0 ; test rax, rax\n 74 fb ; je back to that\n c3").unwrap().1);
+        assert_eq!(landing(""), None);
         assert_eq!(place("f0 48 01 03 ; lock add\n ff e1 ; jmp rcx"), None);
     }
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod epilogue;
+mod exits;
 mod flow;
 mod landing;
 mod listing;
@@ -16,6 +17,7 @@ use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
 pub use calls::{references, stub_at, stub_starts, transfers};
 pub use epilogue::rule_after;
+pub use exits::exits;
 pub use flow::follow;
 pub use landing::after_call;
 pub use listing::list;

@@ -54,7 +54,8 @@ pub fn passes_back(
         let instruction = decode(code, address).filter(|_| seen.len() < MAX_INSTRUCTIONS)?;
         let copies = || {
             held.has(Register::RDI)
-                && slot_of(code, &instruction).is_some_and(|slot| code.returns_argument(slot))
+                && (calls_identity(code, &instruction)
+                    || slot_of(code, &instruction).is_some_and(|slot| code.returns_argument(slot)))
         };
         match instruction.flow_control() {
             FlowControl::Return => {
@@ -106,6 +107,15 @@ pub fn uses_result(code: &impl Code, call: u64, word: usize) -> bool {
         };
     }
     false
+}
+
+/// Whether it calls a function that only returns its argument, as some do to tell the compiler a
+/// block's size.
+pub(super) fn calls_identity(code: &impl Code, call: &Instruction) -> bool {
+    let body = code.code_at(call.near_branch_target()).filter(|_| call.is_call_near());
+    let body = body.map(|body| body.strip_prefix(&[0xf3, 0x0f, 0x1e, 0xfa]).unwrap_or(body));
+    // After any `endbr64`: `mov rax, rdi; ret`.
+    body.is_some_and(|body| body.starts_with(&[0x48, 0x89, 0xf8, 0xc3]))
 }
 
 /// The slot of the global offset table that a call or a jump goes through, perhaps by the PLT.

@@ -6,7 +6,7 @@ use iced_x86::{FlowControl, InstructionInfoFactory, Mnemonic, Register};
 
 use super::{
     flow::decode,
-    passing::{PRESERVED, writes},
+    passing::{PRESERVED, calls_identity, writes},
     placement::copy,
 };
 use crate::arch::code::Code;
@@ -32,7 +32,10 @@ pub fn always_allocates(code: &impl Code, entry: u64, allocates: impl Fn(u64) ->
             _ if allocates(instruction.next_ip()) => continue,
             FlowControl::Return if zeros & bit(Register::RAX) != 0 => continue,
             FlowControl::Return | FlowControl::IndirectBranch => return false,
-            FlowControl::Call | FlowControl::IndirectCall => zeros &= preserved,
+            FlowControl::Call | FlowControl::IndirectCall => {
+                let is_zero = zeros & bit(Register::RDI) != 0 && calls_identity(code, &instruction);
+                zeros = zeros & preserved | if is_zero { bit(Register::RAX) } else { 0 };
+            }
             flow @ (FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch) => {
                 let to = instruction.near_branch_target();
                 let Some(bounds) = code.bounds(to) else { return false };
@@ -74,11 +77,13 @@ mod tests {
     #[test]
     fn a_path_around_the_call_must_return_null() {
         let judge = |otherwise: &str| {
-            let code = Function::new(&format!("74 06 ; je\n e8 00 10 00 00\n c3\n {otherwise}\n c3"));
+            let code =
+                Function::new(&format!("74 06 ; je\n e8 00 10 00 00\n c3\n {otherwise}\n c3"));
             always_allocates(&code, BASE, |resume| resume == BASE + 7)
         };
         assert!(judge("31 c0 ; xor eax, eax"));
         assert!(judge("31 db ; xor ebx, ebx\n 48 89 d8 ; mov rax, rbx"));
+        assert!(judge("31 ff ; xor edi, edi\n e8 01 00 00 00 ; call the next\n c3\n 48 89 f8"));
         assert!(!judge("48 8b 07 ; mov rax, [rdi]"));
         assert!(!judge("31 c0\n e8 00 20 00 00 ; call a pool"));
     }

@@ -1,5 +1,6 @@
 //! `memleak trace`: attach or launch, watch, detach, report.
 
+mod answers;
 mod command;
 mod message;
 mod run;

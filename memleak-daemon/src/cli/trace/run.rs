@@ -8,7 +8,12 @@ use std::{
 
 use anyhow::{Error, Result};
 
-use super::{command::Launched, message::Message, status::status};
+use super::{
+    answers,
+    command::Launched,
+    message::{Message, Sought},
+    status::status,
+};
 use crate::{
     census::Allowance,
     cli::{args::scan::ScanArgs, interrupts, progress::Progress},
@@ -33,6 +38,8 @@ pub(super) struct Run {
     dropped: usize,
     command: Option<Launched>,
     progress: Progress,
+    /// In the first process. It is told only if the trace has no set length.
+    sought: Option<Sought>,
 }
 
 impl Run {
@@ -63,6 +70,7 @@ impl Run {
             dropped: 0,
             command: None,
             progress: Progress::new(),
+            sought: None,
         })
     }
 
@@ -70,7 +78,11 @@ impl Run {
         match self.tracer.attach(pid, &self.options, None) {
             // It was followed, as the child of an earlier one.
             Err(_) if self.tracer.traces(pid) => Ok(()),
-            result => result.map(drop),
+            Ok(session) => {
+                answers::follow(&session, self.sender.clone());
+                Ok(())
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -90,6 +102,7 @@ impl Run {
     /// Returns why the trace is to end.
     pub fn watch(&mut self, duration: Option<Duration>) -> Result<Ended> {
         let start = Instant::now();
+        self.sought = (duration.is_none() && self.command.is_none()).then(Sought::default);
         loop {
             let left = duration.map_or(REDRAW, |duration| duration.saturating_sub(start.elapsed()));
             let mut next = self.messages.recv_timeout(left.min(REDRAW)).ok();
@@ -109,7 +122,7 @@ impl Run {
             if duration.is_some_and(|duration| start.elapsed() >= duration) {
                 return Ok(Ended::Duration);
             }
-            self.progress.draw(|| status(start.elapsed(), &self.sessions));
+            self.progress.draw(|| status(start.elapsed(), &self.sessions, self.sought));
         }
     }
 
@@ -124,6 +137,14 @@ impl Run {
                     printable(&session.comm())
                 ));
                 self.sessions.push(session);
+            }
+            Message::Answers(pid, news, sought) => {
+                news.iter().for_each(|line| self.progress.say(line));
+                let is_first = self.sessions.first().is_some_and(|first| first.pid() == pid);
+                if let Some(known) = self.sought.as_mut().filter(|it| is_first && **it != sought) {
+                    *known = sought;
+                    self.progress.say(&format!("{pid}: {}. Ctrl-C to report.", sought.describe()));
+                }
             }
             Message::Notice(Notice::Ended) => self.limit_ended(),
             Message::Untraced(error) if self.sessions.is_empty() => return Err(error),

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const MOST_FINDINGS: usize = 10;
+const MOST_PARTS: usize = 3;
 
 pub fn write(out: &mut String, process: &Process, style: Style) {
     let name = format!("{} (pid {})", printable(&process.comm), process.pid);
@@ -26,7 +27,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     );
     let growing = process.trend.groups.iter().filter(|group| group.verdict <= Verdict::Suspect);
     for group in growing.clone().take(MOST_FINDINGS) {
-        finding(out, group, style);
+        finding(out, process, group, style);
     }
     if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {more} more, which --format json lists");
@@ -42,7 +43,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     }
 }
 
-fn finding(out: &mut String, group: &Group, style: Style) {
+fn finding(out: &mut String, process: &Process, group: &Group, style: Style) {
     let verdict = style.verdict(group.verdict, group.verdict.as_str());
     say!(out, "\n  {verdict}  {}", style.bold(&place(&group.frame, 120)));
     say!(
@@ -59,6 +60,14 @@ fn finding(out: &mut String, group: &Group, style: Style) {
     if !group.reason.is_empty() {
         say!(out, "           {}", clipped(&group.reason, 300));
     }
+    if !group.parts.is_empty() {
+        let mut parts: Vec<_> =
+            group.parts.iter().take(MOST_PARTS).map(|it| place(it, 60)).collect();
+        let more = group.parts.len() - parts.len();
+        parts.extend((more > 0).then(|| counted(more as u64, "more line")));
+        say!(out, "  parts    its blocks hold those from {}", parts.join(", "));
+    }
+    census::types_of(out, process, group);
 }
 
 fn basis(out: &mut String, process: &Process) {
@@ -94,7 +103,19 @@ fn basis(out: &mut String, process: &Process) {
     let budget = overhead.budget.map(|budget| format!(" (budget {:.1}%)", budget * 100.0));
     let (cost, budget) = (overhead.ratio * 100.0, budget.unwrap_or_default());
     say!(out, "Overhead:  about {cost:.2}% of its time{budget}");
-    if let Some(leak) = overhead.smallest_visible_leak {
+    if let Some(aim) = overhead.aim {
+        say!(
+            out,
+            "Aim:       from {}, at {} all the time and {} in windows; {} more only by size",
+            span(aim.since_seconds),
+            counted(aim.cold_calls, "call"),
+            aim.hot_calls,
+            aim.sieved_calls
+        );
+    }
+    // A census that has a verdict has seen what windows could not.
+    let is_counted = process.heap.as_ref().is_some_and(|heap| heap.verdict != Verdict::Unknown);
+    if let Some(leak) = overhead.smallest_visible_leak.filter(|_| !is_counted) {
         let blocks = match leak.objects_per_second {
             0.0 => String::new(),
             rate => format!(" or {rate:.2} blocks/s"),

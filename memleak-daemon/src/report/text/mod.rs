@@ -11,7 +11,8 @@ pub(crate) mod style;
 mod tests;
 
 pub use kind::render_type;
-pub(super) use site::{place, stack};
+pub use site::place;
+pub(super) use site::stack;
 use style::{Style, say};
 
 use crate::model::{Process, Report, Site};

@@ -24,6 +24,7 @@ pub fn write(out: &mut String, process: &Process, site: &Site, rank: Option<usiz
     }
     holders::site(process, site).iter().for_each(|line| say!(out, "  {line}"));
     let samples = match process.mode {
+        _ if site.trend.from_census => ", estimated as its share of what the census counted".into(),
         Mode::Exact => String::new(),
         _ => format!(", estimated from {}", counted(site.live_samples, "sample")),
     };

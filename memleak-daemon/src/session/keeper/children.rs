@@ -52,7 +52,8 @@ impl<'a> Children<'a> {
         }
         let began = Instant::now();
         if self.copied && began >= self.next_sweep {
-            self.session.probes.clear_children();
+            let orders = self.session.status.lock().orders.clone();
+            self.session.probes.clear_children(orders.as_ref().map(|orders| &*orders.cold));
             (self.copied, self.next_sweep) = (false, Instant::now() + 20 * began.elapsed());
         }
     }

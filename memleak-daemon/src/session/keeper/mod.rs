@@ -2,6 +2,7 @@
 
 mod ceiling;
 mod children;
+mod kin;
 mod libraries;
 
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use libraries::{HURRIED, Libraries};
 
 pub(super) use libraries::look_for_allocators;
 
-use super::{handle::Session, host::Host, prints};
+use super::{handle::Session, host::Host, looks, prints};
 use crate::{books::Entry, model::Ended, pace::Pace, target::Mapping};
 
 const PERIOD: Duration = Duration::from_millis(250);
@@ -22,6 +23,7 @@ pub(super) fn run(session: &Session, host: &dyn Host) {
         (start + session.options().step_after(Duration::ZERO), start + PERIOD);
     let (mut libraries, mut children) = (Libraries::new(session), Children::new(session, host));
     let mut maps_reads = Pace::new(1000, Duration::from_secs(1));
+    let mut examinations = Pace::new(200, Duration::from_secs(1));
     loop {
         let hurried = children.is_urgent() || libraries.is_urgent();
         let wait = next_tick.min(next_round).saturating_duration_since(Instant::now());
@@ -51,6 +53,7 @@ pub(super) fn run(session: &Session, host: &dyn Host) {
             next_tick =
                 Instant::now().max(next_tick + session.options().step_after(start.elapsed()));
             tick(session);
+            examinations.run_if_due(|| kin::examine(session));
         }
     }
     if has_mappings(session) {
@@ -72,6 +75,7 @@ fn round(session: &Session) {
     ceiling::hold(session);
     session.weigh();
     prints::check(session);
+    looks::take(session);
 }
 
 fn tick(session: &Session) {

@@ -62,7 +62,13 @@ impl Loaded {
 
     /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
     /// With no debugger there, a breakpoint is another uprobe, and can be shared.
-    pub fn is_unpatched(&self, process: &Process, call: u64, place: &Placement, debugged: bool) -> bool {
+    pub fn is_unpatched(
+        &self,
+        process: &Process,
+        call: u64,
+        place: &Placement,
+        debugged: bool,
+    ) -> bool {
         let length = (place.address - call) as usize + 2 * BREAKPOINT.len();
         let (mut running, stored) = (vec![0; length], self.module.elf.bytes_at(call));
         let same = |(running, stored): (&[u8], &[u8])| {
@@ -80,7 +86,8 @@ pub fn slots(process: &Process, all: &[Loaded]) -> FxHashMap<u64, u64> {
     let pages = |it: &Loaded| {
         let whole = |span: Range<u64>| {
             let start = span.start.wrapping_add(it.bias) % (1 << 56);
-            start / PAGE * PAGE..(start + MOST_DATA.min(span.end - span.start)).next_multiple_of(PAGE)
+            start / PAGE * PAGE
+                ..(start + MOST_DATA.min(span.end - span.start)).next_multiple_of(PAGE)
         };
         it.module.elf.data().take(2).map(whole).collect::<Vec<_>>()
     };

@@ -33,6 +33,8 @@ pub struct Caller {
     place: Option<Place>,
     /// What it asks for, if that is a constant.
     pub size: Option<u64>,
+    /// Failing that, the first constant that it passes.
+    pub hint: Option<u64>,
     /// The calls in wrappers that lie between it and the allocator, innermost first.
     pub inner: Arc<[u64]>,
 }
@@ -45,21 +47,37 @@ struct Place {
     register: u8,
     distance: u8,
     emulated: bool,
+    /// How far before the probe the call begins, if that needs a gate.
+    gate: Option<u64>,
 }
 
 impl Caller {
     /// `op` is `Cold` or `Hot`.
-    pub fn probe(&self, op: Op) -> Option<(Arc<Module>, Probe)> {
-        let Place { ref module, address, file_offset, register, distance, emulated } =
-            *self.place.as_ref()?;
-        let cookie =
-            Cookie::landing(op, register, distance, if emulated { 0 } else { Cookie::STEPPED });
-        Some((module.clone(), Probe { function: String::new(), address, file_offset, op, cookie }))
+    pub fn probes(&self, op: Op) -> Option<(Arc<Module>, Vec<Probe>)> {
+        let place = self.place.as_ref()?;
+        let probe = |back: u64, flags| Probe {
+            function: String::new(),
+            address: place.address - back,
+            file_offset: place.file_offset - back,
+            op,
+            cookie: Cookie::landing(op, place.register, place.distance, flags),
+        };
+        let flags = if place.emulated { 0 } else { Cookie::STEPPED };
+        let probes = match place.gate {
+            Some(back) => vec![probe(back, Cookie::GATE), probe(0, flags | Cookie::GATED)],
+            None => vec![probe(0, flags)],
+        };
+        Some((place.module.clone(), probes))
     }
 
     /// `None` if it can't be probed.
     pub fn is_emulated(&self) -> Option<bool> {
         self.place.as_ref().map(|place| place.emulated)
+    }
+
+    /// Whether other code runs into its probe, at a rate that nothing tells.
+    pub fn is_shared(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.gate.is_some())
     }
 }
 
@@ -112,25 +130,27 @@ impl Callers {
         &self.calls
     }
 
-    /// The address that a call returns to, whose last byte is at this address of a file.
-    pub fn resume(&self, module: &Arc<Module>, last_byte: u64) -> Option<u64> {
-        let copies = self.loaded.iter().filter(|it| Arc::ptr_eq(&it.module, module));
-        let mut addresses = copies.map(|it| (it, last_byte.wrapping_add(it.bias)));
-        addresses.find(|(it, address)| it.code.contains(address)).map(|(_, address)| address + 1)
-    }
-
     /// The call that stands for a stack that was seen to allocate. This adds the calls through
-    /// pointers, which the code alone doesn't show.
-    pub fn meet(&mut self, stack: impl Iterator<Item = u64>) -> Option<u64> {
+    /// pointers, which the code alone doesn't show. Each frame is a file, and a call's last byte.
+    pub fn meet<'a>(&mut self, stack: impl Iterator<Item = (&'a Arc<Module>, u64)>) -> Option<u64> {
+        let stack = stack.map_while(|(module, last_byte)| {
+            let mut copies = self.loaded.iter().filter(|it| Arc::ptr_eq(&it.module, module));
+            let file = copies.find(|it| it.code.contains(&last_byte.wrapping_add(it.bias)))?;
+            Some(last_byte.wrapping_add(file.bias) + 1)
+        });
         let mut inner = Vec::new();
         let resume = stack.inspect(|&it| inner.push(it)).find(|it| !self.climbed.contains(it))?;
         inner.pop();
         if !self.calls.contains_key(&resume) {
             let file = self.file_of(resume - 1)?;
             let function = file.function(resume - 1).unwrap_or_default();
-            let call = function.calls.iter().find(|it| it.bytes.end.wrapping_add(file.bias) == resume);
+            let call =
+                function.calls.iter().find(|it| it.bytes.end.wrapping_add(file.bias) == resume);
             let place = call.and_then(|call| self.place(file, &function, call));
-            self.add(resume, Caller { place, size: None, inner: inner.into() });
+            self.add(
+                resume,
+                Caller { place, size: None, hint: call.and_then(hint), inner: inner.into() },
+            );
         }
         Some(resume)
     }
@@ -199,7 +219,9 @@ impl Callers {
                 for function in functions_that_name(file, &wanted) {
                     for call in &function.calls {
                         let to = destination(call.callee, file.bias, &slots);
-                        let Some((entry, first)) = to.and_then(|to| fresh.get(&to)) else { continue };
+                        let Some((entry, first)) = to.and_then(|to| fresh.get(&to)) else {
+                            continue;
+                        };
                         let end = call.bytes.end.wrapping_add(file.bias);
                         if call.is_jump {
                             jumps.push(end);
@@ -208,7 +230,11 @@ impl Callers {
                         } else if !file.module.plan.is_allocator_code(call.bytes.start) {
                             let (place, inner) =
                                 (self.place(file, &function, call), entry.inner.clone());
-                            calls.push((end, Caller { place, size: size(call, entry), inner }));
+                            let hint = hint(call).filter(|_| entry.factors.is_empty());
+                            calls.push((
+                                end,
+                                Caller { place, size: size(call, entry), hint, inner },
+                            ));
                             called.insert(*first);
                         }
                     }
@@ -228,12 +254,17 @@ impl Callers {
     }
 
     fn place(&self, file: &Loaded, function: &Listing, call: &Call) -> Option<Place> {
-        let place = arch::after_call(&file.module.elf, function, call.bytes.end)
-            .filter(|it| file.is_unpatched(&self.process, call.bytes.start, it, self.debugged))?;
+        let (elf, start) = (&file.module.elf, call.bytes.start);
+        let (place, is_joined) = arch::after_call(elf, function, call)
+            .filter(|(it, _)| file.is_unpatched(&self.process, start, it, self.debugged))?;
+        let (file_offset, back) = (elf.code_offset(place.address)?, place.address - start);
+        // The two must lie in one piece of the file.
+        elf.code_offset(start).filter(|offset| offset + back == file_offset)?;
         Some(Place {
             module: file.module.clone(),
             address: place.address,
-            file_offset: file.module.elf.code_offset(place.address)?,
+            file_offset,
+            gate: is_joined.then_some(back),
             register: place.registers[0],
             distance: (place.address - call.bytes.end).try_into().ok()?,
             emulated: place.emulated,
@@ -266,7 +297,8 @@ fn functions_that_name(file: &Loaded, wanted: &FxHashSet<u64>) -> impl Iterator<
             && file.code.contains(&from.wrapping_add(file.bias))
     });
     // Some linkers give the PLT no unwind tables. Nothing is probed there, so a guess will do.
-    let bounds = |(from, _)| elf.function_at(from).or_else(|| Some(from..arch::stub_at(elf, from)?));
+    let bounds =
+        |(from, _)| elf.function_at(from).or_else(|| Some(from..arch::stub_at(elf, from)?));
     let bounds = found.filter_map(bounds).map(|it| (it.start, it.end));
     let bounds: BTreeSet<_> = bounds.take(4 * MOST_FUNCTIONS).collect();
     bounds.into_iter().take(MOST_FUNCTIONS).filter_map(|(start, end)| arch::list(elf, start..end))
@@ -301,4 +333,8 @@ fn leading_to(
 fn size(call: &Call, entry: &Entry) -> Option<u64> {
     let mut factors = entry.factors.iter().map(|&n| *call.arguments.get(usize::from(n))?);
     factors.next()?.and_then(|first| factors.try_fold(first, |all, it| all.checked_mul(it?)))
+}
+
+fn hint(call: &Call) -> Option<u64> {
+    call.arguments.iter().flatten().copied().find(|&constant| constant > 0)
 }

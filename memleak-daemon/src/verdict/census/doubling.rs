@@ -43,7 +43,8 @@ pub fn read(climb: &Climb, track: &Track, resident: Option<f64>) -> Option<Readi
     // The blocks got larger, and not more.
     let at = |time| track.levels[climb.points.partition_point(|point| point.0 < time)];
     let (then, since) = (at(before.at), at(last.at));
-    let moved = (since.objects - then.objects) * then.bytes < then.objects * last.gain / 2.0;
+    let swelling = since.bytes - since.objects * then.bytes / then.objects.max(1.0);
+    let moved = swelling > last.gain / 2.0;
     (moved && in_steps && goes_on && before.gain > OVER_FALL * climb.fall).then(|| {
         let reason = format!(
             "grew in {} ever larger steps in {}, the last of {}, as a container does that is only \

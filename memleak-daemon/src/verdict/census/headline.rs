@@ -63,6 +63,14 @@ fn growing(process: &Process, heap: &Heap) -> String {
         (Some(kind), 0) => cut(kind.label()),
         (Some(kind), more) => format!("{} and {}", cut(kind.label()), counted(more, "more type")),
     };
+    let mut lines = trend.groups.iter().filter(|it| it.verdict == verdict && !it.types.is_empty());
+    let what = match (lines.next(), lines.count() as u64) {
+        (None, _) => what,
+        (Some(first), 0) => format!("{what}, from {}", cut(first.frame.label())),
+        (Some(first), more) => {
+            format!("{what}, from {} and {}", cut(first.frame.label()), counted(more, "more line"))
+        }
+    };
     let lost = heap.lost_bytes();
     let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
     let rate = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);

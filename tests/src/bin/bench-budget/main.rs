@@ -1,18 +1,15 @@
 //! Throughput lost to memleak's defaults, beside `--exact` and two other tools.
 
 mod pairs;
-mod redis;
 mod shared_core;
-mod slice;
 mod sqlite;
 mod workload;
 
 use memleak_tests::{
     Trace,
-    bench::{EXACT, Mean, Table, Tool, median, run_sections},
+    bench::{EXACT, Mean, Slice, Table, Tool, median, run_sections},
 };
 use pairs::{Pair, Peer};
-use slice::Slice;
 use workload::Workload;
 
 const BUDGET_PERCENT: f64 = 2.0;

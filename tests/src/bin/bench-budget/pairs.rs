@@ -1,11 +1,11 @@
 //! Traced and untraced slices side by side, so that the machine's drift falls on both.
 
-use memleak_tests::{Trace, bench::Tool};
-
-use crate::{
-    slice::Slice,
-    workload::{Running, Workload},
+use memleak_tests::{
+    Trace,
+    bench::{Slice, Tool},
 };
+
+use crate::workload::{Running, Workload};
 
 /// The length of an untraced slice, however long the traced ones are.
 const UNTRACED_MS: u64 = 2000;

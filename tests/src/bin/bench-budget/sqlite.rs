@@ -6,9 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memleak_tests::{Child, Program};
-
-use crate::slice::Slice;
+use memleak_tests::{Child, Program, bench::Slice};
 
 const ROWS_PER_UNIT: usize = 200;
 const UNITS_PER_SCRIPT: usize = 10;

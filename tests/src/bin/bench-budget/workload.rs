@@ -2,9 +2,13 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Program, bench::Private, programs_dir, run};
+use memleak_tests::{
+    Child, Program,
+    bench::{Private, Slice, pin, redis},
+    programs_dir,
+};
 
-use crate::{redis, slice::Slice, sqlite};
+use crate::sqlite;
 
 /// The operations in a unit of work of `loop.c`, and of `job.py`.
 const PAIRS: f64 = 16384.0;
@@ -72,7 +76,7 @@ impl Running {
 
     /// Moves it to the first core. The loop's threads each have a core already.
     pub fn pinned(self) -> Self {
-        run(Command::new("taskset").args(["-a", "-p", "1", &self.pid().to_string()])).success();
+        pin(self.pid(), 0);
         self
     }
 

@@ -7,13 +7,11 @@ use std::{
 };
 
 use memleak_tests::{
-    Allocator, Child, Daemon, Program, Report,
-    bench::{Mean, Table, goal, median},
+    Allocator, Child, Daemon, Program, Report, Service,
+    bench::{Mean, Table, goal, median, pin},
     memleak, programs_dir, run,
 };
 use procfs::process::Process;
-
-use crate::service;
 
 /// Blocks of this size make 1 GiB.
 const MANY: (u64, u64) = (5_000_000, 215);
@@ -75,10 +73,6 @@ pub fn size() {
     table.row(&["gdb, which stops the process", "glibc", &seconds, &peak, "", ""]);
 }
 
-fn pin(pid: u32, mask: &str) {
-    run(Command::new("taskset").args(["-a", "-p", mask, &pid.to_string()])).success();
-}
-
 /// Against a twin on the same core, so that the machine's drift falls on both.
 pub fn throughput() {
     let table = Table::start(
@@ -87,8 +81,9 @@ pub fn throughput() {
         &["Allocator", "Lost at a census a second, %", "Goal", "Lost at the fastest pace, %"],
     );
     for allocator in Allocator::ALL {
-        let mut twins = [(); 2].map(|()| service(allocator, "0", "healthy"));
-        twins.iter().for_each(|twin| pin(twin.pid(), "1"));
+        let mut twins =
+            [(); 2].map(|()| Service { rate: 0, ..Service::new(allocator, "healthy") }.start());
+        twins.iter().for_each(|twin| pin(twin.pid(), 0));
         let [(usual, _), (fastest, rate)] =
             ["1s", "50ms"].map(|interval| lose(&mut twins, interval));
         let fastest = format!("{fastest}, at {rate:.0} a second");
@@ -110,7 +105,7 @@ fn lose(twins: &mut [Child; 2], interval: &str) -> (Mean, f64) {
         let options = ["heap", &pid, "--duration=1h", "--interval", interval, "--format=json"];
         let mut watch = Child::spawn(&mut memleak(&options));
         watch.wait_for_stderr("counting the heap");
-        pin(watch.pid(), "2");
+        pin(watch.pid(), 1);
         let counted = share();
         watch.signal(libc::SIGINT);
         let report = Report::parse(&watch.finish().success().stdout);

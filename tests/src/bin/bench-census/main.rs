@@ -3,7 +3,7 @@
 mod cost;
 mod verdicts;
 
-use memleak_tests::{Allocator, Child, Program, bench::run_sections};
+use memleak_tests::bench::run_sections;
 
 fn main() {
     run_sections(
@@ -16,9 +16,4 @@ fn main() {
         ],
         &[],
     );
-}
-
-/// Leaks ten blocks a second, unless its `fate` is healthy. A `rate` of 0 is flat out.
-fn service(allocator: Allocator, rate: &str, fate: &str) -> Child {
-    Child::ready(allocator.shared(&Program::new("census/service.cpp")).args([rate, fate, "10"]))
 }

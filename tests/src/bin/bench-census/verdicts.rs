@@ -3,14 +3,11 @@
 use std::thread;
 
 use memleak_tests::{
-    Allocator, Child, Process, Report,
+    Allocator, Child, Process, Report, Service,
     bench::{Table, goal},
     memleak, run,
 };
 
-use crate::service;
-
-const RATE: &str = "20000";
 const AT_ONCE: usize = 10;
 const RUNS: usize = 20;
 
@@ -35,7 +32,7 @@ pub fn leak() {
     );
     let cases = Allocator::ALL.map(|allocator| ["held", "lost"].map(|fate| (allocator, fate)));
     let cases = cases.as_flattened();
-    let targets = cases.iter().map(|&(allocator, fate)| service(allocator, RATE, fate));
+    let targets = cases.iter().map(|&(allocator, fate)| Service::new(allocator, fate).start());
     for ((allocator, fate), process) in cases.iter().zip(watch(targets.collect())) {
         let types = process["heap"]["types"].as_array().expect("types").iter();
         let (own, others): (Vec<_>, Vec<_>) = types.partition(|kind| kind["name"] == "Session");
@@ -55,7 +52,8 @@ pub fn twin() {
         &[&["Allocator"], &VERDICTS[..], &["Goal"]].concat(),
     );
     for allocator in Allocator::ALL {
-        let batch = |_| watch((0..AT_ONCE).map(|_| service(allocator, RATE, "healthy")).collect());
+        let batch =
+            |_| watch((0..AT_ONCE).map(|_| Service::new(allocator, "healthy").start()).collect());
         let runs: Vec<_> = (0..RUNS / AT_ONCE).flat_map(batch).collect();
         for run in runs.iter().filter(|run| run["verdict"] != "stable") {
             eprintln!("{}: {}", allocator.name(), run["reason"]);

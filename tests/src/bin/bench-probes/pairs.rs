@@ -13,7 +13,11 @@ const ROUNDS: usize = 15;
 const TOOLS: [Tool; 6] = [Tool::Untraced, EMPTY, EMPTY_RETURN, SAMPLED, EXACT, Tool::Bpfcc];
 
 pub fn glibc() {
-    compare(&[("glibc", GLIBC, SHALLOW), ("glibc, 20 frames", GLIBC, DEEP)]);
+    compare(&[
+        ("glibc", GLIBC, SHALLOW),
+        ("glibc, 20 frames", GLIBC, DEEP),
+        ("glibc, 60 frames", GLIBC, 3 * DEEP),
+    ]);
 }
 
 pub fn allocators() {

@@ -4,10 +4,8 @@
 
 mod watch;
 
-use std::{sync::Mutex, thread};
-
 use memleak_tests::{
-    bench::{Table, goal, run_sections},
+    bench::{Table, goal, in_parallel, run_sections},
     in_pid_namespace,
 };
 use watch::{Case, Outcome};
@@ -58,7 +56,7 @@ fn against_goal(cases: Vec<Case>) {
          decoy ever `leaking`.",
         &["Allocator", "Program", "At 45 s", "Rate error", "First `leaking`", "Decoys", "Goal"],
     );
-    in_parallel(cases, |case| {
+    in_parallel(cases, |case, _| {
         let outcome = case.watch(GOAL_SECONDS, |_| false);
         let right = outcome.verdict == "leaking" && outcome.rate_error.abs() <= GOAL_ERROR;
         table.row(&[
@@ -79,7 +77,7 @@ fn slow() {
         &["Allocator", "Blocks a second", "First `leaking`", "Verdict", "Rate error", "Decoys"],
     );
     let cases = [10, 100].map(|rate| ALLOCATORS.map(|allocator| Case::new(allocator, rate, "")));
-    in_parallel(cases.into_iter().flatten().collect(), |case| {
+    in_parallel(cases.into_iter().flatten().collect(), |case, _| {
         let outcome = case.watch(SLOW_SECONDS, |outcome| outcome.first_leaking.is_some());
         table.row(&[
             case.allocator,
@@ -94,18 +92,4 @@ fn slow() {
 
 fn first_leaking(outcome: &Outcome, limit: f64) -> String {
     outcome.first_leaking.map_or(format!("not in {limit} s"), |seconds| format!("{seconds:.0} s"))
-}
-
-fn in_parallel(cases: Vec<Case>, run: impl Fn(Case) + Sync) {
-    let jobs = match std::env::var("MEMLEAK_BENCH_JOBS") {
-        Ok(jobs) => jobs.parse(),
-        Err(_) => Ok(thread::available_parallelism().expect("a count of cores")),
-    };
-    let cases = Mutex::new(cases.into_iter());
-    let next = || cases.lock().expect("no panic under the lock").next();
-    thread::scope(|scope| {
-        for _ in 0..jobs.expect("a positive number in MEMLEAK_BENCH_JOBS").get() {
-            scope.spawn(|| std::iter::from_fn(next).for_each(&run));
-        }
-    });
 }

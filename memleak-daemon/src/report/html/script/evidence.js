@@ -9,9 +9,12 @@ import {
   label,
   lostBytes,
   place,
+  plural,
   roughly,
   typeLabel,
 } from "./words.js";
+
+const MOST_OF_A_TYPE = 0.7;
 
 /** @param {string} about goes before an estimate @param {Rate} speed @param {number} held */
 function growthText(about, speed, held, subject = "It") {
@@ -45,9 +48,16 @@ function ofSites(entry, report) {
     const kind = kindOf(group.verdict, lost);
     if (!kind || !members.length) return [];
     const site = (kind === "unreachable" && members.find(lostBytes)) || members[0];
+    const type = report.heap?.types.find(({ id }) => id === group.types[0]?.type);
     const text = sentences([
       kind !== "unreachable" && growthText(roughly(report), group, group.verdict_live_bytes),
-      lost ? `Nothing points to ${roughly(report)}${bytes(lost)} that it allocated.` : holderText(site.held_by),
+      type && `It makes ${typeLabel(type)}.`,
+      group.parts.length > 0 && `Its blocks hold those from ${plural(group.parts.length, "other line")}.`,
+      type?.unreachable_bytes
+        ? `Nothing points to ${bytes(type.unreachable_bytes)} of that type.`
+        : lost
+          ? `Nothing points to ${roughly(report)}${bytes(lost)} that it allocated.`
+          : holderText(site.held_by) || holderText(type?.held_by ?? null),
     ]);
     const why = kind === "unreachable" ? "" : group.reason;
     const where = place(caller(report, site));
@@ -55,12 +65,20 @@ function ofSites(entry, report) {
   });
 }
 
-/** @param {Entry} entry @param {Heap} heap @returns {Finding[]} */
-function ofTypes(entry, heap) {
+/** Whether findings with lines account for most of its growth. @param {Group[]} groups @param {Type} type */
+function hasLines(groups, type) {
+  const credits = groups
+    .filter(({ verdict }) => verdict === "leaking" || verdict === type.verdict)
+    .flatMap((it) => it.types);
+  return credits.reduce((sum, credit) => sum + (credit.type === type.id ? credit.share : 0), 0) >= MOST_OF_A_TYPE;
+}
+
+/** @param {Entry} entry @param {Heap} heap @param {Group[]} groups @returns {Finding[]} */
+function ofTypes(entry, heap, groups) {
   return heap.types.flatMap((type) => {
     const lost = type.unreachable_bytes;
     const kind = kindOf(type.verdict, lost);
-    if (!kind) return [];
+    if (!kind || hasLines(groups, type)) return [];
     const text = sentences([
       kind !== "unreachable" && growthText("", type, type.live_bytes),
       lost ? `Nothing points to ${bytes(lost)} of it.` : holderText(type.held_by),
@@ -114,7 +132,7 @@ function ofWhole(entry, found) {
 export function findingsOf(entry) {
   const { report, listed } = entry;
   const found = report
-    ? [...ofSites(entry, report), ...(report.heap ? ofTypes(entry, report.heap) : [])]
+    ? [...ofSites(entry, report), ...(report.heap ? ofTypes(entry, report.heap, report.groups) : [])]
     : listed
       ? ofListing(entry, listed)
       : [];

@@ -3,12 +3,13 @@ import { byId, code, fill, h, note, notice, pill } from "./dom.js";
 import { bytes, count, ending, named, percent, plural, span } from "./words.js";
 
 /** @param {Process} report */
-function estimateText({ mode, overhead }) {
+function estimateText({ mode, overhead, heap }) {
   const how =
     mode === "windowed"
       ? `the heap was probed for ${percent(overhead.observed_ratio)} of the time`
       : "allocations were sampled";
-  const least = overhead.smallest_visible_leak;
+  // A census that has a verdict has seen what windows could not.
+  const least = heap && heap.verdict !== "unknown" ? null : overhead.smallest_visible_leak;
   const blocks = least?.objects_per_second ? ` or ${Number(least.objects_per_second.toPrecision(2))} blocks` : "";
   const blind = least && ` A leak of under ${bytes(least.bytes_per_second)}${blocks} a second could have gone unseen.`;
   return `Figures are estimates: ${how}.${blind ?? ""}`;

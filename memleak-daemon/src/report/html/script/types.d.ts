@@ -67,6 +67,8 @@ interface Group extends Growing {
   reason: string;
   verdict_sites: number;
   verdict_live_bytes: number;
+  types: { type: string; share: number }[];
+  parts: Frame[];
   sites: string[];
 }
 

@@ -5,15 +5,20 @@ use crate::{
     model::{
         Cause, Process, Verdict,
         heap::{Heap, Type},
+        trend::Group,
     },
     report::text::style::{Style, clipped, counted, say, size, sparkline},
     units::{self, printable},
 };
 
 const MOST_FINDINGS: usize = 5;
+const MOST_TYPES: usize = 3;
+/// A smaller part in a type is not worth a line.
+const LEAST_SHARE: f64 = 0.05;
 
 pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) {
-    let growing = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
+    let is_apart = |kind: &&Type| kind.verdict <= Verdict::Suspect && !process.has_lines_for(kind);
+    let growing = heap.types.iter().filter(is_apart);
     growing.clone().take(MOST_FINDINGS).for_each(|kind| {
         finding(out, heap, kind, style);
         holders::summary(process, kind).iter().for_each(|line| say!(out, "           {line}"));
@@ -26,6 +31,41 @@ pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) 
     }
     if process.cause == Some(Cause::Allocator) {
         kept(out, heap, style);
+    }
+}
+
+/// The types of a finding that has its line, with what the census and the scan know of them.
+pub fn types_of(out: &mut String, process: &Process, group: &Group) {
+    let types = process.heap.iter().flat_map(|heap| &heap.types);
+    let credited = types.filter_map(|kind| {
+        Some((
+            kind,
+            group.types.iter().find(|it| it.type_id == kind.id && it.share >= LEAST_SHARE)?,
+        ))
+    });
+    for (kind, credit) in credited.clone().take(MOST_TYPES) {
+        let (bytes, blocks) = (size(kind.live_bytes), counted(kind.live_objects, "block"));
+        let pace = match kind.growth_objects_per_second {
+            ..0.05 => String::new(),
+            blocks => format!("{blocks:.1} more a second; "),
+        };
+        let share = match credit.share {
+            0.9.. => String::new(),
+            share => format!(", and this is about {:.0}% of its growth", 100.0 * share),
+        };
+        let label = clipped(&kind.label(), 160);
+        say!(out, "  type     {label}: {pace}{bytes} live in {blocks}{share}");
+        if credit.estimated_earlier_bytes > 0 {
+            let bytes = size(credit.estimated_earlier_bytes);
+            say!(
+                out,
+                "           up to {bytes} from before attaching may be from here too; that is an estimate"
+            );
+        }
+        holders::summary(process, kind).iter().for_each(|line| say!(out, "  {line}"));
+    }
+    if let Some(more @ 1..) = credited.count().checked_sub(MOST_TYPES) {
+        say!(out, "           and {}, in the table below", counted(more as u64, "more type"));
     }
 }
 

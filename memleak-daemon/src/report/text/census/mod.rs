@@ -5,7 +5,7 @@ mod holders;
 mod totals;
 mod types;
 
-pub use answer::findings;
+pub use answer::{findings, types_of};
 
 use super::style::{Style, say};
 use crate::{

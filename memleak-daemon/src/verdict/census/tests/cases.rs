@@ -147,3 +147,13 @@ fn days_of_censuses_show_a_late_leak_and_no_slow_cycle() {
         assert!(truth == 0.0 || error < 0.1 * truth, "{name}: {}", trend.reason);
     }
 }
+
+#[test]
+fn blocks_of_one_size_that_come_and_go_are_never_taken_for_a_container() {
+    for (seed, censuses) in (0..40).flat_map(|seed| [10, 13].map(|censuses| (seed, censuses))) {
+        let report =
+            Run::default().go(cache(4000, 200.0, (900, 900)), seed, censuses, 1.0).report();
+        let types = report.heap.unwrap().types;
+        assert!(types.iter().all(|kind| !kind.reason.contains("container")), "seed {seed}");
+    }
+}

@@ -52,6 +52,7 @@ impl Run {
             callers: Vec::new(),
             history: &History::new(Duration::from_secs(1)).courses(0, now, 0),
             windows: None,
+            hunt: None,
             resident: &self.resident,
             coverage: Coverage::default(),
             census: Some(Censuses { series: &self.series, losses }),

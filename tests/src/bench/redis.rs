@@ -9,10 +9,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memleak_tests::Child;
 use regex::Regex;
 
-use crate::slice::Slice;
+use super::Slice;
+use crate::Child;
 
 const SOCKET: &str = "redis.sock";
 /// SET from 50 clients, on few enough keys that the data set is full after the warm-up.
@@ -26,7 +26,7 @@ pub fn run(folder: &Path, requests: f64) -> Slice {
     let mut command = Command::new("redis-benchmark");
     command.args(LOAD).args(["--precision", "3"]);
     command.args(["-n", &format!("{:.0}", requests.max(1000.0))]).current_dir(folder);
-    let output = memleak_tests::run(&mut command).success().stdout;
+    let output = crate::run(&mut command).success().stdout;
     let pattern = |text| Regex::new(text).expect("a valid pattern");
     let number = |text: &str| text.parse::<f64>().expect("a number");
     let rate = pattern(r"throughput summary: ([\d.]+)").captures(&output).expect("a summary");
@@ -43,14 +43,7 @@ pub fn rate_over(folder: &Path, milliseconds: u64) -> f64 {
     let mut command = Command::new("taskset");
     command.args(["2", "redis-benchmark", "-q", "-n", "1000000000"]).args(LOAD);
     let _clients = Child::spawn(command.current_dir(folder));
-    let count = || {
-        let mut server = UnixStream::connect(folder.join(SOCKET)).expect("a running server");
-        server.write_all(b"INFO stats\r\n").expect("a running server");
-        let total = |line: String| line.strip_prefix("total_commands_processed:")?.parse().ok();
-        let total: Option<f64> =
-            BufReader::new(server).lines().map_while(Result::ok).find_map(total);
-        (total.expect("a count"), Instant::now())
-    };
+    let count = || (statistic(folder, "stats", "total_commands_processed"), Instant::now());
     sleep(Duration::from_millis(100));
     let first = count();
     sleep(Duration::from_millis(milliseconds));
@@ -58,6 +51,14 @@ pub fn rate_over(folder: &Path, milliseconds: u64) -> f64 {
     // The twin's clients must not finish their count with the cores to themselves.
     sleep(Duration::from_millis(50));
     (last.0 - first.0) / (last.1 - first.1).as_secs_f64()
+}
+
+/// A number from a section of `INFO`.
+pub fn statistic(folder: &Path, section: &str, name: &str) -> f64 {
+    let mut server = UnixStream::connect(folder.join(SOCKET)).expect("a running server");
+    server.write_all(format!("INFO {section}\r\n").as_bytes()).expect("a running server");
+    let value = |line: String| line.strip_prefix(name)?.strip_prefix(':')?.parse().ok();
+    BufReader::new(server).lines().map_while(Result::ok).find_map(value).expect("a number")
 }
 
 pub fn shut_down(folder: &Path) {

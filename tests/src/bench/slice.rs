@@ -1,6 +1,6 @@
 //! What a target got done in one stretch of time.
 
-use memleak_tests::bench::median;
+use super::median;
 
 /// The machine's speed drifts, so a unit of work is compared only with this many neighbours.
 const NEIGHBOURS: usize = 100;
@@ -15,6 +15,8 @@ pub struct Slice {
     pub stalled: f64,
     /// The most milliseconds lost in one run of slow units.
     pub longest_stall: f64,
+    /// How many such runs lost over a millisecond.
+    pub long_stalls: u32,
     /// A server's p99 and p99.9, in milliseconds.
     pub latencies: [f64; 2],
 }
@@ -35,6 +37,7 @@ impl Slice {
                 for &unit in stretch {
                     let excess = if unit > SLOW * usual { unit - usual } else { 0.0 };
                     slice.stalled += excess / total / threads.len() as f64;
+                    slice.long_stalls += u32::from(stall <= 1e6 && stall + excess > 1e6);
                     stall = if excess > 0.0 { stall + excess } else { 0.0 };
                     slice.longest_stall = slice.longest_stall.max(stall / 1e6);
                 }
@@ -55,7 +58,7 @@ mod tests {
         let mut ticks = vec![0.0];
         units.iter().for_each(|unit| ticks.push(ticks[ticks.len() - 1] + unit));
         let slice = Slice::from_ticks(&[ticks], 1.0);
-        assert_eq!((slice.rate, slice.longest_stall), (600.0, 100.0));
+        assert_eq!((slice.rate, slice.longest_stall, slice.long_stalls), (600.0, 100.0, 1));
         assert!((slice.stalled - 0.1).abs() < 1e-9, "{}", slice.stalled);
     }
 }

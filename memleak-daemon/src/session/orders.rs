@@ -1,0 +1,29 @@
+//! Where the pilot is to aim.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    arch::PAGE,
+    target::{Module, Probe},
+};
+
+/// Probes, by module.
+pub(super) type Points = Vec<(Arc<Module>, Vec<Probe>)>;
+
+pub(super) struct Orders {
+    /// The same `Arc` for as long as the calls are the same.
+    pub cold: Arc<Points>,
+    pub hot: Points,
+    pub warm: Points,
+    /// The least and the largest request that the sieve lets through.
+    pub sizes: (u64, u64),
+    /// Whether all that grows has its lines.
+    pub at_ease: bool,
+}
+
+/// The kernel gives the process its own copy of each page that has a probe.
+pub(super) fn private_bytes(points: &Points) -> u64 {
+    let pages =
+        |probes: &[Probe]| BTreeSet::from_iter(probes.iter().map(|it| it.file_offset / PAGE));
+    points.iter().map(|(_, probes)| pages(probes).len() as u64 * PAGE).sum()
+}

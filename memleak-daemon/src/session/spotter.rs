@@ -1,0 +1,123 @@
+//! Goes along with the censuses: tells the books what became of marked blocks, and the pilot where
+//! to aim.
+
+use std::sync::{Arc, Weak};
+
+use super::{counting::Companion, handle::Session, sights::Sights, status::State};
+use crate::{
+    aim::{Hits, Quarry, Source},
+    books::Entry,
+    heap::{Census, series::Series},
+    model::{Nanos, SECOND},
+    patience::errand,
+    trend::seconds,
+    verdict::{self, Censuses},
+};
+
+/// A hunt outlasts its reason by this long, since a verdict may waver.
+const LINGERS: Nanos = 30 * SECOND;
+/// Censuses that are further apart than this many seconds take so long to a verdict that windows
+/// stay long enough for one of their own.
+const SLOW_CENSUS: f64 = 5.0;
+
+pub(super) struct Spotter {
+    session: Weak<Session>,
+    watched: Vec<(u64, Nanos)>,
+    asked_at: Nanos,
+    /// What grew, and when that was last so in a process that was seen in windows.
+    quarry: Option<(Quarry, Nanos)>,
+    /// Empty once a file has hung.
+    sights: Option<Sights>,
+}
+
+impl Spotter {
+    pub fn new(session: &Arc<Session>) -> Self {
+        let (session, sights) = (Arc::downgrade(session), Some(Sights::default()));
+        Self { session, watched: Vec::new(), asked_at: 0, quarry: None, sights }
+    }
+
+    fn aim(&mut self, session: &Arc<Session>, series: &Series) {
+        let (now, state) = (session.status.now(), session.status.lock());
+        let (in_windows, time, all_read) =
+            (state.meter.in_windows, state.meter.exposure(), reads_all(&state, series));
+        drop(state);
+        let can_aim = self.sights.is_some() && !session.probes.has_slow_links();
+        session.status.lock().glances = can_aim && all_read && series.tick() <= SLOW_CENSUS;
+        let Some(mut sights) = self.sights.take() else { return };
+        sights.count(seconds(now), time, &hits(session), !in_windows);
+        let censuses = Censuses { series, losses: Default::default() };
+        let heap = (in_windows && can_aim).then(|| verdict::judge_heap(&censuses)).flatten();
+        let quarry = heap
+            .as_ref()
+            .and_then(|heap| Quarry::of(heap, verdict::lead(series)))
+            .map(|quarry| (quarry, now));
+        self.quarry = quarry.or(self.quarry.take().filter(|(_, at)| now - at < LINGERS));
+        let Some((quarry, _)) = self.quarry.clone() else {
+            if session.status.lock().orders.take().is_some() {
+                session.enter(&Entry::HuntEnded);
+            }
+            self.sights = Some(Sights { traffic: sights.traffic, ..Sights::default() });
+            return;
+        };
+        let hunt = session.desk().books().marks().evidence(now);
+        let at_ease =
+            hunt.zip(heap).is_some_and(|(hunt, heap)| verdict::is_explained(&hunt, &heap));
+        let own = session.clone();
+        match errand(move || (sights.set(&own, &quarry, at_ease), sights)) {
+            Ok(((orders, aim), sights)) => {
+                self.sights = Some(sights);
+                let state = &mut *session.status.lock();
+                (state.orders, state.aim) = (Some(Arc::new(orders)), Some(aim));
+            }
+            Err(error) => {
+                session.warn(format!("probes are not aimed: {error:#}"));
+                session.status.lock().orders = None;
+            }
+        }
+    }
+}
+
+impl Companion for Spotter {
+    fn watched(&mut self) -> Vec<u64> {
+        let Some(session) = self.session.upgrade() else { return Vec::new() };
+        (self.asked_at, self.watched) = (session.status.now(), session.desk().books().watched());
+        self.watched.iter().map(|&(address, _)| address).collect()
+    }
+
+    fn counted(&mut self, census: &Census, series: &Series) {
+        let Some(session) = self.session.upgrade() else { return };
+        let mut found: Vec<_> = self.watched.drain(..).map(|(at, born)| (at, born, None)).collect();
+        census.sightings.iter().for_each(|&(place, sighting)| found[place].2 = Some(sighting));
+        // A census that missed an allocator would seem to show its blocks freed.
+        let known = series.latest().map_or(0, |heap| heap.allocators.len());
+        if !found.is_empty() && census.allocators.len() >= known {
+            session.settle();
+            session.enter(&Entry::Sighted(found, self.asked_at));
+        }
+        if session.options().budget.is_some() {
+            self.aim(&session, series);
+        }
+    }
+}
+
+/// Whether the census reads the allocator that likely serves `malloc`, and no other may be in use.
+fn reads_all(state: &State, series: &Series) -> bool {
+    let is_read =
+        |name| series.latest().is_some_and(|it| it.allocators.iter().any(|a| a.name == name));
+    let mut probed = state.allocators.iter().map(|family| family.name());
+    // The C library's own is there even if it has been replaced.
+    let first = probed.next().is_some_and(is_read);
+    first && probed.all(|name| is_read(name) || ["glibc", "musl"].contains(&name))
+}
+
+/// By `SiteIndex`.
+fn hits(session: &Session) -> Vec<Hits> {
+    let desk = session.desk();
+    let (totals, marks) = (&desk.books().totals().0, desk.books().marks());
+    let counts = |site: usize| Hits {
+        glanced: totals.get(site).map_or(0, |it| it.allocated.samples) as f64,
+        sieved: marks.hits(site, Source::Sieve) as f64,
+        called: (marks.hits(site, Source::Cold) + marks.hits(site, Source::Hot)) as f64,
+    };
+    (0..desk.catalogue.stacks.len()).map(counts).collect()
+}

@@ -1,0 +1,78 @@
+//! Reads a hunt: which sites make the blocks of the types that grow.
+//!
+//! The census has found that they grow, and how fast. The marks only share that out.
+
+mod inquiry;
+mod line;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use inquiry::Inquiry;
+pub use line::Blame;
+use line::Growth;
+
+use super::reading::{Rate, Sign};
+use crate::{
+    aim::Hunt,
+    model::{SiteIndex, Verdict, heap::Heap, trend::Credit},
+};
+
+/// A cache's deaths take this many seconds of lasting blocks to show.
+const LEAST_SPAN: f64 = 8.0;
+
+/// `line` gives the same number for the sites of one line of code.
+pub fn read(hunt: &Hunt, heap: &Heap, line: impl Fn(SiteIndex) -> usize) -> Vec<Blame> {
+    let growths = if hunt.span < LEAST_SPAN { Vec::new() } else { growths(heap, hunt) };
+    let mut rows = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for row in &hunt.lasting {
+        let kind = Some(row.kind).filter(|_| growths.iter().any(|it| it.kind == Some(row.kind)));
+        rows.entry(kind).or_default().entry(line(row.site)).or_default().push(row);
+    }
+    let each = |growth: &Growth| {
+        let lines = Vec::from_iter(rows.remove(&growth.kind).unwrap_or_default().into_values());
+        Inquiry { hunt, growth, rows: &lines, line_of: &line }.blames()
+    };
+    growths.iter().flat_map(each).collect()
+}
+
+/// Whether everything that grows has its sites.
+pub fn is_explained(hunt: &Hunt, heap: &Heap) -> bool {
+    let blames = read(hunt, heap, |site| site as usize);
+    let sure = blames.iter().filter(|it| it.sign == Sign::Piles);
+    let share = |kind| sure.clone().filter(|it| it.kind == kind).map(|it| it.share).sum::<f64>();
+    let firm = growths(heap, hunt).into_iter().filter(|it| it.sign == Sign::Piles);
+    firm.map(|growth| share(growth.kind))
+        .reduce(f64::min)
+        .is_some_and(|least| least >= Credit::MOST)
+}
+
+fn growths(heap: &Heap, hunt: &Hunt) -> Vec<Growth> {
+    let sign = |verdict| if verdict == Verdict::Leaking { Sign::Piles } else { Sign::Wavers };
+    let types = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
+    let types = types.map(|kind| Growth {
+        kind: Some(kind.number()),
+        rate: Rate {
+            value: kind.growth_bytes_per_second,
+            uncertainty: kind.growth_uncertainty_bytes_per_second,
+            at_least: kind.growth_is_lower_bound,
+        },
+        sign: sign(kind.verdict),
+        is_class: kind.name.is_some(),
+        single: (kind.growth_objects_per_second * (hunt.age + hunt.span) < 2.0)
+            .then_some(kind.largest_block_bytes),
+    });
+    let rest = (heap.overall_verdict <= Verdict::Suspect).then(|| Growth {
+        kind: None,
+        rate: Rate {
+            value: heap.overall_growth_bytes_per_second,
+            uncertainty: heap.overall_growth_uncertainty_bytes_per_second,
+            at_least: heap.overall_growth_is_lower_bound,
+        },
+        sign: sign(heap.overall_verdict),
+        is_class: false,
+        single: None,
+    });
+    types.chain(rest).filter(|growth| growth.rate.value > 0.0).collect()
+}
