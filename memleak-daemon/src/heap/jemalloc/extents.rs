@@ -4,7 +4,10 @@ use super::{
     record::{PAGE, RECORD_BYTES, Record},
     tree::{Leaf, Tree},
 };
-use crate::heap::pages::Pages;
+use crate::{
+    heap::pages::Pages,
+    spans::{self, Span},
+};
 
 pub const TRIES: usize = 4;
 /// After so many entries in a row that lead to no sound record, the rest of the leaf is given up.
@@ -14,6 +17,8 @@ pub struct Extents {
     tree: Tree,
     /// Those that are left, last first.
     leaves: Vec<Leaf>,
+    /// What all of them stand for.
+    covered: Vec<Span>,
     /// The next page to look at.
     cursor: u64,
     /// The first of the entries that have been unsound since the last extent, and their number.
@@ -34,8 +39,9 @@ impl Extents {
             tree.swapped_bytes(pages, leaf).max(blank)
         };
         let unread_bytes = leaves.iter().map(unread).sum();
+        let covered = leaves.iter().map(|leaf| leaf.covers.clone()).collect();
         leaves.reverse();
-        Some(Self { tree, leaves, cursor: 0, doubt: None, unread_bytes })
+        Some(Self { tree, leaves, covered, cursor: 0, doubt: None, unread_bytes })
     }
 
     /// Each ends after the last. It may start before that one's end, if the two have been merged.
@@ -54,6 +60,7 @@ impl Extents {
                 Some(Some(record)) => {
                     self.resolve(pages, record.span.start);
                     self.cursor = record.span.end;
+                    self.check_neighbours(pages, &record);
                     return Some(record);
                 }
                 Some(None) => {}
@@ -72,6 +79,21 @@ impl Extents {
         let ends = [record.span.start, record.span.end - PAGE];
         let filed = |end| end == page || self.tree.record(pages, end, fresh) == Some(at);
         ends.into_iter().all(filed).then_some(Some(record))
+    }
+
+    /// A slot that has been cleared hides a whole leaf. Records lie side by side whichever leaves
+    /// they are filed in, so some of that leaf's are next to those of another.
+    fn check_neighbours(&mut self, pages: &mut Pages, record: &Record) {
+        for at in [record.at.wrapping_sub(RECORD_BYTES), record.at + RECORD_BYTES] {
+            if let Some(Record { span, .. }) = Record::read(pages, at)
+                && spans::find(&self.covered, span.start, |it| it).is_none()
+                && pages
+                    .mapping(span.start)
+                    .is_some_and(|it| !it.is_file() && span.end <= it.range.end)
+            {
+                self.unread_bytes += span.end - span.start;
+            }
+        }
     }
 
     /// Counts what lies between the first unsound entry and `end` as unread.
