@@ -29,6 +29,8 @@ numbered! {
         Cold,
         /// The same for a caller that is too busy to be probed all the time.
         Hot,
+        /// Object. An interpreter is giving it its first reference.
+        Born,
     }
 }
 
@@ -37,6 +39,7 @@ impl Op {
     pub fn group(self) -> Group {
         match self {
             Self::Cold => Group::Cold,
+            Self::Born => Group::Births,
             _ if self as u8 <= Self::Exit as u8 || self == Self::Hot => Group::Heap,
             _ => Group::Mappings,
         }
@@ -46,7 +49,7 @@ impl Op {
     #[inline(always)]
     pub fn has_result(self) -> bool {
         use Op::*;
-        !matches!(self, Free | Exit | Unmap | CodeChange | Cold | Hot)
+        !matches!(self, Free | Exit | Unmap | CodeChange | Cold | Hot | Born)
     }
 }
 
@@ -85,6 +88,19 @@ impl Cookie {
     #[inline(always)]
     pub fn distance(self) -> u64 {
         self.0 >> 16 & 0xff
+    }
+
+    /// For [`Op::Born`]. The object lies so many `words` past where the register points or, if that
+    /// is [`Self::ABSENT`], its address lies that far up the stack. `place` is in [`crate::Target::hits`].
+    pub fn birth(register: u8, words: u8, place: u8) -> Self {
+        let rest = u64::from(register & 15) | u64::from(words) << 4 | u64::from(place) << 12;
+        Self(Op::Born as u64 | rest << 8)
+    }
+
+    /// The offset in bytes, and the place.
+    #[inline(always)]
+    pub fn birthplace(self) -> (u64, usize) {
+        (8 * (self.0 >> 12 & 0xff), usize::from((self.0 >> 20) as u8))
     }
 
     /// For [`Op::Exit`].
@@ -155,5 +171,7 @@ mod tests {
         }
         let landing = Cookie::landing(Op::Hot, 3, 0xa7, Cookie::STEPPED);
         assert_eq!((landing.register(0), landing.distance()), (3, 0xa7));
+        let birth = Cookie::birth(13, 255, 254).at(255, 0xfff);
+        assert_eq!((birth.register(0), birth.birthplace()), (13, (2040, 254)));
     }
 }

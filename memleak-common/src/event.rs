@@ -62,7 +62,8 @@ pub struct Event {
     pub size: u64,
 }
 
-/// Followed in the ring by its return addresses, innermost first.
+/// Followed in the ring by its return addresses, and then by two words for each of an interpreter's
+/// frames. Both are innermost first.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Allocation {
@@ -75,6 +76,8 @@ pub struct Allocation {
     /// The last frame's registers, from which a miss is resumed.
     pub registers: Registers,
     pub thread_name: [u8; 16],
+    /// How many [`Interpreted`](crate::Interpreted) frames there are.
+    pub interpreted: u64,
 }
 
 #[repr(C)]
@@ -90,4 +93,4 @@ pub struct Glimpse {
     pub bytes: [u8; 64],
 }
 
-const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 96);
+const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 104);

@@ -5,6 +5,7 @@
 
 mod cookie;
 mod event;
+mod interpreter;
 mod rule;
 mod sample;
 mod tables;
@@ -12,6 +13,9 @@ mod way;
 
 pub use cookie::{Cookie, Op};
 pub use event::{Allocation, Event, Glimpse, MAX_DEPTH, PAGE_SIZE, SIEVED, StackPage, Tag};
+pub use interpreter::{
+    Field, Interpreted, MAX_CLASSES, MAX_INTERPRETED, MAX_THREADS, NO_FIELD, Offspring,
+};
 pub use rule::{Registers, Rule, RuleKind, RuleSet, WalkEnd};
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{

@@ -2,7 +2,7 @@
 
 use core::cell::UnsafeCell;
 
-use crate::{mix, numbered};
+use crate::{Field, MAX_CLASSES, mix, numbered};
 
 /// The most processes that can be traced at once.
 pub const MAX_TARGETS: u32 = 256;
@@ -99,7 +99,7 @@ numbered! {
 
 numbered! {
     /// Probes go in and out by group.
-    Group { Heap, Mappings, Cold }
+    Group { Heap, Mappings, Cold, Births }
 }
 
 impl Group {
@@ -138,8 +138,13 @@ pub struct Target {
     pub sieve: [Word; 2],
     /// By [`Loss`].
     pub lost: [Word; 7],
+    /// By [`Field`].
+    pub interpreter: [Word; Field::ALL.len().next_multiple_of(8)],
+    /// The addresses of the classes whose objects' births are recorded.
+    pub classes: [Word; MAX_CLASSES],
     pub stripes: [Stripe; STRIPES],
-    /// By [`crate::Cookie::counter`]. The daemon halves them now and then.
+    /// By [`crate::Cookie::counter`]. The daemon halves them now and then. Where links need no such
+    /// counts, each is an [`Offspring`](crate::Offspring).
     pub hits: [Word; HIT_COUNTERS],
 }
 
@@ -156,10 +161,12 @@ pub struct Stripe {
     /// The last block that passed the sieve; and a hash of the thread and frame that passed a gate.
     pub sieved: Word,
     pub gate: Word,
+    /// Where the interpreter keeps the state of the last thread that had any frame.
+    pub thread_state: Word,
     /// The thread that has a call in flight here, or zero; its stack pointer; and the call.
     pub caller: Word,
     pub sp: Word,
-    pub call: [Word; 7],
+    pub call: [Word; 5],
 }
 
 const _: () = assert!(size_of::<Target>().is_multiple_of(64) && Loss::ALL.len() <= 7);

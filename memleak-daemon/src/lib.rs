@@ -32,6 +32,8 @@ pub mod probe;
 #[doc(hidden)]
 pub mod report;
 #[doc(hidden)]
+pub mod runtime;
+#[doc(hidden)]
 pub mod scan;
 #[doc(hidden)]
 pub mod serve;

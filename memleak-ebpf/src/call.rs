@@ -102,6 +102,7 @@ impl Hit {
         let word = match self.cookie.op().map(|op| op.group()) {
             Some(Group::Heap) => &stripe[Group::Heap as usize],
             Some(Group::Cold) => &stripe[Group::Cold as usize],
+            Some(Group::Births) => &stripe[Group::Births as usize],
             _ => &stripe[Group::Mappings as usize],
         };
         word.set(word.get().wrapping_add(amount));

@@ -47,6 +47,7 @@ pub fn enter(hit: &Hit) -> bool {
     match op {
         Op::Exit => result::exited(hit),
         Op::Cold | Op::Hot => result::landed(hit),
+        Op::Born => result::born(hit),
         _ => return begin(hit, op),
     }
     false
@@ -72,7 +73,7 @@ fn begin(hit: &Hit, op: Op) -> bool {
         Op::Map => (0, a, b),
         Op::Remap => (a, c, 0),
         Op::Protect => (a, b, c),
-        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange | Op::Cold | Op::Hot => {
+        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange | Op::Cold | Op::Hot | Op::Born => {
             act_at_once(hit, op, a, b);
             return false;
         }

@@ -2,7 +2,7 @@
 //!
 //! | Program | Hook | Yields |
 //! | --- | --- | --- |
-//! | `call_entry` | allocator and mapping functions; their callers | frees, unmaps, calls to finish; blocks |
+//! | `call_entry` | allocator and mapping functions; their callers; an interpreter's births | frees, unmaps, calls to finish; blocks; objects |
 //! | `call_return` | their returns | allocations and mappings, with stacks |
 //! | `call_session` | both, where the kernel has uprobe sessions | the same, for fewer traps |
 //! | `task_fork`, `task_exec`, `task_exit`, `oom_victim` | raw tracepoints | a target's life |
@@ -15,12 +15,15 @@
 #![expect(internal_features, reason = "BPF atomics are only reachable through intrinsics")]
 
 mod call;
+mod cursor;
 mod entry;
+mod interpreter;
 mod lifecycle;
 mod maps;
 mod pending;
 mod result;
 mod ring;
+mod scratch;
 mod stack_cache;
 mod walk;
 

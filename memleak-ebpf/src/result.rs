@@ -1,7 +1,7 @@
 //! The end of a probed call.
 
 use aya_ebpf::helpers::bpf_ktime_get_ns;
-use memleak_common::{Cookie, Cost, Op, Registers, SIEVED, Tag, mix};
+use memleak_common::{Cookie, Cost, Offspring, Op, Registers, SIEVED, Tag, mix};
 
 use crate::{
     call::{Hit, read_word},
@@ -12,6 +12,8 @@ use crate::{
 
 const MAP_FAILED: u64 = u64::MAX;
 const PROT_ANY: u64 = 7;
+/// Where an object has the address of its class.
+const CLASS: u64 = 8;
 
 /// At a return probe, where the return address has been popped.
 #[inline(always)]
@@ -67,7 +69,30 @@ pub fn landed(hit: &Hit) {
         return;
     }
     let pc = regs.rip.wrapping_sub(hit.cookie.distance());
-    let caller = Registers { pc, sp: regs.rsp, bp: regs.rbp, bp_saved_at: 0 };
+    mark(hit, block, pc);
+}
+
+/// In an interpreter, whose new object already has its class.
+#[inline(never)]
+pub fn born(hit: &Hit) {
+    let ((offset, place), regs) = (hit.cookie.birthplace(), hit.regs());
+    let object = match hit.cookie.register(0) {
+        Cookie::ABSENT => read_word(regs.rsp.wrapping_add(offset)).unwrap_or(0),
+        _ => hit.arguments(&mut [0; 3]).wrapping_add(offset),
+    };
+    hit.charge(Cost::Frame, 2);
+    let Some(class @ 1..) = read_word(object.wrapping_add(CLASS)) else { return };
+    let seen = &hit.target.hits[place];
+    if hit.target.classes.iter().all(|wanted| wanted.get() != class) {
+        return seen.set(Offspring(seen.get()).with(class).0);
+    }
+    seen.set(Offspring::WANTED.0);
+    mark(hit, object, regs.rip.wrapping_add(1));
+}
+
+#[inline(always)]
+fn mark(hit: &Hit, block: u64, pc: u64) {
+    let caller = Registers { pc, sp: hit.regs().rsp, bp: hit.regs().rbp, bp_saved_at: 0 };
     // SAFETY: the helper has no preconditions.
     let time = unsafe { bpf_ktime_get_ns() };
     let event = hit.event(Tag::Landed, block, 0);

@@ -4,22 +4,18 @@
 
 use core::ffi::c_void;
 
-use aya_ebpf::{
-    bindings::BPF_RB_NO_WAKEUP,
-    helpers::{bpf_find_vma, bpf_get_current_task_btf, bpf_loop, generated},
-    macros::map,
-    maps::PerCpuArray,
-};
+use aya_ebpf::{bindings::BPF_RB_NO_WAKEUP, helpers::generated, macros::map, maps::PerCpuArray};
 use memleak_common::{
     Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, RuleKind, RuleSet,
-    StackPage, Tag, WalkEnd, Word,
+    StackPage, Tag, WalkEnd,
 };
 
 use crate::{
     call::{Hit, read_word},
+    interpreter,
     maps::{self, EVENTS, RULES},
     ring,
-    stack_cache::StackCache,
+    scratch::{CONTINUE, MOST_WORDS, STOP, Scratch, find_stack_top, repeat},
 };
 
 /// A program can be preempted, so each CPU has room for a few events at once.
@@ -27,21 +23,6 @@ const SCRATCH_SLOTS: u32 = 4;
 const PAGE: u64 = PAGE_SIZE as u64;
 /// Where the kernel guards against speculation, a call costs more than a frame does.
 const FRAMES_A_ROUND: usize = 4;
-const CONTINUE: i64 = 0;
-const STOP: i64 = 1;
-
-/// The loops' state lives here, where the verifier doesn't follow values, so it checks them fast.
-#[repr(C)]
-struct Scratch {
-    busy: Word,
-    count: u64,
-    depth: u64,
-    next_page: u64,
-    stack_top: u64,
-    stack: StackCache,
-    head: Allocation,
-    frames: [u64; MAX_DEPTH],
-}
 
 #[map]
 static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(SCRATCH_SLOTS, 0);
@@ -73,7 +54,8 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
     scratch.depth = hit.target.depth.get();
     repeat((MAX_DEPTH / FRAMES_A_ROUND) as u32, unwind_frames, &mut scratch);
     hit.charge(Cost::Record, 1);
-    hit.charge(Cost::Frame, scratch.count);
+    let reads = interpreter::walk(hit, &mut scratch);
+    hit.charge(Cost::Frame, scratch.count + reads);
 
     let missed = scratch.head.event.walk_end == WalkEnd::Miss as u8;
     if missed && fullness < 8 {
@@ -104,7 +86,8 @@ fn send(hit: &Hit, scratch: &mut Scratch, urgent: bool) {
     let name = &raw mut scratch.head.thread_name;
     // SAFETY: the buffer has that length.
     unsafe { generated::bpf_get_current_comm(name.cast(), 16) };
-    let length = size_of::<Allocation>() as u64 + 8 * scratch.count.min(MAX_DEPTH as u64);
+    let words = (scratch.count + 2 * scratch.head.interpreted).min(MOST_WORDS as u64);
+    let length = size_of::<Allocation>() as u64 + 8 * words;
     if is_block {
         hit.count_in_filter(event.address, FILTER_STEP);
     }
@@ -119,16 +102,6 @@ fn send(hit: &Hit, scratch: &mut Scratch, urgent: bool) {
             hit.count_in_filter(event.address, u64::MAX);
         }
     }
-}
-
-#[inline(always)]
-fn repeat(
-    times: u32,
-    body: extern "C" fn(u64, &mut &mut Scratch) -> i64,
-    state: &mut &mut Scratch,
-) {
-    // SAFETY: `body` takes a pointer to what `state` points to, which is on the stack.
-    unsafe { bpf_loop(times, body as *mut c_void, (&raw mut *state).cast(), 0) };
 }
 
 extern "C" fn unwind_frames(_: u64, scratch: &mut &mut Scratch) -> i64 {
@@ -172,17 +145,8 @@ fn copy_stack(scratch: &mut &mut Scratch, most_pages: u32) {
         scratch.head.registers.bp_saved_at = 0;
     }
     scratch.next_page = sp & !(PAGE - 1);
-    scratch.stack_top = 0;
-    let (found, state) = (note_stack_top as *mut c_void, (&raw mut *scratch).cast());
-    // SAFETY: the callback has the signature that the helper calls it with.
-    unsafe { bpf_find_vma(bpf_get_current_task_btf(), sp, found, state, 0) };
+    find_stack_top(scratch);
     repeat(most_pages, copy_page, scratch);
-}
-
-/// `vm_start` and `vm_end` lead `struct vm_area_struct`.
-extern "C" fn note_stack_top(_: u64, area: &[u64; 2], scratch: &mut &mut Scratch) -> i64 {
-    scratch.stack_top = area[1];
-    0
 }
 
 extern "C" fn copy_page(_: u64, scratch: &mut &mut Scratch) -> i64 {

@@ -19,6 +19,7 @@ mod code;
 mod daemon;
 mod namespace;
 mod program;
+pub mod python;
 pub mod release;
 mod report;
 mod service;

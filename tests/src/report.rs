@@ -64,6 +64,7 @@ pub struct Frame {
     pub module: Option<String>,
     pub inlined: bool,
     pub offset: Option<u64>,
+    pub language: Option<String>,
 }
 
 impl Report {

@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod ebpf;
 mod k8s;
+mod pythons;
 mod setup;
 mod shell;
 mod test;
@@ -31,6 +32,8 @@ enum Task {
     Vm(vm::Args),
     /// Test the census against the allocators of Debian 11, 12, 13 and sid.
     Allocators(allocators::Args),
+    /// Run the tests of Python against each version, from conda-forge and pyenv.
+    Pythons(pythons::Args),
     /// Build in release mode, and run the benchmarks.
     Bench {
         /// Run only these.
@@ -64,6 +67,7 @@ fn main() -> Result<()> {
         Task::Test { filters } => test::run(&filters),
         Task::Vm(args) => vm::run(&args),
         Task::Allocators(args) => allocators::run(&args),
+        Task::Pythons(args) => pythons::run(&args),
         Task::Bench { names, args } => bench::run(&names, &args),
         Task::BuildEbpf { check } => {
             setup::install(&[Purpose::BuildEbpf]).and_then(|()| ebpf::build(check))

@@ -43,6 +43,7 @@ const ODDITIES: &[Need] = &[
 /// Real programs to trace.
 const TARGETS: &[Need] = &[
     ("python3", "/usr/bin/python3"),
+    ("python3-numpy", "/usr/lib/python3/dist-packages/numpy"),
     ("sqlite3", "/usr/bin/sqlite3"),
     ("redis-server", "redis-server"),
     ("redis-tools", "redis-benchmark"),
@@ -67,9 +68,11 @@ const PEERS: &[Need] = &[
     ("bpfcc-tools", "/usr/sbin/memleak-bpfcc"),
     ("linux-headers-cloud-amd64", "/usr/share/doc/linux-headers-cloud-amd64"),
     ("heaptrack", "heaptrack"),
+    ("python3-pip", "/usr/lib/python3/dist-packages/pip"),
     ("libsqlite3-dev", "/usr/include/sqlite3ext.h"),
 ];
-const VM: &[Need] = &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio")];
+const VM: &[Need] =
+    &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio"), ("python3", "/usr/bin/python3")];
 const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
 const PACKAGING: &[Need] = &[("dpkg-dev", "dpkg-shlibdeps"), ("binutils", "strip")];
 const LINTERS: &[Need] =

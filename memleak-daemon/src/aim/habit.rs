@@ -28,6 +28,8 @@ pub enum Source {
     Sieve,
     Hot,
     Cold,
+    /// One at which an interpreter gives an object its first reference.
+    Born,
 }
 
 #[derive(Clone, Default)]

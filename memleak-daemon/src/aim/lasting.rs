@@ -29,6 +29,14 @@ pub struct Hunt {
     pub lasting: Vec<Lasting>,
 }
 
+impl Hunt {
+    /// Unless it is `in_windows`, the ledger knows all that its own probes could show.
+    pub fn of(mut self, in_windows: bool) -> Self {
+        self.lasting.retain(|row| in_windows || row.is_of_births || row.is_cold);
+        self
+    }
+}
+
 impl Marks {
     pub fn evidence(&self, now: Nanos) -> Option<Hunt> {
         let (since, time) = (self.since?, now.saturating_sub(self.since?));
@@ -84,8 +92,8 @@ impl Marks {
             };
             // While the cold probes are out, their calls' blocks pass for other sites'.
             let birth = mark.born..mark.still.max(mark.born + SOON);
-            let is_alike =
-                mark.resembles(habit) && (tally.keeps || self.gaps.coverage(birth) == 1.0);
+            let is_alike = mark.resembles(habit)
+                && (tally.row.keeps || tally.row.is_of_births || self.gaps.coverage(birth) == 1.0);
             pile(mark.born).inspect(|&one| tally.add(mark, one, is_alike));
             pile(mark.still).filter(|_| is_alike).inspect(|&one| tally.add_alike(found, one));
         }
@@ -104,10 +112,12 @@ impl Marks {
         known
     }
 
-    /// The address, usable size, birth and site of each marked block that a census has found.
+    /// The address, usable size, birth and site of each marked block that a census has found. An
+    /// object is not where its block begins, and is left out.
     pub fn sighted(&self) -> impl Iterator<Item = (u64, u64, Nanos, SiteIndex)> {
         self.marks
             .iter()
+            .filter(|(_, mark)| mark.source != Source::Born)
             .filter_map(|(&at, mark)| Some((at, mark.last?.size, mark.born, mark.site)))
     }
 

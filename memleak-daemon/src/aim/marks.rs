@@ -39,6 +39,9 @@ pub struct Covered {
     pub span: Nanos,
     /// Whether the busiest calls were probed.
     pub guards: bool,
+    /// Whether it was on an interpreter's births, which have windows of their own.
+    #[serde(default)]
+    pub of_births: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +63,15 @@ pub(super) struct Mark {
 }
 
 impl Mark {
+    /// What counts of a look at its address. `None` if that shows its object to be dead.
+    fn read(&self, look: Look) -> Option<Look> {
+        if self.source == Source::Born { look.of_counted() } else { Some(look) }
+    }
+
     pub fn resembles(&self, habit: &Habit) -> bool {
         let verdict = self.last.and_then(|last| habit.resembles(&last));
         // The sieve seldom meets a cold call.
-        self.alone || verdict.unwrap_or(self.source == Source::Cold)
+        self.alone || self.source == Source::Born || verdict.unwrap_or(self.source == Source::Cold)
     }
 }
 
@@ -91,7 +99,7 @@ pub struct Marks {
     /// All the time that has passed between the ends of windows and the looks at their blocks.
     pub(super) lag: Nanos,
     /// By `SiteIndex` and then by `Source`, of all hunts.
-    hits: Vec<[u64; 4]>,
+    hits: Vec<[u64; 5]>,
 }
 
 impl Marks {
@@ -128,7 +136,7 @@ impl Marks {
             return;
         }
         let index = site as usize;
-        self.hits.resize(self.hits.len().max(index + 1), [0; 4]);
+        self.hits.resize(self.hits.len().max(index + 1), [0; 5]);
         self.habits.resize_with(self.habits.len().max(index + 1), Habit::default);
         self.hits[index][source as usize] += 1;
         if matches!(source, Source::Cold | Source::Hot) {
@@ -178,7 +186,11 @@ impl Marks {
         let Some(mark) = self.marks.remove(&address) else { return };
         self.habits[mark.site as usize].marks -= 1;
         // A block that is replaced by its like, between two windows, seems to live on.
-        let unseen = if by_window { mark.weight.max(self.weight) } else { 1.0 };
+        let unseen = match mark.source {
+            _ if !by_window => 1.0,
+            Source::Born => mark.weight,
+            _ => mark.weight.max(self.weight),
+        };
         self.count_death(&mark, at, Some(unseen));
     }
 
@@ -204,13 +216,15 @@ impl Marks {
         }
     }
 
-    pub fn cover(&mut self, Covered { from, until, read, span, guards }: Covered) {
-        self.lag += read.saturating_sub(until);
+    pub fn cover(&mut self, Covered { from, until, read, span, guards, of_births }: Covered) {
+        self.lag += if of_births { 0 } else { read.saturating_sub(until) };
         let length = until.saturating_sub(from).max(1) as f64;
         let guarded = from + ((1.0 - TAIL) * length) as Nanos;
         let weight = (span as f64 / length).max(1.0) as f32;
-        self.weight = if guards { weight } else { self.weight };
-        for mark in self.marks.values_mut().filter(|it| it.born >= from) {
+        self.weight = if guards && !of_births { weight } else { self.weight };
+        let is_within =
+            |it: &&mut Mark| it.born >= from && (it.source == Source::Born) == of_births;
+        for mark in self.marks.values_mut().filter(is_within) {
             mark.weight = weight;
             if guards && mark.born <= guarded && !std::mem::replace(&mut mark.guarded, true) {
                 self.habits[mark.site as usize].guarded += 1.0;
@@ -226,7 +240,10 @@ impl Marks {
 
     pub fn look(&mut self, address: u64, born: Nanos, look: Look) {
         if let Some(mark) = self.marks.get_mut(&address).filter(|mark| mark.born == born) {
-            mark.first.get_or_insert(look);
+            match mark.read(look) {
+                Some(look) => _ = mark.first.get_or_insert(look),
+                None => self.bury(address, born, false),
+            }
         }
     }
 
@@ -235,6 +252,7 @@ impl Marks {
         let Some(mark) = self.marks.get_mut(&address).filter(|mark| mark.born == born) else {
             return;
         };
+        let found = found.and_then(|now| Some(Sighting { look: mark.read(now.look)?, ..now }));
         match found.filter(|now| mark.last.is_none_or(|last| last.kind == now.kind)) {
             Some(now) => {
                 let (before, first) = (*mark, *mark.first.get_or_insert(now.look));

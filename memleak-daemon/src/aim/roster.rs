@@ -8,7 +8,7 @@ use crate::arch::PAGE;
 /// Each page of code that has a probe is a private copy for as long as it does.
 const MOST_PAGES: u64 = 1024;
 /// They count toward the process's memory limit, so they take at most this share of what is left.
-const OF_ROOM: u64 = 16;
+pub const OF_ROOM: u64 = 16;
 const MOST_COLD: usize = 4096;
 const MOST_HOT: usize = 64;
 /// The warm calls together take at most this share of the time, while their probes are in.

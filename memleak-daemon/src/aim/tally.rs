@@ -44,6 +44,12 @@ impl AddAssign for Pile {
 pub struct Lasting {
     pub site: SiteIndex,
     pub kind: u64,
+    /// Whether its marks are on an interpreter's objects.
+    pub is_of_births: bool,
+    /// Whether its call has a cold probe.
+    pub is_cold: bool,
+    /// Whether most of the site's marks are still there.
+    pub keeps: bool,
     /// The bytes asked for, and those taken, by the marked blocks of any age; and the largest one.
     pub requested: f64,
     pub footprint: f64,
@@ -72,8 +78,6 @@ pub(super) struct Known<'a> {
 pub(super) struct Tally<'a> {
     pub row: Lasting,
     pub habit: &'a Habit,
-    /// Whether most of the site's marks are still there.
-    pub keeps: bool,
     /// The bytes of its own that only windows saw, and how many such blocks a window was open on, on
     /// average; the look of one, and whether any differs.
     guessed: f64,
@@ -89,28 +93,19 @@ pub(super) struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(site: SiteIndex, kind: u64, habit: &'a Habit, keeps: bool) -> Self {
-        let row = Lasting { site, kind, ..Lasting::default() };
+        let row = Lasting { site, kind, keeps, is_cold: habit.is_cold(), ..Lasting::default() };
         let (guessed, watched, look, looks_differ, example, heads_differ, sample) =
             Default::default();
-        Self {
-            row,
-            habit,
-            keeps,
-            guessed,
-            watched,
-            look,
-            looks_differ,
-            example,
-            heads_differ,
-            sample,
-        }
+        Self { row, habit, guessed, watched, look, looks_differ, example, heads_differ, sample }
     }
 
     /// Takes a mark of any age.
     pub fn describe(&mut self, mark: &Mark, found: Sighting) {
         // A constant that was passed to a wrapper may be no size at all.
         let is_size = mark.size > 0 && found.requests().contains(&mark.size);
-        self.row.requested += if is_size { mark.size } else { found.size } as f64;
+        self.row.is_of_births = mark.source == Source::Born;
+        let usable = if self.row.is_of_births { found.footprint } else { found.size };
+        self.row.requested += if is_size { mark.size } else { usable } as f64;
         self.row.footprint += found.footprint as f64;
         self.row.blocks += 1.0;
         self.row.largest = self.row.largest.max(found.footprint);
@@ -122,7 +117,7 @@ impl<'a> Tally<'a> {
         self.sample = mark.last;
         let is_still = mark.still == mark.born;
         let sees_frees = mark.source == Source::Entry && mark.weight < UNBROKEN;
-        let (is_seen, is_guessed) = match self.keeps {
+        let (is_seen, is_guessed) = match self.row.keeps {
             true => (mark.source == Source::Cold || sees_frees, is_still && !self.habit.is_cold()),
             false => (mark.alone && is_still && is_alike, mark.guarded && is_still && is_alike),
         };
@@ -150,7 +145,7 @@ impl<'a> Tally<'a> {
         let each = f64::from(self.habit.level).exp2();
         let share = |gone: f64, alive: Pile| gone / each / f64::from(alive.marks.max(1));
         let (marks, alike) = (share(marks, row.all), share(alike, row.alike));
-        row.mortality = match self.keeps {
+        row.mortality = match row.keeps {
             // Blocks that are kept may be written to.
             true if row.is_complete => marks,
             true => marks.max(alike),
@@ -163,6 +158,11 @@ impl<'a> Tally<'a> {
     /// their ends and the looks at their blocks, and `known` are the sites whose looks are.
     pub fn doubt(&mut self, lag: f64, known: &[Known]) {
         let row = &mut self.row;
+        // An object is known to have outlived its window, and nothing less may name its line.
+        if row.is_of_births {
+            row.alike = Pile::default();
+            return;
+        }
         // A leak that has no cold probe may take, unseen, each address that this site frees.
         let takes = |other: &Known| {
             let resembles = self.sample.and_then(|block| other.habit.resembles(&block));
@@ -174,14 +174,14 @@ impl<'a> Tally<'a> {
         if self.habit.frees() && known.iter().any(takes) {
             (row.own, row.alike) = Default::default();
         }
-        let is_doubtful = match self.keeps {
+        let is_doubtful = match row.keeps {
             true => !self.looks_differ && self.watched < WATCHED,
             false => f64::from(row.own.marks) < OVER_LAG * lag * f64::from(row.alike.marks),
         };
         if is_doubtful && !row.is_complete {
             row.own = Pile::default();
         }
-        if let Some(example) = self.example.filter(|_| !self.keeps || self.row.own.marks == 0) {
+        if let Some(example) = self.example.filter(|_| !self.row.keeps || self.row.own.marks == 0) {
             self.compare(example, known);
         }
     }

@@ -96,6 +96,21 @@ pub struct Exit {
     pub way: Way,
 }
 
+/// An instruction that runs once for each new object of an interpreter's.
+pub struct Birth {
+    pub address: u64,
+    pub object: Referent,
+}
+
+/// Where an address is, at some instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Referent {
+    /// It is so many bytes more than a register.
+    Register(u8, u64),
+    /// It lies so many bytes up the stack.
+    Stacked(u64),
+}
+
 /// What a probe needs at its instruction.
 pub struct Needs<'a> {
     /// Positions in the call's argument list.

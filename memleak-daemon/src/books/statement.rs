@@ -59,7 +59,7 @@ impl Books {
         let latest = now.saturating_sub(min_age.as_nanos() as u64);
         Statement {
             windows: windows.then(|| self.survivors.evidence(&self.blocks, accounts.family, time)),
-            hunt: self.marks.evidence(now).filter(|_| windows),
+            hunt: self.marks.evidence(now).map(|hunt| hunt.of(windows)),
             kin: self.kin.clone(),
             aged: (!min_age.is_zero()).then(|| (min_age, self.born_by(latest))),
             resident: self.resident.clone(),
@@ -110,6 +110,7 @@ impl Statement {
         verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));
+        verdict::gather(&mut process);
         beside.memory.inspect(|memory| memory.annotate(&mut process));
         if let Some((min_age, aged)) = self.aged {
             process.heap.iter_mut().for_each(|heap| heap.drop_younger(min_age.as_secs_f64()));
@@ -154,6 +155,8 @@ impl Statement {
                 recorded: totals.allocated.samples,
                 footprint: site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64,
                 loss: Loss { bytes, proven },
+                largest: site.sizes.last().map_or(0, |it| it.up_to_bytes).min(site.live_bytes),
+                types: self.kin.types.get(&(index as u32)).cloned().unwrap_or_default(),
             }
         };
         Evidence {

@@ -7,12 +7,14 @@ use std::{
 
 use anyhow::Result;
 
+use super::observer::for_report;
 use crate::{
     heap::{
-        Counter, FINDERS, Wanted,
+        Counter, FINDERS,
         series::{Ages, Series},
     },
     model::Process,
+    runtime,
     target::{Dump, Image},
     trend::History,
     verdict::{self, Censuses, Coverage, Evidence, Losses},
@@ -22,7 +24,7 @@ use crate::{
 pub fn of_dump(dump: &Dump, images: Arc<[Image]>, losses: Losses) -> Result<Process> {
     let (began, mut series) = (Instant::now(), Series::default());
     let census =
-        Counter::new(FINDERS, images).take(dump, Wanted { referrers: true, blocks: false })?;
+        Counter::new(FINDERS, images).knowing(runtime::FINDERS, true).take(dump, for_report())?;
     series.record(&census, 0, began.elapsed().as_secs_f64(), &mut Ages::default());
     let mut process = Process {
         pid: dump.pid(),

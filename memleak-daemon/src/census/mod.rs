@@ -8,6 +8,6 @@ mod watcher;
 
 pub use allowance::Allowance;
 pub use dumped::of_dump;
-pub use observer::{Latest, Observer, SharedObserver};
+pub use observer::{Latest, Observer, SharedObserver, for_report};
 pub use taker::Taker;
 pub use watcher::Watcher;

@@ -17,6 +17,7 @@ use crate::{
         series::{Ages, Series},
     },
     locks::lock,
+    memory::spare_bytes,
     model::Nanos,
     pace::thread_time,
     patience::{Stuck, errand},
@@ -30,6 +31,24 @@ use crate::{
 const REFERRERS_EVERY: u64 = 16;
 /// A cost above the usual is paid off over about this many censuses, which keeps them evenly spaced.
 const INSTALMENTS: u32 = 16;
+
+/// Holders are looked for again once the heap has grown by this many bytes, and so many censuses
+/// have passed: at first, which is in time for the first verdict, and later.
+const HOLDERS_AFTER: u64 = 16 << 10;
+const HOLDERS_EVERY: (u64, u64) = (6, 64);
+/// With more blocks than this, a look before the first verdict would only put that off.
+const FEW_BLOCKS: u64 = 1 << 20;
+/// They may take this many bytes, and that part of what is spare, since no one has asked for them.
+const MOST_TO_HOLD: (u64, u64) = (4 << 30, 3);
+
+/// All that a report shows.
+pub fn for_report() -> Wanted {
+    Wanted { referrers: true, blocks: false, holders: Some(room_for_holders()) }
+}
+
+fn room_for_holders() -> u64 {
+    MOST_TO_HOLD.0.min(spare_bytes() / MOST_TO_HOLD.1)
+}
 
 /// The series so far, for any thread. Asking never waits for a census.
 #[derive(Clone, Default)]
@@ -69,6 +88,8 @@ pub struct Observer {
     claim: Claim,
     interval: Duration,
     taken: u64,
+    /// At which census holders were last looked for, and how many bytes were in use.
+    held: Option<(u64, u64)>,
     /// When the last census began, and the processor time to be earned before the next.
     last: Option<(Instant, Duration)>,
     /// What a census without extras costs, and the extras that are not yet paid for.
@@ -91,6 +112,7 @@ impl Observer {
             claim: allowance.claim(),
             interval,
             taken: 0,
+            held: None,
             last: None,
             usual: None,
             debt: Duration::ZERO,
@@ -125,12 +147,25 @@ impl Observer {
         if !self.wait().is_zero() {
             return self.memory.check().map(|()| None);
         }
-        let wanted =
-            Wanted { referrers: self.taken.is_multiple_of(REFERRERS_EVERY), blocks: false };
+        let (referrers, holders) = (
+            self.taken.is_multiple_of(REFERRERS_EVERY),
+            self.wants_holders().then(room_for_holders),
+        );
+        let wanted = Wanted { referrers, holders, blocks: false };
         match self.take_watching(wanted, watched()) {
             Err(error) if error.is::<Gone>() => Err(error),
             taken => Ok(taken.ok()),
         }
+    }
+
+    fn wants_holders(&self) -> bool {
+        self.latest.get().latest().is_some_and(|heap| match self.held {
+            None => heap.used_objects <= FEW_BLOCKS || self.taken > HOLDERS_EVERY.0,
+            Some((at, used)) => {
+                self.taken >= at + at.clamp(HOLDERS_EVERY.0, HOLDERS_EVERY.1)
+                    && heap.used_bytes >= used.saturating_add(HOLDERS_AFTER)
+            }
+        })
     }
 
     /// Takes a census, due or not, and enters it in the series.
@@ -143,11 +178,17 @@ impl Observer {
         let (census, cost) =
             self.read(wanted, watched).unwrap_or_else(|error| (Err(error), Duration::ZERO));
         let took = began.elapsed();
+        if let Some(census) = census.as_ref().ok().filter(|_| wanted.holders.is_some()) {
+            self.held = Some((self.taken, census.sum(|allocator| allocator.used_bytes)));
+        }
+        let plain = !wanted.referrers
+            && !wanted.blocks
+            && !census.as_ref().is_ok_and(|it| it.holders_sought);
         let old = self.latest.get();
         let mut series = Series::clone(&old);
         match &census {
             Ok(census) => {
-                let at = began - self.start + census_moment(took, wanted, self.usual);
+                let at = began - self.start + census_moment(took, self.usual.filter(|_| !plain));
                 series.record(census, at.as_nanos() as Nanos, took.as_secs_f64(), &mut self.ages);
             }
             Err(error) if error.is::<Gone>() => {}
@@ -155,7 +196,7 @@ impl Observer {
         }
         self.latest.follow(&old, series);
         self.taken += 1;
-        self.charge(began, cost + thread_time().saturating_sub(before), wanted);
+        self.charge(began, cost + thread_time().saturating_sub(before), plain);
         census
     }
 
@@ -177,8 +218,7 @@ impl Observer {
         })
     }
 
-    fn charge(&mut self, began: Instant, cost: Duration, wanted: Wanted) {
-        let plain = !wanted.referrers && !wanted.blocks;
+    fn charge(&mut self, began: Instant, cost: Duration, plain: bool) {
         self.usual = if plain { Some(cost) } else { self.usual };
         let usual = self.usual.unwrap_or(cost / INSTALMENTS).min(cost);
         // A census that came early leaves the rest of its wait unpaid.
@@ -196,6 +236,6 @@ impl Observer {
 }
 
 /// How far into a census its walk was half done. The extras come after the walk.
-fn census_moment(took: Duration, wanted: Wanted, usual: Option<Duration>) -> Duration {
-    usual.filter(|_| wanted.referrers).map_or(took, |usual| usual.min(took)) / 2
+fn census_moment(took: Duration, usual: Option<Duration>) -> Duration {
+    usual.map_or(took, |usual| usual.min(took)) / 2
 }

@@ -13,6 +13,7 @@ use crate::{
     heap::{Census, Counter, FINDERS, Wanted},
     pace::thread_time,
     patience::errand,
+    runtime,
     target::{
         Image,
         space::{AddressSpace, Live},
@@ -30,7 +31,7 @@ pub struct Taker {
 
 impl Default for Taker {
     fn default() -> Self {
-        let counter = Counter::new(FINDERS, Vec::new());
+        let counter = Counter::new(FINDERS, Vec::new()).knowing(runtime::FINDERS, true);
         Self { counter, code: None, unnamed: None, spent_elsewhere: Duration::ZERO }
     }
 }

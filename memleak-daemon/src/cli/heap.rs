@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     census::{self, Allowance, Watcher},
-    heap::{Wanted, show_contents},
+    heap::show_contents,
     model::{self, Ended, Report},
     scan::{self, Scan, Untraced},
     target::{
@@ -132,7 +132,7 @@ impl Args {
         let mut watcher =
             Watcher::new(target, &Allowance::foreground(), self.interval.unwrap_or(usual))?;
         let mut ended = self.duration.map(|duration| watch(&mut watcher, duration)).transpose()?;
-        if let Err(error) = watcher.take(Wanted { referrers: true, blocks: false }) {
+        if let Err(error) = watcher.take(census::for_report()) {
             // The earlier censuses still make a report.
             ended = watcher.ended().or(ended);
             if watcher.latest().get().latest().is_none() {

@@ -4,7 +4,11 @@ use std::cmp::Reverse;
 
 use super::{reader::State, sample::Sample, shape::Shape, watch::Sighting};
 use crate::{
-    model::heap::{Allocator, Example, Heap, Pin, Referrer, Type},
+    model::{
+        Language,
+        heap::{Allocator, Example, Heap, Pin, Referrer, Type},
+        scan::{Holder, SiteScan},
+    },
     spans::Span,
     target::Family,
 };
@@ -27,6 +31,10 @@ pub struct Census {
     pub unnamed: Option<String>,
     /// Whether the types' `pointed_from` was looked for.
     pub referrers_sought: bool,
+    /// The same for their `held_by`.
+    pub holders_sought: bool,
+    /// Why its runtime's objects have no classes, or no holders, as a sentence.
+    pub runtime_unread: Option<String>,
     /// Every extent, in no order, if they were wanted.
     pub blocks: Vec<Block>,
     /// The memory that the allocators hand out, sorted and disjoint, if blocks were wanted.
@@ -65,6 +73,9 @@ pub struct Count {
     pub(super) pinned: (u64, u64),
     pub(super) sample: Sample,
     pub pointed_from: Vec<Referrer>,
+    /// For a runtime's objects: the address of their class, or of one such class.
+    pub class: Option<u64>,
+    pub held_by: Vec<Holder>,
 }
 
 impl Count {
@@ -81,6 +92,8 @@ impl Count {
             pinned: (0, 0),
             sample: Sample::default(),
             pointed_from: Vec::new(),
+            class: None,
+            held_by: Vec::new(),
         }
     }
 
@@ -96,6 +109,20 @@ impl Count {
         };
     }
 
+    /// Adds the same type's blocks from another allocator.
+    pub(super) fn absorb(&mut self, other: Self) {
+        if other.objects > self.objects {
+            (self.family, self.usual) = (other.family, other.usual);
+        }
+        (self.bytes, self.objects) =
+            (self.bytes.saturating_add(other.bytes), self.objects + other.objects);
+        (self.smallest, self.largest) =
+            (self.smallest.min(other.smallest), self.largest.max(other.largest));
+        self.pinned =
+            (self.pinned.0.saturating_add(other.pinned.0), self.pinned.1 + other.pinned.1);
+        self.sample.absorb(other.sample);
+    }
+
     /// Its id as reports give it.
     pub fn key(&self) -> String {
         format!("{:016x}", self.id)
@@ -104,12 +131,17 @@ impl Count {
     pub fn describe(&self) -> Type {
         let blocks = &self.sample.blocks;
         let spread = blocks.iter().step_by(blocks.len().div_ceil(EXAMPLES).max(1));
+        let (name, language) = match &self.shape {
+            Shape::Class(name) => (Some(name.to_string()), Language::Native),
+            Shape::Object(language, name) => (Some(name.to_string()), *language),
+            Shape::Size(_) => (None, Language::Native),
+        };
+        let held_by = Some(self.held_by.clone()).filter(|holders| !holders.is_empty());
         Type {
             id: self.key(),
-            name: match &self.shape {
-                Shape::Class(name) => Some(name.to_string()),
-                Shape::Size(_) => None,
-            },
+            name,
+            language,
+            scan: SiteScan { held_by, ..SiteScan::default() },
             allocator: self.family.name().to_owned(),
             block_bytes: self.usual.0,
             smallest_block_bytes: self.smallest,
@@ -185,6 +217,7 @@ impl Census {
         }
         let unnamed = |why| format!("classes may go by their sizes, as no file was read: {why}");
         warnings.extend(self.unnamed.iter().map(unnamed));
+        warnings.extend(self.runtime_unread.clone());
         if self.caches_unread {
             warnings.push("freed blocks that wait in threads' caches may count as used".to_owned());
         }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 pub const WORDS: usize = 8;
 /// The kinds of word: zero, a small number, an address, text, and any other.
 pub const KINDS: usize = 5;
+const SMALL: u16 = 1;
 const ADDRESS: u16 = 2;
 const HASH_BITS: u32 = 13;
 
@@ -25,7 +26,7 @@ impl Look {
         for (digest, word) in look.0.iter_mut().zip(words) {
             let kind = match word {
                 0 => 0,
-                1..0x1_0000_0000 => 1,
+                1..0x1_0000_0000 => SMALL,
                 0x1_0000_0000..0x1_0000_0000_0000 => ADDRESS,
                 _ if word.to_le_bytes().iter().all(|byte| (b' '..=b'~').contains(byte)) => 3,
                 _ => 4,
@@ -39,6 +40,14 @@ impl Look {
     /// Whether the two agree in as much as a block of this size holds.
     pub fn matches(&self, other: &Self, size: u64) -> bool {
         self.0.iter().zip(other.0).take(words(size)).all(|(a, b)| *a == b)
+    }
+
+    /// For an object that begins with a count of references, which is then left out. `None` if that
+    /// is zero, or a free block's link.
+    pub fn of_counted(mut self) -> Option<Self> {
+        let is_alive = self.0[0] >> HASH_BITS == SMALL;
+        self.0[0] = SMALL << HASH_BITS;
+        is_alive.then_some(self)
     }
 
     /// The hash of the first word, if that is an address.

@@ -16,6 +16,7 @@ pub mod pages;
 pub mod reader;
 mod referrers;
 pub mod remedy;
+pub mod runtime;
 mod sample;
 pub mod series;
 mod shape;
@@ -23,7 +24,7 @@ mod tally;
 mod tcmalloc;
 mod vtables;
 mod watch;
-mod words;
+pub mod words;
 
 pub use census::{Block, Census, Count};
 pub use contents::show_contents;

@@ -45,8 +45,8 @@ pub fn remedy(family: Family, releasable: bool) -> Option<&'static str> {
         Family::Jemalloc => JEMALLOC,
         Family::Mimalloc => MIMALLOC,
         Family::Tcmalloc => TCMALLOC,
-        // It returns a group as soon as all of it is free.
-        Family::Musl => PINNED,
+        // They return a group, or an arena, as soon as all of it is free.
+        Family::Musl | Family::Pymalloc => PINNED,
         Family::Custom => return None,
     };
     Some(if releasable { release } else { PINNED })

@@ -50,6 +50,12 @@ impl Sample {
         self.blocks.push(Sampled { address, size, footprint, fingerprint });
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        self.level = self.level.max(other.level);
+        self.blocks.extend(other.blocks);
+        self.blocks.retain(|block| rank(block.address) >= self.level);
+    }
+
     /// Halves it until it has at most `most` blocks.
     pub fn thin(&mut self, most: usize) {
         while self.blocks.len() > most {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::target::Family;
+use crate::{model::Language, target::Family};
 
 /// Up to here each size is a type. Beyond it, so is each eighth of a doubling.
 const EXACT: u64 = 1 << 10;
@@ -17,6 +17,8 @@ pub const SIZES: usize = size_class(u64::MAX) + 1;
 pub enum Shape {
     /// Of any size: glibc, for one, sometimes hands out a larger chunk than was asked for.
     Class(Arc<str>),
+    /// A runtime's class, whichever allocators its objects are from.
+    Object(Language, Arc<str>),
     /// A result of `size_class`.
     Size(usize),
 }
@@ -26,6 +28,7 @@ impl Shape {
     pub fn id(&self, family: Family) -> u64 {
         let text = match self {
             Self::Class(name) => format!("{} class {name}", family.name()),
+            Self::Object(language, name) => format!("{language} object {name}"),
             Self::Size(class) => format!("{} size {class}", family.name()),
         };
         xxh3_64(text.as_bytes())

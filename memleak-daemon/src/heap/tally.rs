@@ -6,6 +6,7 @@ use super::{
     census::{Block, Census, Count},
     pages::Pages,
     reader::{Extent, State, Walked},
+    runtime::Runtime,
     shape::{SIZES, Shape, size_class},
     vtables::Vtables,
     watch::Watch,
@@ -17,6 +18,8 @@ const MOST_CLASSES: usize = 4096;
 /// The sampled blocks of all types together, and of one.
 const MOST_SAMPLED: usize = 1 << 16;
 const MOST_SAMPLED_OF_A_TYPE: usize = 1 << 14;
+/// A runtime has hundreds of types, and its holders tell more than ages do.
+const MOST_SAMPLED_OBJECTS: usize = 1 << 10;
 /// Extents that are at most this far apart are neighbours.
 const GAP: u64 = 64;
 /// No allocator cuts a larger slab into small blocks.
@@ -25,9 +28,11 @@ const LARGEST_SLAB: u64 = 512 << 10;
 pub struct Tally<'a> {
     family: Family,
     vtables: &'a mut Vtables,
+    runtime: Option<&'a mut Box<dyn Runtime>>,
     /// The first `SIZES` are the nameless ones.
     types: Vec<Count>,
-    by_vtable: FxHashMap<u64, usize>,
+    /// By the address of a vtable, or of a runtime's class.
+    by_address: FxHashMap<u64, usize>,
     by_class: FxHashMap<Shape, usize>,
     totals: Allocator,
     returnable: u64,
@@ -52,8 +57,9 @@ impl<'a> Tally<'a> {
         Self {
             family,
             vtables,
+            runtime: None,
             types: (0..SIZES).map(|class| Count::new(family, Shape::Size(class))).collect(),
-            by_vtable: FxHashMap::default(),
+            by_address: FxHashMap::default(),
             by_class: FxHashMap::default(),
             totals: Allocator { name: family.name().to_owned(), ..Allocator::default() },
             returnable: 0,
@@ -64,6 +70,11 @@ impl<'a> Tally<'a> {
             blocks: keep_blocks.then(Vec::new),
             watch: Watch::new(&[]),
         }
+    }
+
+    pub fn knowing(self, runtime: Option<&'a mut Box<dyn Runtime>>) -> Self {
+        let quota = if runtime.is_some() { MOST_SAMPLED_OBJECTS } else { self.quota };
+        Self { runtime, quota, ..self }
     }
 
     /// Has it tell what lies at these ascending addresses.
@@ -87,8 +98,10 @@ impl<'a> Tally<'a> {
 
     #[inline]
     fn add_used(&mut self, pages: &mut Pages, extent: Extent) -> usize {
-        let first = pages.word(extent.address).filter(|&word| self.vtables.may_be_one(word));
-        let class = first.filter(|_| extent.size >= 8).and_then(|word| self.class(pages, word));
+        let class = self.object(pages, extent).or_else(|| {
+            let first = pages.word(extent.address).filter(|&word| self.vtables.may_be_one(word));
+            first.filter(|_| extent.size >= 8).and_then(|word| self.class(pages, word))
+        });
         let kind = class.unwrap_or_else(|| size_class(extent.footprint));
         self.types[kind].add(extent.footprint);
         if self.types[kind].sample.takes(extent.address) {
@@ -102,19 +115,34 @@ impl<'a> Tally<'a> {
         kind
     }
 
+    #[inline]
+    fn object(&mut self, pages: &mut Pages, extent: Extent) -> Option<usize> {
+        let runtime = self.runtime.as_mut()?;
+        let class = runtime.class_of(pages, self.vtables.images(), extent)?;
+        if let Some(&kind) = self.by_address.get(&class) {
+            return Some(kind);
+        }
+        let shape = runtime.shape(class)?;
+        self.name(class, shape).inspect(|&kind| _ = self.types[kind].class.get_or_insert(class))
+    }
+
     fn class(&mut self, pages: &mut Pages, vtable: u64) -> Option<usize> {
-        if let Some(&kind) = self.by_vtable.get(&vtable) {
+        if let Some(&kind) = self.by_address.get(&vtable) {
             return Some(kind);
         }
         let shape = Shape::Class(self.vtables.class(pages, vtable)?);
-        if self.by_vtable.len() >= MOST_CLASSES {
+        self.name(vtable, shape)
+    }
+
+    fn name(&mut self, address: u64, shape: Shape) -> Option<usize> {
+        if self.by_address.len() >= MOST_CLASSES {
             return None;
         }
         let kind = *self.by_class.entry(shape.clone()).or_insert_with(|| {
             self.types.push(Count::new(self.family, shape));
             self.types.len() - 1
         });
-        self.by_vtable.insert(vtable, kind);
+        self.by_address.insert(address, kind);
         Some(kind)
     }
 
@@ -179,10 +207,15 @@ impl<'a> Tally<'a> {
     pub fn finish(mut self, walked: Walked, census: &mut Census) {
         self.close_hole(None);
         let mut places = Vec::with_capacity(self.types.len());
+        let known: FxHashMap<_, _> = census.types.iter().map(|it| it.id).zip(0..).collect();
         for count in self.types {
-            places.push(census.types.len() as u32);
+            let place = known.get(&count.id).copied();
+            places.push(place.unwrap_or(census.types.len() as u32));
             self.totals.used_bytes = self.totals.used_bytes.saturating_add(count.bytes);
-            census.types.extend(Some(count).filter(|count| count.objects > 0));
+            match place {
+                Some(place) => census.types[place as usize].absorb(count),
+                None => census.types.extend(Some(count).filter(|count| count.objects > 0)),
+            }
         }
         if let Some(mut blocks) = self.blocks {
             blocks.iter_mut().for_each(|block| block.kind = places[block.kind as usize]);

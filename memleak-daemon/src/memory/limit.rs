@@ -24,6 +24,11 @@ pub fn read_limit(task: &Path) -> Option<Limit> {
     binding.chain(machine).min_by_key(Limit::free_bytes)
 }
 
+/// What memleak may take for a while, without pushing a target or itself out of memory.
+pub fn spare_bytes() -> u64 {
+    read_limit(Path::new("/proc/self")).map_or(u64::MAX, |limit| limit.free_bytes() / 4 * 3)
+}
+
 fn machine() -> Option<Limit> {
     let meminfo = text(Path::new("/proc/meminfo"))?;
     let (total, free) = (field(&meminfo, "MemTotal:")?, field(&meminfo, "MemAvailable:")?);

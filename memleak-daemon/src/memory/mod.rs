@@ -9,7 +9,7 @@ mod status;
 mod watch;
 
 pub use categories::read_categories;
-pub use limit::read_limit;
+pub use limit::{read_limit, spare_bytes};
 pub use map::read_map;
 pub use status::read_resident;
 pub use watch::Watch;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Language;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Frame {
     pub function: Option<Arc<str>>,
@@ -21,4 +23,14 @@ pub struct Frame {
     /// The return address less one, as the module's ELF file counts addresses; outside any module,
     /// as the process does. A call's inlined frames share it.
     pub offset: Option<u64>,
+    #[serde(default)]
+    pub language: Language,
+    /// In a Python process: the installed package that it belongs to, or [`Self::PYTHON`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub package: Option<Arc<str>>,
+}
+
+impl Frame {
+    /// The package of the interpreter and its standard library.
+    pub const PYTHON: &str = "python";
 }

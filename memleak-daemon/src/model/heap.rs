@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Verdict, scan::SiteScan};
+use super::{
+    Language, Verdict,
+    scan::{Holder, RootKind, SiteScan},
+};
 use crate::units;
 
 /// The sum of a process's heaps, with the blocks from before attaching.
@@ -37,6 +40,8 @@ pub struct Heap {
     pub overall_growth_bytes_per_second: f64,
     pub overall_growth_uncertainty_bytes_per_second: Option<f64>,
     pub overall_growth_is_lower_bound: bool,
+    /// The id of the class whose containers and parts account for that growth.
+    pub overall_part_of: Option<String>,
     /// Of `used_bytes`. Null before there is a trend.
     pub growth_bytes_per_second: Option<f64>,
     /// Half the width of its 95% interval.
@@ -60,6 +65,12 @@ impl Heap {
     pub fn lost_bytes(&self) -> u64 {
         let listed = self.types.iter().map(|kind| kind.scan.lost_bytes());
         listed.fold(self.omitted.unreachable_bytes, u64::saturating_add)
+    }
+
+    /// Whether a type is a part of a class that is listed, with as grave a verdict.
+    pub fn lists_whole_of(&self, part: &Type) -> bool {
+        let whole = |id: &String| self.types.iter().find(|it| it.id == *id);
+        part.part_of.as_ref().and_then(whole).is_some_and(|it| it.verdict <= part.verdict)
     }
 
     /// Gives each pin the present label of its type.
@@ -93,7 +104,7 @@ pub struct Allocator {
     pub cached_bytes: u64,
 }
 
-/// The blocks of one C++ class or, failing that, of one size.
+/// The blocks of one C++ or Python class or, failing that, of one size.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Type {
@@ -101,6 +112,8 @@ pub struct Type {
     pub id: String,
     /// Null if it is known only by size.
     pub name: Option<String>,
+    pub language: Language,
+    /// For a class whose objects lie in several, the one that has the most of them.
     pub allocator: String,
     /// The usual size of its blocks, and the range of their sizes.
     pub block_bytes: u64,
@@ -130,6 +143,8 @@ pub struct Type {
     pub scan: SiteScan,
     /// The ids of the sites that are known to allocate it.
     pub sites: Vec<String>,
+    /// The id of the class whose objects, or whose holder, have most of its growth.
+    pub part_of: Option<String>,
 }
 
 impl Type {
@@ -154,8 +169,28 @@ impl Type {
         }
     }
 
-    /// Its title, with what points to most of it: `48-byte blocks, pointed to from Session+16`.
+    /// Those that its runtime's own references show, which needs no scan.
+    pub fn holders(&self) -> &[Holder] {
+        let all = self.scan.held_by.as_deref().unwrap_or_default();
+        if all.iter().all(|holder| holder.language != Language::Native) { all } else { &[] }
+    }
+
+    /// The one of those that has gained the most or, failing that, has most of it.
+    pub fn main_holder(&self) -> Option<&Holder> {
+        let gains = self.holders().first().filter(|first| first.gained_bytes > Some(0));
+        gains.or(self.holders().iter().find(|it| it.bytes > self.live_bytes / 2))
+    }
+
+    /// Its title, with what holds or points to most of it: `48-byte blocks, pointed to from Session+16`.
     pub fn label(&self) -> String {
+        if let Some(holder) = self.main_holder() {
+            let path = holder.path.as_ref().unwrap_or(&holder.root);
+            return match holder.root_kind {
+                RootKind::ReferenceLeak => format!("{}, by a reference leak", self.title()),
+                RootKind::Garbage | RootKind::Uncollected => format!("{}, in cycles", self.title()),
+                _ => format!("{}, held by {path}", self.title()),
+            };
+        }
         let Some(first) = self.pointed_from.first().filter(|first| first.share >= 0.25) else {
             return self.title();
         };

@@ -3,6 +3,7 @@
 //! Saved reports must open in every later version, so a new field needs a serde default.
 
 mod amount;
+mod blame;
 mod frame;
 pub mod heap;
 pub mod memory;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 
 pub use amount::{Amount, Nanos, SECOND, SiteIndex};
 pub use frame::Frame;
-pub use names::{Cause, Ended, Kind, Mode, Verdict};
+pub use names::{Cause, Ended, Kind, Language, Mode, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// The version of the JSON format.
@@ -101,6 +102,17 @@ impl Process {
         credits.map(|credit| credit.share).sum::<f64>() >= trend::Credit::MOST
     }
 
+    /// The same for the growth that no one type shows.
+    pub fn has_lines_for_the_rest(&self, heap: &heap::Heap) -> bool {
+        let findings = self.trend.groups.iter().filter(|it| it.verdict <= heap.overall_verdict);
+        let found: f64 =
+            findings.filter(|it| it.kind == Kind::Heap).map(|it| it.growth_bytes_per_second).sum();
+        let types =
+            heap.types.iter().filter(|it| it.verdict == Verdict::Leaking && self.has_lines_for(it));
+        let left = found - types.map(|kind| kind.growth_bytes_per_second).sum::<f64>();
+        left >= trend::Credit::MOST * heap.overall_growth_bytes_per_second
+    }
+
     /// Its mode, or `census` if it had no probes.
     pub fn method(&self) -> &'static str {
         if self.census_only { "census" } else { self.mode.as_str() }
@@ -160,6 +172,14 @@ pub struct Aim {
     pub cold_calls: u64,
     pub hot_calls: u64,
     pub sieved_calls: u64,
+    /// The places at which an interpreter makes its objects, if those were probed.
+    pub birthplaces: u64,
+}
+
+impl Aim {
+    pub fn since(at: Nanos) -> Self {
+        Self { since_seconds: at as f64 / SECOND as f64, ..Self::default() }
+    }
 }
 
 /// To be seen, a leak must reach both rates.

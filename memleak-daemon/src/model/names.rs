@@ -41,6 +41,11 @@ named! {
 }
 
 named! {
+    #[derive(Default)]
+    Language { #[default] Native = "native", Python = "python" }
+}
+
+named! {
     /// In the order that reports list them.
     #[derive(Default)]
     Verdict { Leaking = "leaking", Suspect = "suspect", Stable = "stable", #[default] Unknown = "unknown" }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Language;
+
 /// Null until a scan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -88,6 +90,11 @@ pub enum RootKind {
     Mapping,
     /// Memory in no recorded block, to which no path from a named root was found.
     Untraced,
+    /// Objects that nothing refers to, though their counts of references are above zero.
+    ReferenceLeak,
+    /// Cycles that wait for the collector; and the same where that is turned off.
+    Garbage,
+    Uncollected,
     /// No path was found, yet the blocks are not proven lost.
     #[default]
     #[serde(other)]
@@ -138,6 +145,17 @@ pub struct Holder {
     pub steps: Vec<Step>,
     /// Whether the path crosses untraced memory, where the bounds of blocks are guessed.
     pub inferred: bool,
+    /// Whose words `root` and `path` are in. Only native ones come from a scan.
+    pub language: Language,
+    /// What it has gained since holders were first looked for. A slight gain is zero.
+    pub gained_bytes: Option<u64>,
+}
+
+impl Holder {
+    /// The most that it may have gained.
+    pub fn gain(&self) -> f64 {
+        self.gained_bytes.unwrap_or(self.bytes) as f64
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

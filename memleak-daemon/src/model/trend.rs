@@ -112,6 +112,8 @@ impl AgeInterval {
 #[serde(default)]
 pub struct Group {
     pub frame: Frame,
+    /// If that is interpreted: the function of an extension's that allocates for it.
+    pub extension: Option<Frame>,
     pub kind: Kind,
     /// The gravest verdict of its sites.
     pub verdict: Verdict,

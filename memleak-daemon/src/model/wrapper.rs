@@ -46,8 +46,12 @@ impl Frame {
 }
 
 impl Site {
-    /// The innermost frame that isn't an allocator wrapper.
+    /// The innermost frame that isn't an allocator wrapper or, with an interpreter, the user's own.
     pub fn caller(&self) -> Option<&Frame> {
+        self.interpreted_caller().or_else(|| self.native_caller())
+    }
+
+    fn native_caller(&self) -> Option<&Frame> {
         let mut callers = self.frames.iter().enumerate().filter(|(_, frame)| !frame.is_wrapper());
         let Some((first, frame)) = callers.next() else { return self.frames.first() };
         // A library's unnamed helper belongs to the wrapper, in the same library, that called it.
@@ -84,8 +88,13 @@ pub fn mark(frames: &mut [Frame], patterns: &[Regex]) {
     }
 }
 
-const LIBRARY_SOURCES: [&str; 4] =
-    ["/include/c++/", "/library/alloc/src/", "/library/core/src/", "/library/std/src/"];
+const LIBRARY_SOURCES: [&str; 5] = [
+    "/include/c++/",
+    "/include/python3",
+    "/library/alloc/src/",
+    "/library/core/src/",
+    "/library/std/src/",
+];
 
 /// Whether a module of this name is an allocator and nothing else.
 pub fn is_allocator(module: &str) -> bool {

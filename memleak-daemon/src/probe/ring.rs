@@ -36,9 +36,13 @@ impl<'a> Record<'a> {
         self.words
     }
 
-    /// An allocation and its return addresses.
-    pub fn allocation(&self) -> Option<(&'a Allocation, &'a [u64])> {
-        Some((view(self.words)?, &self.words[size_of::<Allocation>() / 8..]))
+    /// An allocation, its return addresses, and the words of an interpreter's frames.
+    pub fn allocation(&self) -> Option<(&'a Allocation, &'a [u64], &'a [u64])> {
+        let head: &Allocation = view(self.words)?;
+        let rest = &self.words[size_of::<Allocation>() / 8..];
+        let (native, interpreted) =
+            rest.split_at(rest.len().checked_sub(2 * head.interpreted as usize)?);
+        Some((head, native, interpreted))
     }
 
     /// What follows the event: for a stack page, its contents.

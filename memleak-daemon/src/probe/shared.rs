@@ -87,11 +87,13 @@ impl Tables {
         settings
             .into_iter()
             .chain(&t.sieve)
+            .chain(&t.interpreter)
+            .chain(&t.classes)
             .chain(&t.lost)
             .chain(&t.hits)
-            .chain(
-                t.stripes.iter().flat_map(|it| it.spent.iter().chain([&it.last_free, &it.caller])),
-            )
+            .chain(t.stripes.iter().flat_map(|it| {
+                it.spent.iter().chain([&it.last_free, &it.caller, &it.thread_state])
+            }))
             .for_each(|word| word.set(0));
         t.code_epoch.set(u64::from(slot) << 48 | (t.code_epoch.get() + 1) & ((1 << 48) - 1));
         t

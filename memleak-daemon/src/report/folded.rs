@@ -1,7 +1,7 @@
 //! Folded stacks: a line per site, outermost frame first, then its live bytes.
 
 use crate::{
-    model::{Process, Report, Site},
+    model::{Language, Process, Report, Site},
     units::printable,
 };
 
@@ -24,7 +24,12 @@ fn root(process: &Process) -> String {
 
 fn stack(site: &Site) -> String {
     let cut = (!site.stack_complete || site.frames.is_empty()).then(|| "[truncated]".to_owned());
-    let frames = site.frames.iter().rev().map(|frame| name(&frame.label()));
+    let frames = site.frames.iter().rev().map(|frame| match frame.location() {
+        Some(at) if frame.language != Language::Native => {
+            name(&format!("{} ({at})", frame.label()))
+        }
+        _ => name(&frame.label()),
+    });
     cut.into_iter().chain(frames).collect::<Vec<_>>().join(";")
 }
 

@@ -4,7 +4,7 @@
 //! In that order, a pointer to a block allocated a moment ago still finds its block. The blocks
 //! born meanwhile are then read again, since their pages may have been passed too early.
 
-use std::{path::Path, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use anyhow::{Result, ensure};
 
@@ -20,6 +20,7 @@ use crate::{
     heap::{Counter, FINDERS, Wanted},
     memory,
     model::{Nanos, Site},
+    runtime,
     target::{Image, space::AddressSpace},
     units,
 };
@@ -60,8 +61,8 @@ impl<'a> Reading<'a> {
             let types = counter.take(space, Wanted::default())?.types;
             anyhow::Ok((counter, types.iter().map(|count| count.objects as usize).sum()))
         };
-        let counter =
-            (source.sight() != Sight::Probes).then(|| Counter::new(FINDERS, modules.clone()));
+        let counter = (source.sight() != Sight::Probes)
+            .then(|| Counter::new(FINDERS, modules.clone()).knowing(runtime::FINDERS, false));
         let (counter, room) = (counter.map(count).transpose()?, Room::measure());
         let (sites, passes, caches_read, cramped) = Default::default();
         Ok(Self {
@@ -138,8 +139,7 @@ struct Room(u64);
 
 impl Room {
     fn measure() -> Self {
-        let free = memory::read_limit(Path::new("/proc/self")).map(|limit| limit.free_bytes());
-        Self(free.map_or(MOST_BYTES, |free| MOST_BYTES.min(free / 4 * 3)))
+        Self(memory::spare_bytes().min(MOST_BYTES))
     }
 
     fn check(&self, pointers: usize, blocks: usize) -> Result<()> {

@@ -54,7 +54,7 @@ impl<'a> Aiming<'a> {
     /// while, so that waits until no window is open.
     pub fn attend(&mut self, change: Option<Change>, closers: &mut Closers) {
         let state = self.session.status.lock();
-        let orders = state.orders.clone().filter(|_| state.meter.in_windows);
+        let orders = state.orders.clone().filter(|it| state.meter.in_windows || it.is_for_calm);
         drop(state);
         let orders = orders.filter(|_| !self.session.probes.has_slow_links());
         let cold = |orders: &Option<Arc<Orders>>| orders.as_ref().map(|it| Arc::as_ptr(&it.cold));
@@ -66,7 +66,7 @@ impl<'a> Aiming<'a> {
             && self.cold_governor.is_in()
             && self.window.is_none()
         {
-            let _patching = self.session.status.patch(private_bytes(&orders.cold));
+            let _patching = self.session.status.patch(Group::Cold, private_bytes(&orders.cold));
             self.cold = Some(self.session.probes.aim(&orders.cold, |it| self.session.warn(it)));
             self.tell_books(true);
         }
@@ -80,7 +80,7 @@ impl<'a> Aiming<'a> {
     pub fn drop_cold(&mut self, closers: &mut Closers) {
         if let Some(links) = self.cold.take() {
             self.tell_books(false);
-            let patching = self.session.status.patch(0);
+            let patching = self.session.status.patch(Group::Cold, 0);
             closers.start(Group::Cold, move || drop((links, patching)));
         }
     }
@@ -126,7 +126,14 @@ impl<'a> Aiming<'a> {
     pub fn close(&mut self, cost: f64, closers: &mut Closers) -> Option<Covered> {
         let ((turn, from, links), until) = (self.window.take()?, self.session.status.now());
         let span = self.turns.close(turn, until, cost);
-        let covered = Covered { from, until, read: until, span, guards: turn != Turn::Warm };
+        let covered = Covered {
+            from,
+            until,
+            read: until,
+            span,
+            guards: turn != Turn::Warm,
+            of_births: false,
+        };
         let Some(links) = links else { return Some(covered) };
         let (session, group) =
             (self.session.clone(), if turn == Turn::Sieve { Group::Heap } else { Group::Cold });

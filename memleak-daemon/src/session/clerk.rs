@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use memleak_common::{Event, Op, SIEVED, Tag};
+use memleak_common::{Event, Field, Op, SIEVED, Tag};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -45,8 +45,13 @@ fn run(session: &Session) {
     priority::hasten();
     let work = || {
         let resolver = Resolver::new(session.process.clone(), session.options().depth as usize);
-        let mut clerk =
-            Clerk { session, resolver, entries: Vec::new(), callers: FxHashMap::default() };
+        let mut clerk = Clerk {
+            session,
+            resolver,
+            entries: Vec::new(),
+            callers: FxHashMap::default(),
+            knows_python: false,
+        };
         session.inbox.serve(|item| clerk.take(item));
     };
     if catch_unwind(AssertUnwindSafe(work)).is_err() {
@@ -60,6 +65,7 @@ struct Clerk<'a> {
     entries: Vec<Entry>,
     /// Those that have had a probe, by the addresses that they return to.
     callers: FxHashMap<u64, Caller>,
+    knows_python: bool,
 }
 
 impl Clerk<'_> {
@@ -87,9 +93,28 @@ impl Clerk<'_> {
                 self.session.seat.target().code_epoch.atomic().fetch_add(1, Relaxed);
             }
         }
+        self.meet_python();
         let mut desk = self.session.desk();
         self.resolver.update(&mut desk.catalogue);
         self.entries.drain(..).for_each(|entry| desk.enter(&entry));
+    }
+
+    /// Tells the kernel programs of an interpreter, once it has been loaded.
+    fn meet_python(&mut self) {
+        let Some(python) = self.resolver.space.python.as_ref().filter(|_| !self.knows_python)
+        else {
+            return;
+        };
+        self.knows_python = true;
+        match python {
+            // They begin to walk once the first is set.
+            Ok(frames) => Field::ALL.iter().rev().for_each(|&field| {
+                self.session.seat.target().interpreter[field as usize]
+                    .set(frames.interpreter.field(field));
+            }),
+            Err(why) if !self.session.options().census => self.session.warn(why.clone()),
+            Err(_) => {}
+        }
     }
 
     fn miss(&mut self, missed: Option<&Missed>) {
@@ -109,7 +134,8 @@ impl Clerk<'_> {
         let &Event { tid, address, size, .. } = record.event;
         let (pages, started) = (|| Ranges::pages(address, size), self.session.status.started);
         let mut call = |kind| {
-            let ((head, frames), tables) = (record.allocation()?, self.session.seat.tables());
+            let ((head, frames, interpreted), tables) =
+                (record.allocation()?, self.session.seat.tables());
             // A caller's probe knows neither the size nor the wrappers that have returned.
             let in_caller = record.tag == Tag::Landed && head.detail != SIEVED;
             let caller = frames.first().filter(|_| in_caller).and_then(|it| self.callers.get(it));
@@ -117,7 +143,11 @@ impl Clerk<'_> {
             let whole = caller.map(|caller| [&caller.inner, frames].concat());
             let frames = whole.as_deref().unwrap_or(frames);
             let learnt = |pc, rule| tables.install_rule(head.code_epoch, pc, rule);
-            let site = self.resolver.site_of(kind, head, frames, learnt);
+            // The line that happens to need the next arena is not to blame for what fills it.
+            let is_arena = kind == Kind::Mmap && self.resolver.is_arena(size, frames);
+            let interpreted = if is_arena { &[] } else { interpreted };
+            let site = self.resolver.site_of(kind, head, (frames, interpreted), learnt);
+            let site = site.filter(|_| !is_arena || !self.session.options().census);
             let at = head.time.saturating_sub(started);
             Some((
                 Call { address, size, at, site, tid, thread_name: head.thread_name },
@@ -131,6 +161,7 @@ impl Clerk<'_> {
             Tag::Landed => match call(Kind::Heap)? {
                 (call, SIEVED) => Entry::Landed(call, Source::Sieve),
                 (call, op) if op == Op::Hot as u64 => Entry::Landed(call, Source::Hot),
+                (call, op) if op == Op::Born as u64 => Entry::Landed(call, Source::Born),
                 (call, _) => Entry::Landed(call, Source::Cold),
             },
             Tag::Glimpse => {

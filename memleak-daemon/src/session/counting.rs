@@ -10,8 +10,8 @@ use anyhow::Result;
 
 use super::{options::Options, status::Status};
 use crate::{
-    census::{Latest, Observer, SharedObserver},
-    heap::{Census, Wanted, series::Series},
+    census::{self, Latest, Observer, SharedObserver},
+    heap::{Census, series::Series},
     locks::lock,
     pace::thread_time,
 };
@@ -69,7 +69,7 @@ impl Counting {
             let mut observer = lock(&observer);
             let took = observer.latest().get().latest().map_or(0.0, |heap| heap.census_seconds);
             if status.lock().held_at.is_none() && took < LAST_WAIT.as_secs_f64() {
-                let _ = observer.take(Wanted { referrers: true, blocks: false });
+                let _ = observer.take(census::for_report());
             }
         };
         thread::Builder::new().name("count".into()).spawn(count)?;
@@ -85,7 +85,7 @@ impl Counting {
     pub fn catch_up(&self) {
         if let Some(observer) = self.observer.upgrade() {
             // A failure becomes a warning of the series.
-            let _ = lock(&observer).take(Wanted { referrers: true, blocks: false });
+            let _ = lock(&observer).take(census::for_report());
         }
     }
 

@@ -215,7 +215,7 @@ impl Session {
         // The probes' own pages are no growth.
         let patched = self.status.sleep(Duration::from_secs(1), |it| it.patching == 0).patched;
         let mut resident = read_resident(&self.process.task()).ok()??;
-        resident.anonymous_bytes = resident.anonymous_bytes.saturating_sub(patched);
+        resident.anonymous_bytes = resident.anonymous_bytes.saturating_sub(patched.iter().sum());
         let (anonymous, writable) =
             (resident.anonymous_bytes + resident.swap_bytes, resident.writable_bytes);
         self.enter(&Entry::Resident { at: self.status.now(), anonymous, writable });

@@ -16,6 +16,7 @@ use super::{
     counting::Counting,
     handle::Session,
     host::{Host, Notice},
+    inbox::{Code, Item},
     keeper,
     options::Origin,
     pilot::Pilot,
@@ -53,6 +54,9 @@ pub(super) fn start(
     session.sample_memory(false);
     let ((ready, result), own) = (mpsc::channel(), session.clone());
     let spawned = clerk::start(session).and_then(|()| session.adopt(survey)).and_then(|()| {
+        // The first stack is to have an interpreter's frames too.
+        session.inbox.post(Item::Code(Code::Expected));
+        session.settle();
         Ok(thread::Builder::new().name("pilot".into()).spawn(move || run(&own, &host, &ready))?)
     });
     spawned.inspect_err(|_| release(session))?;

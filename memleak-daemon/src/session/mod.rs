@@ -6,6 +6,8 @@
 //! that takes the censuses, and aims the probes by them.
 
 mod aiming;
+mod births;
+mod breeder;
 mod clerk;
 mod closers;
 mod core;

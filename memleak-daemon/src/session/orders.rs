@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
     arch::PAGE,
+    runtime::python::Interpreter,
     target::{Module, Probe},
 };
 
@@ -19,6 +20,27 @@ pub(super) struct Orders {
     pub sizes: (u64, u64),
     /// Whether all that grows has its lines.
     pub at_ease: bool,
+    /// Whether they hold while `malloc` is traced throughout.
+    pub is_for_calm: bool,
+}
+
+/// The places at which an interpreter makes its objects.
+pub(super) struct Nursery {
+    pub interpreter: Interpreter,
+    pub probes: Vec<Probe>,
+}
+
+impl Nursery {
+    pub fn points(&self) -> Points {
+        vec![(self.interpreter.module.clone(), self.probes.clone())]
+    }
+}
+
+/// The objects whose births are to be recorded.
+pub(super) struct Brood {
+    pub nursery: Arc<Nursery>,
+    /// The addresses of their classes, ascending.
+    pub classes: Vec<u64>,
 }
 
 /// The kernel gives the process its own copy of each page that has a probe.

@@ -7,7 +7,8 @@ use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::{
-    aiming::Aiming, closers::Closers, handle::Session, inbox::Item, looks, prints, priority,
+    aiming::Aiming, births::Births, closers::Closers, handle::Session, inbox::Item, looks, prints,
+    priority,
 };
 use crate::{
     aim::Turn,
@@ -33,6 +34,7 @@ pub(super) struct Pilot<'a> {
     /// By [`Group`]. The heap's answers for every group's cost; mappings may take half of it.
     governors: Option<[Governor; 2]>,
     aiming: Aiming<'a>,
+    births: Births<'a>,
     closers: Closers,
     spent: [[u64; STRIPES]; Group::ALL.len()],
     parallelism: Parallelism,
@@ -57,11 +59,13 @@ impl<'a> Pilot<'a> {
             .options()
             .budget
             .map(|budget| [1.0, 0.5].map(|share| governor(share * SPENT_ON_HITS * budget)));
+        let rate = SPENT_ON_HITS * session.options().budget.unwrap_or(1.0);
         Ok(Self {
             session,
             duty,
             governors,
-            aiming: Aiming::new(session, SPENT_ON_HITS * session.options().budget.unwrap_or(1.0)),
+            aiming: Aiming::new(session, rate),
+            births: Births::new(session, rate),
             closers: Closers::default(),
             spent: [[0; STRIPES]; Group::ALL.len()],
             parallelism: Parallelism::default(),
@@ -78,7 +82,8 @@ impl<'a> Pilot<'a> {
         self.go_first();
         loop {
             let cold = Some(&self.aiming.cold_governor).filter(|_| self.aiming.has_cold());
-            let governors = self.governors.iter().flatten().chain(cold);
+            let births = Some(&self.births.governor).filter(|_| self.births.is_hunting());
+            let governors = self.governors.iter().flatten().chain(cold).chain(births);
             let patience = governors.map(Governor::patience).min().unwrap_or(IDLE);
             let patience = if self.anchor_was_lost { patience.min(ANCHOR_GRACE) } else { patience };
             let mut waits = [session.process.exit_fd(), session.status.bell.as_fd()]
@@ -104,6 +109,7 @@ impl<'a> Pilot<'a> {
                     None => {}
                 }
             }
+            self.births.attend(changes[Group::Births as usize], &mut self.closers);
             self.check_anchor()?;
             self.mind_stops()?;
         }
@@ -112,6 +118,7 @@ impl<'a> Pilot<'a> {
     /// Returns once the aimed probes are out, and all links that were closing are closed.
     pub fn stand_down(&mut self) {
         self.aiming.drop_cold(&mut self.closers);
+        self.births.close(&mut self.closers);
         self.aiming.close(0.0, &mut self.closers);
         self.closers.wait();
     }
@@ -144,9 +151,10 @@ impl<'a> Pilot<'a> {
         let others = session.seat.core.sessions().saturating_sub(1) as u64;
         let crowd = CROWD[usize::from(session.seat.target().sample_interval.get() != 0)];
         self.parallelism.update(now, || session.process.processor_time());
-        let [heap, mappings, cold] = [Group::Heap, Group::Mappings, Group::Cold].map(|group| {
+        let groups = [Group::Heap, Group::Mappings, Group::Cold, Group::Births];
+        let [heap, mappings, cold, births] = groups.map(|group| {
             let mut lost = [0; STRIPES];
-            let is_aimed = group == Group::Cold
+            let is_aimed = group >= Group::Cold
                 || group == Group::Heap && self.aiming.turn().is_some_and(|it| it != Turn::Glance);
             let cost =
                 (crowd + others) as f64 / crowd as f64 * if is_aimed { AIMED_COST } else { 1.0 };
@@ -157,23 +165,35 @@ impl<'a> Pilot<'a> {
                 lost[stripe] = (total.saturating_sub(*before) as f64 * cost) as u64;
                 *before = total;
             }
-            let uncounted = self.uncounted.get_mut(group as usize).map_or(0, std::mem::take);
+            let uncounted = match group {
+                Group::Births => self.births.take_uncounted(),
+                _ => self.uncounted.get_mut(group as usize).map_or(0, std::mem::take),
+            };
             self.parallelism.lanes(lost).map(|lost| lost + uncounted)
         });
-        let all = std::array::from_fn(|lane| heap[lane] + mappings[lane] + cold[lane]);
+        let lasting = std::array::from_fn(|lane| cold[lane] + births[lane]);
+        let all = std::array::from_fn(|lane| heap[lane] + mappings[lane] + lasting[lane]);
         let (meter, elapsed) = (&mut session.status.lock().meter, now - session.status.started);
         meter.note_aim(elapsed, self.aiming.turn(), self.aiming.has_cold());
         meter.advance(elapsed, &all, self.closed_at[Group::Heap as usize].is_none());
         if self.closed_at[Group::Mappings as usize].is_some() {
             meter.gaps.mappings = Some(elapsed);
         }
-        let Some([for_heap, for_mappings]) = &mut self.governors else { return [None; 3] };
+        let for_births = self.births.governor.step(now, &lasting);
+        let Some([for_heap, for_mappings]) = &mut self.governors else {
+            return [None, None, None, for_births];
+        };
         if meter.in_windows && for_heap.is_calm() && for_mappings.is_calm() {
             meter.in_windows = false;
             session.seat.target().all_frees.set(0);
         }
         let for_cold = &mut self.aiming.cold_governor;
-        [for_heap.step(now, &all), for_mappings.step(now, &mappings), for_cold.step(now, &cold)]
+        [
+            for_heap.step(now, &all),
+            for_mappings.step(now, &mappings),
+            for_cold.step(now, &cold),
+            for_births,
+        ]
     }
 
     fn close(&mut self, group: Group) {

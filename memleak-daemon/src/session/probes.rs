@@ -184,7 +184,7 @@ impl Probes {
 
     /// A forked child inherits the breakpoints, and a multi link leaves it to trap on them. The
     /// kernel clears them whenever a link on the same code closes, so one is made for that.
-    pub fn clear_children(&self, cold: Option<&Points>) {
+    pub fn clear_children(&self, aimed: &Points) {
         if self.has_slow_links() {
             return;
         }
@@ -192,6 +192,6 @@ impl Probes {
         // No such slot exists, so the program returns at once.
         let nowhere = Scope { slot: OWN_SLOT + 1, ..self.scope(self.process.pid()) };
         let _ = self.link(&mut links, nowhere, &modules, |_| true);
-        drop(cold.map(|points| self.link_points(nowhere, points, drop)));
+        drop(self.link_points(nowhere, aimed, drop));
     }
 }

@@ -12,7 +12,7 @@ use super::{
     orders::{Orders, Points},
 };
 use crate::{
-    aim::{Candidate, Exposure, Hits, Quarry, Roster, Traffic, Turn},
+    aim::{Candidate, Exposure, Hits, Quarry, Roster, Source, Traffic, Turn},
     books::Entry,
     model::{Aim, Kind},
     probe::AIMED_COST,
@@ -39,6 +39,8 @@ pub(super) struct Sights {
     pub cold: Arc<Points>,
     pub sizes: (u64, u64),
     pub since: Option<f64>,
+    /// Whether `malloc` is traced throughout, so that only an interpreter's allocator is aimed at.
+    pub is_calm: bool,
 }
 
 impl Sights {
@@ -53,6 +55,7 @@ impl Sights {
                 + during(&self.roster.warm, time.windows[Turn::Warm as usize])
         };
         self.traffic.note(now, time, hits, probed);
+        self.is_calm = is_calm;
         if is_calm {
             self.traffic.begin_anew();
         }
@@ -91,13 +94,24 @@ impl Sights {
             cold_calls: roster.cold.len() as u64,
             hot_calls: roster.hot.len() as u64,
             sieved_calls: roster.left as u64,
+            birthplaces: 0,
         };
         if is_new || roster.cold != self.roster.cold {
             self.cold = Arc::new(points(&callers, &roster.cold, Op::Cold));
         }
         let [hot, warm] = [&roster.hot, &roster.warm].map(|calls| points(&callers, calls, Op::Hot));
         (self.callers, self.roster) = (Some((callers, survey)), roster);
-        (Orders { cold: self.cold.clone(), hot, warm, sizes: self.sizes, at_ease }, aim)
+        (
+            Orders {
+                cold: self.cold.clone(),
+                hot,
+                warm,
+                sizes: self.sizes,
+                at_ease,
+                is_for_calm: self.is_calm,
+            },
+            aim,
+        )
     }
 
     fn draw(
@@ -110,7 +124,8 @@ impl Sights {
         let mut rates = FxHashMap::<u64, (f64, f64)>::default();
         self.calls.clear();
         for (site, stack) in stacks.iter().enumerate() {
-            let frames = stack.frames.iter().filter(|_| stack.kind == Kind::Heap);
+            let is_birth = session.desk().books().marks().hits(site, Source::Born) > 0;
+            let frames = stack.frames.iter().filter(|_| stack.kind == Kind::Heap && !is_birth);
             let files = frames.map_while(|at| Some((&modules[at.module()?], at.offset())));
             let call = callers.meet(files);
             if let Some(sum) = call.map(|call| rates.entry(call).or_default()) {
@@ -121,7 +136,8 @@ impl Sights {
         }
         let cost = |cost: Cost| session.seat.tables().global().cost[cost as usize].get();
         let stack = cost(Cost::Record) + USUAL_FRAMES * cost(Cost::Frame);
-        let candidates = callers.calls().iter().map(|(&resume, caller)| {
+        let calls = callers.calls().iter().filter(|(_, caller)| caller.is_pooled || !self.is_calm);
+        let candidates = calls.map(|(&resume, caller)| {
             let (rate, sieved) = rates.get(&resume).copied().unwrap_or_default();
             let trap = |emulated| cost(if emulated { Cost::Emulated } else { Cost::Stepped });
             let cost =

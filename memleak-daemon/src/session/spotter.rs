@@ -3,13 +3,16 @@
 
 use std::sync::{Arc, Weak};
 
-use super::{counting::Companion, handle::Session, sights::Sights, status::State};
+use super::{
+    breeder::Breeder, counting::Companion, handle::Session, sights::Sights, status::State,
+};
 use crate::{
     aim::{Hits, Quarry, Source},
     books::Entry,
     heap::{Census, series::Series},
-    model::{Nanos, SECOND},
+    model::{Aim, Nanos, SECOND, Verdict},
     patience::errand,
+    target::Family,
     trend::seconds,
     verdict::{self, Censuses},
 };
@@ -28,32 +31,53 @@ pub(super) struct Spotter {
     quarry: Option<(Quarry, Nanos)>,
     /// Empty once a file has hung.
     sights: Option<Sights>,
+    breeder: Breeder,
 }
 
 impl Spotter {
     pub fn new(session: &Arc<Session>) -> Self {
         let (session, sights) = (Arc::downgrade(session), Some(Sights::default()));
-        Self { session, watched: Vec::new(), asked_at: 0, quarry: None, sights }
+        Self {
+            session,
+            watched: Vec::new(),
+            asked_at: 0,
+            quarry: None,
+            sights,
+            breeder: Breeder::default(),
+        }
     }
 
-    fn aim(&mut self, session: &Arc<Session>, series: &Series) {
+    fn aim(&mut self, session: &Arc<Session>, census: &Census, series: &Series) {
         let (now, state) = (session.status.now(), session.status.lock());
         let (in_windows, time, all_read) =
             (state.meter.in_windows, state.meter.exposure(), reads_all(&state, series));
         drop(state);
-        let can_aim = self.sights.is_some() && !session.probes.has_slow_links();
+        let can_aim = self.sights.is_some()
+            && !session.probes.has_slow_links()
+            && session.options().budget.is_some();
         session.status.lock().glances = can_aim && all_read && series.tick() <= SLOW_CENSUS;
+        let (censuses, at_calls) =
+            (Censuses { series, losses: Default::default() }, in_windows && can_aim);
+        let has_objects = census.types.iter().any(|count| count.class.is_some());
+        let mut heap = (at_calls || has_objects).then(|| verdict::judge_heap(&censuses)).flatten();
+        let at_births = self.breeder.aim(session, census, heap.as_mut(), LINGERS);
+        if let Some(heap) = heap.as_mut().filter(|_| !in_windows) {
+            heap.types.retain(|it| {
+                it.allocator == Family::Pymalloc.name() && it.verdict <= Verdict::Suspect
+            });
+            heap.overall_verdict = Verdict::Stable;
+        }
+        let heap = heap.filter(|_| can_aim);
         let Some(mut sights) = self.sights.take() else { return };
         sights.count(seconds(now), time, &hits(session), !in_windows);
-        let censuses = Censuses { series, losses: Default::default() };
-        let heap = (in_windows && can_aim).then(|| verdict::judge_heap(&censuses)).flatten();
         let quarry = heap
             .as_ref()
             .and_then(|heap| Quarry::of(heap, verdict::lead(series)))
             .map(|quarry| (quarry, now));
         self.quarry = quarry.or(self.quarry.take().filter(|(_, at)| now - at < LINGERS));
         let Some((quarry, _)) = self.quarry.clone() else {
-            if session.status.lock().orders.take().is_some() {
+            session.status.lock().orders = None;
+            if !at_births && session.desk().books().marks().is_hunting() {
                 session.enter(&Entry::HuntEnded);
             }
             self.sights = Some(Sights { traffic: sights.traffic, ..Sights::default() });
@@ -67,6 +91,9 @@ impl Spotter {
             Ok(((orders, aim), sights)) => {
                 self.sights = Some(sights);
                 let state = &mut *session.status.lock();
+                let Aim { since_seconds, birthplaces, .. } =
+                    state.aim.filter(|_| at_births).unwrap_or(aim);
+                let aim = Aim { since_seconds, birthplaces, ..aim };
                 (state.orders, state.aim) = (Some(Arc::new(orders)), Some(aim));
             }
             Err(error) => {
@@ -94,9 +121,7 @@ impl Companion for Spotter {
             session.settle();
             session.enter(&Entry::Sighted(found, self.asked_at));
         }
-        if session.options().budget.is_some() {
-            self.aim(&session, series);
-        }
+        self.aim(&session, census, series);
     }
 }
 

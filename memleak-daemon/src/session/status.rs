@@ -8,10 +8,13 @@ use std::{
 };
 
 use anyhow::Result;
-use memleak_common::{Event, Tag};
+use memleak_common::{Event, Group, Tag};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::{orders::Orders, warnings::Warnings};
+use super::{
+    orders::{Brood, Orders},
+    warnings::Warnings,
+};
 use crate::{
     books::Meter,
     locks::lock,
@@ -43,9 +46,10 @@ pub(super) struct State {
     pub glances: bool,
     /// Where the pilot is to aim now, and how it last did.
     pub orders: Option<Arc<Orders>>,
+    pub brood: Option<Arc<Brood>>,
     pub aim: Option<Aim>,
-    /// The bytes of code that cold probes have made private, and how many threads are changing that.
-    pub patched: u64,
+    /// The bytes of code that each [`Group`] has made private, and how many threads are changing that.
+    pub patched: [u64; Group::ALL.len()],
     pub patching: u32,
     /// Chores for the keeper.
     pub forked: bool,
@@ -123,10 +127,10 @@ impl Status {
         self.changed.notify_all();
     }
 
-    /// Cold probes go in or out for as long as the result lives. So many bytes are then private.
-    pub fn patch(self: &Arc<Self>, bytes: u64) -> Patching {
+    /// A group's probes go in or out for as long as the result lives. So many bytes are then private.
+    pub fn patch(self: &Arc<Self>, group: Group, bytes: u64) -> Patching {
         let state = &mut *self.lock();
-        (state.patched, state.patching) = (bytes, state.patching + 1);
+        (state.patched[group as usize], state.patching) = (bytes, state.patching + 1);
         Patching(self.clone())
     }
 

@@ -76,9 +76,9 @@ impl Session {
 
     /// Gives the process its modules, and its sites with only their names.
     fn name(&self, catalogue: &Catalogue, process: &mut Process) {
-        let Catalogue { stacks, modules, overflowed, inferred } = catalogue;
+        let Catalogue { stacks, modules, overflowed, inferred, .. } = catalogue;
         let mut namer = lock(&self.notes.names);
-        let sites = namer.name(stacks, modules).iter().zip(stacks).map(|(named, stack)| Site {
+        let sites = namer.name(catalogue).iter().zip(stacks).map(|(named, stack)| Site {
             id: named.id.clone(),
             kind: stack.kind,
             stack_complete: stack.complete,

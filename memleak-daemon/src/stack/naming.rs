@@ -7,14 +7,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{
-    Location, Stack,
+    Catalogue, Location, Stack,
     look_up::{Call, look_up},
     perf_map::{JitNames, PerfMap},
     wrappers,
 };
 use crate::{
     model::{Frame, wrapper},
-    target::{Module, Process},
+    runtime::python::package_of,
+    target::Process,
 };
 
 #[derive(Clone)]
@@ -44,8 +45,9 @@ impl Namer {
         Self { wrappers: patterns.iter().flat_map(|it| Regex::new(it)).collect(), ..self }
     }
 
-    /// Names `stacks`, which only ever grows.
-    pub fn name(&mut self, stacks: &[Arc<Stack>], modules: &[Arc<Module>]) -> &[Named] {
+    /// Names its stacks.
+    pub fn name(&mut self, catalogue: &Catalogue) -> &[Named] {
+        let Catalogue { stacks, modules, .. } = catalogue;
         let retried = std::mem::take(&mut self.unanswered);
         let fresh = stacks.iter().skip(self.sites.len()).flat_map(|stack| &stack.frames);
         let fresh: FxHashSet<_> =
@@ -53,7 +55,7 @@ impl Namer {
         let mut by_module = BTreeMap::<_, Vec<_>>::new();
         fresh.into_iter().for_each(|at| by_module.entry(at.module()).or_default().push(at));
         for (module, places) in by_module {
-            let addresses = places.iter().map(|at| at.offset());
+            let addresses = places.iter().filter(|at| at.line().is_none()).map(|at| at.offset());
             let mut answers = Vec::new().into_iter();
             match module.map(|index| look_up(&modules[index], addresses.clone().collect())) {
                 Some(Some(calls)) => answers = calls.into_iter(),
@@ -62,17 +64,18 @@ impl Namer {
             }
             places
                 .into_iter()
-                .for_each(|at| self.learn(at, modules, answers.next().unwrap_or_default()));
+                .for_each(|at| self.learn(at, catalogue, answers.next().unwrap_or_default()));
         }
         let mut renamed: FxHashSet<_> = retried.difference(&self.unanswered).copied().collect();
         for (address, function) in self.jit.changes() {
             let frames = vec![Frame { function: Some(function), ..Frame::default() }];
-            self.learn(Location::new(None, address), modules, Call { frames, ..Call::default() });
+            self.learn(Location::new(None, address), catalogue, Call { frames, ..Call::default() });
             renamed.insert(Location::new(None, address));
         }
         for (index, stack) in stacks.iter().enumerate() {
             if index == self.sites.len() {
-                self.sites.push(Named { id: site_id(stack, modules), frames: self.frames(stack) });
+                self.sites
+                    .push(Named { id: site_id(stack, catalogue), frames: self.frames(stack) });
             } else if !renamed.is_empty() && stack.frames.iter().any(|at| renamed.contains(at)) {
                 self.sites[index].frames = self.frames(stack);
             }
@@ -86,23 +89,20 @@ impl Namer {
             .then(|| format!("some frames have no names, as {}", crate::patience::Stuck))
     }
 
-    fn learn(&mut self, at: Location, modules: &[Arc<Module>], mut call: Call) {
+    fn learn(&mut self, at: Location, catalogue: &Catalogue, mut call: Call) {
         if call.frames.is_empty() {
             call.frames.push(Frame::default());
         }
-        for frame in &mut call.frames {
-            frame.module = at.module().map(|index| modules[index].name.clone());
-            frame.module_index = at.module().map(|index| index as u32);
-            frame.offset = Some(at.offset());
-        }
+        call.frames.iter_mut().for_each(|frame| place(frame, at, catalogue));
         wrapper::mark(&mut call.frames, &self.wrappers);
         self.calls.insert(at, call);
     }
 
     fn frames(&self, stack: &Stack) -> Arc<[Frame]> {
         let calls = stack.frames.iter().map(|at| &self.calls[at]);
+        let native = stack.frames.iter().take_while(|at| at.line().is_none()).count();
         let depth = wrappers::depth(
-            calls.clone().filter_map(|call| Some((call.frames.last()?, call.passes))),
+            calls.clone().take(native).filter_map(|call| Some((call.frames.last()?, call.passes))),
         );
         let frames = calls.enumerate().flat_map(|(at, call)| {
             call.frames
@@ -113,12 +113,43 @@ impl Namer {
     }
 }
 
+/// Gives a frame all that needs no symbols.
+fn place(
+    frame: &mut Frame,
+    at: Location,
+    Catalogue { modules, interpreter, lines, .. }: &Catalogue,
+) {
+    if let Some(line) = at.line().map(|index| &lines[index]) {
+        (frame.function, frame.file) = (line.function.clone(), line.file.clone());
+        (frame.line, frame.language) = (line.number, line.language);
+        frame.package = line.file.as_deref().and_then(package_of).map(Into::into);
+        return;
+    }
+    let module = at.module().map(|index| &modules[index]);
+    frame.module = module.map(|module| module.name.clone());
+    (frame.module_index, frame.offset) = (at.module().map(|index| index as u32), Some(at.offset()));
+    frame.package = module.zip(interpreter.as_ref()).and_then(|(module, interpreter)| {
+        match Arc::ptr_eq(module, &interpreter.module) {
+            true => Some(Frame::PYTHON.into()),
+            false => package_of(&module.path.to_string_lossy()).map(Into::into),
+        }
+    });
+}
+
 /// The same for the same stack in the same build, wherever it is loaded.
-fn site_id(stack: &Stack, modules: &[Arc<Module>]) -> String {
+fn site_id(stack: &Stack, Catalogue { modules, lines, .. }: &Catalogue) -> String {
     let mut hash = Xxh3Default::new();
     hash.update(stack.kind.as_str().as_bytes());
     hash.update(&[stack.complete.into()]);
     for at in &stack.frames {
+        if let Some(line) = at.line().map(|index| &lines[index]) {
+            [&line.file, &line.function]
+                .into_iter()
+                .flatten()
+                .for_each(|it| hash.update(it.as_bytes()));
+            hash.update(&line.number.unwrap_or(0).to_le_bytes());
+            continue;
+        }
         let module = at.module().map(|index| &modules[index]);
         hash.update(
             module.map_or("", |module| module.elf.build_id().unwrap_or(&module.name)).as_bytes(),

@@ -12,18 +12,21 @@ use super::{
 };
 use crate::{
     model::{Kind, SiteIndex},
+    runtime::{Line, python::Interpreter},
     target::{Module, Process},
 };
 
 /// However few frames are kept, a walk goes this far to see whether the allocator made the call.
 pub const LEAST_WALK: usize = 32;
 
-/// What it takes to name a process's sites. Both lists only ever grow.
+/// What it takes to name a process's sites. Its lists only ever grow.
 #[derive(Clone, Default)]
 pub struct Catalogue {
     /// By `SiteIndex`.
     pub stacks: Vec<Arc<Stack>>,
     pub modules: Vec<Arc<Module>>,
+    pub interpreter: Option<Interpreter>,
+    pub lines: Vec<Arc<Line>>,
     /// Whether some stacks have been shortened for lack of room.
     pub overflowed: bool,
     /// How many calls' stacks were completed from earlier ones.
@@ -58,14 +61,14 @@ impl Resolver {
         &mut self,
         kind: Kind,
         head: &Allocation,
-        frames: &[u64],
+        (frames, interpreted): (&[u64], &[u64]),
         learnt: impl Fn(u64, Rule),
     ) -> Option<SiteIndex> {
         let end = WalkEnd::from_number(head.event.walk_end)?;
         if end != WalkEnd::Miss {
-            return self.intern(kind, end, frames);
+            return self.intern(kind, end, frames, interpreted);
         }
-        let place = (head.event.tid, head.registers.sp, frames.into());
+        let place = (head.event.tid, head.registers.sp, [frames, interpreted].concat().into());
         let (copy, mut whole) = (self.copies.take(head.event.tid), frames.to_vec());
         if let Some(site) = self.precedents.site(&place).filter(|_| copy.is_empty()) {
             self.inferred += 1;
@@ -74,21 +77,48 @@ impl Resolver {
         let rule_for = |pc| self.space.rule(pc).inspect(|&rule| learnt(pc, rule));
         let depth = self.depth.max(LEAST_WALK);
         let end = resume(&mut whole, head.registers, depth, rule_for, |at| copy.read(at));
-        let site = self.intern(kind, end, &whole)?;
+        let site = self.intern(kind, end, &whole, interpreted)?;
         if !copy.is_empty() {
             self.precedents.note(place, site);
         }
         Some(site)
     }
 
+    /// Whether a mapping is one that the interpreter's allocator has made for itself.
+    pub fn is_arena(&mut self, size: u64, frames: &[u64]) -> bool {
+        let Some(Interpreter { module, .. }) = self
+            .space
+            .frames()
+            .map(|it| &it.interpreter)
+            .filter(|it| it.arena_bytes() == size)
+            .cloned()
+        else {
+            return false;
+        };
+        let caller = frames.first().and_then(|&pc| self.space.locate(pc)?.module());
+        caller.is_some_and(|index| Arc::ptr_eq(&self.space.modules()[index], &module))
+    }
+
     /// Adds what is new since the last time.
     pub fn update(&self, catalogue: &mut Catalogue) {
         catalogue.stacks.extend_from_slice(&self.sites.stacks()[catalogue.stacks.len()..]);
         catalogue.modules.extend_from_slice(&self.space.modules()[catalogue.modules.len()..]);
+        if let Some(frames) = self.space.frames() {
+            catalogue.interpreter.get_or_insert_with(|| frames.interpreter.clone());
+            catalogue.lines.extend_from_slice(&frames.lines()[catalogue.lines.len()..]);
+        }
         (catalogue.overflowed, catalogue.inferred) = (self.sites.overflowed(), self.inferred);
     }
 
-    fn intern(&mut self, kind: Kind, end: WalkEnd, frames: &[u64]) -> Option<SiteIndex> {
+    fn intern(
+        &mut self,
+        kind: Kind,
+        end: WalkEnd,
+        frames: &[u64],
+        interpreted: &[u64],
+    ) -> Option<SiteIndex> {
+        let woven = self.space.weave((frames, end == WalkEnd::Complete), interpreted);
+        let frames = woven.as_deref().unwrap_or(frames);
         let complete = end == WalkEnd::Complete && frames.len() <= self.depth;
         let (frames, locate) =
             (&frames[..frames.len().min(self.depth)], |pc| self.space.locate(pc));

@@ -8,12 +8,14 @@ use rustc_hash::FxHashMap;
 use crate::{
     arch,
     pace::Pace,
+    runtime::python::{Frames, Interpreter},
     target::{Family, MAX_MODULES, Mapping, Module, Process, copied_code},
 };
 
 /// The most rules remembered for one process.
 const MAX_RULES: usize = 1 << 18;
 const NO_MODULE: u64 = 0xffff;
+const INTERPRETED: u64 = 0xfffe;
 
 /// A place in the code that doesn't depend on where its module is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +28,12 @@ impl Location {
 
     /// An index into [`Space::modules`].
     pub fn module(self) -> Option<usize> {
-        (self.0 >> 48 != NO_MODULE).then_some((self.0 >> 48) as usize)
+        (self.0 >> 48 < INTERPRETED).then_some((self.0 >> 48) as usize)
+    }
+
+    /// For an interpreted frame, an index into the interpreter's lines.
+    pub fn line(self) -> Option<usize> {
+        (self.0 >> 48 == INTERPRETED).then_some(self.offset() as usize)
     }
 
     /// The address as the module's file counts it or, with no module, as the process does.
@@ -46,6 +53,8 @@ pub struct Space {
     /// Reads that needn't wait for that, since a library is being loaded.
     free_reads: u8,
     stale: bool,
+    /// The first interpreter that it has loaded, or why that is not understood.
+    pub python: Option<Result<Frames, String>>,
 }
 
 impl Space {
@@ -53,14 +62,32 @@ impl Space {
         let (modules, regions, rules) = Default::default();
         // The credit is for real code: a JIT compiler's, which comes in bursts and unannounced.
         let reads = Pace::new(20, Duration::from_micros(500)).with_credit(Duration::from_secs(1));
-        let mut space =
-            Self { process, modules, regions, rules, reads, free_reads: 0, stale: false };
+        let mut space = Self {
+            process,
+            modules,
+            regions,
+            rules,
+            reads,
+            free_reads: 0,
+            stale: false,
+            python: None,
+        };
         space.refresh();
         space
     }
 
     pub fn modules(&self) -> &[Arc<Module>] {
         &self.modules
+    }
+
+    pub fn frames(&self) -> Option<&Frames> {
+        self.python.as_ref()?.as_ref().ok()
+    }
+
+    /// Puts an interpreter's frames, as the kernel sent them, among the return addresses.
+    pub fn weave(&mut self, native: (&[u64], bool), interpreted: &[u64]) -> Option<Vec<u64>> {
+        let frames = self.python.as_mut()?.as_mut().ok().filter(|_| !interpreted.is_empty())?;
+        Some(frames.weave(self.process.memory(), native, interpreted))
     }
 
     /// Code may have been unloaded, and other code may take its place.
@@ -88,7 +115,7 @@ impl Space {
             let module = match known.ok().map(|index| &before[index]) {
                 Some((same, Some(module))) if *same == mapping => Some(*module),
                 _ if mapping.is_file() => {
-                    Module::open(&task, &mapping).ok().and_then(|m| self.adopt(m))
+                    Module::open(&task, &mapping).ok().and_then(|m| self.adopt(m, &mapping))
                 }
                 _ => None,
             };
@@ -96,10 +123,16 @@ impl Space {
         }
     }
 
-    fn adopt(&mut self, module: Arc<Module>) -> Option<u16> {
+    fn adopt(&mut self, module: Arc<Module>, mapping: &Mapping) -> Option<u16> {
         let known = self.modules.iter().position(|known| Arc::ptr_eq(known, &module));
         let index = known.unwrap_or(self.modules.len());
         if known.is_none() && index < MAX_MODULES {
+            let bias = |address| {
+                let within = module.elf.code_offset(address)?.checked_sub(mapping.offset)?;
+                Some(mapping.range.start.wrapping_add(within).wrapping_sub(address))
+            };
+            let python = || Interpreter::of(&module, bias).map(|found| found.map(Frames::new));
+            self.python = self.python.take().or_else(python);
             self.modules.push(module);
         }
         (index < MAX_MODULES).then_some(index as u16)
@@ -107,6 +140,10 @@ impl Space {
 
     /// Locates the call that a return address follows. `None` if it isn't in any code.
     pub fn locate(&mut self, pc: u64) -> Option<Location> {
+        if let Some(line) = Frames::line(pc) {
+            let known = self.frames().filter(|frames| line < frames.lines().len() as u64);
+            return known.map(|_| Location(INTERPRETED << 48 | line));
+        }
         if self.stale || self.find(pc).is_none() && self.may_read() {
             self.refresh();
         }

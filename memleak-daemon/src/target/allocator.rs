@@ -13,12 +13,21 @@ pub enum Family {
     Custom,
     Musl,
     Glibc,
+    /// CPython's, for small blocks. It has no probes.
+    Pymalloc,
 }
 
 impl Family {
     pub fn named(name: &str) -> Option<Self> {
-        let all =
-            [Self::Jemalloc, Self::Tcmalloc, Self::Mimalloc, Self::Custom, Self::Musl, Self::Glibc];
+        let all = [
+            Self::Jemalloc,
+            Self::Tcmalloc,
+            Self::Mimalloc,
+            Self::Custom,
+            Self::Musl,
+            Self::Glibc,
+            Self::Pymalloc,
+        ];
         all.into_iter().find(|family| family.name() == name)
     }
 
@@ -30,6 +39,7 @@ impl Family {
             Self::Custom => "custom",
             Self::Musl => "musl",
             Self::Glibc => "glibc",
+            Self::Pymalloc => "pymalloc",
         }
     }
 
@@ -43,6 +53,7 @@ impl Family {
             Self::Custom => size,
             Self::Glibc => class(size.saturating_add(8), u64::MAX).max(32),
             Self::Musl => class(size.saturating_add(4), 4),
+            Self::Pymalloc => class(size, u64::MAX),
             _ if size <= 8 => 8,
             Self::Jemalloc | Self::Mimalloc => class(size, 4),
             Self::Tcmalloc => class(size, 8),

@@ -26,6 +26,7 @@ use crate::arch::{self, Code};
 
 const MAX_SEGMENTS: usize = 256;
 const MAX_IMPORTS: usize = 1 << 16;
+const MAX_EXPORTS: usize = 1 << 18;
 const MAX_NAME_BYTES: usize = 1 << 30;
 /// The C library's functions that return their first argument.
 const COPIERS: [&str; 5] = ["memcpy", "memmove", "memset", "strcpy", "strncpy"];
@@ -174,6 +175,31 @@ impl Elf {
         // A large symbol table would otherwise stay in the resident set.
         // SAFETY: the mapping is read-only, so its pages come back from the file.
         let _ = unsafe { self.data.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// The addresses of those of these symbols that the file exports.
+    pub fn exports<const N: usize>(&self, names: [&str; N]) -> [Option<u64>; N] {
+        let mut found = [None; N];
+        let Some(file) = self.parsed() else { return found };
+        for symbol in file.dynamic_symbols().filter(ObjectSymbol::is_definition).take(MAX_EXPORTS) {
+            let name = symbol.name_bytes().unwrap_or_default();
+            if let Some(place) = names.iter().position(|it| it.as_bytes() == name) {
+                found[place] = Some(symbol.address());
+            }
+        }
+        found
+    }
+
+    /// The bounds of each function in the first `most` bytes of code.
+    pub fn functions(&self, most: u64) -> impl Iterator<Item = Range<u64>> {
+        self.code().take(2).flat_map(move |(mut next, bytes)| {
+            let end = next + most.min(bytes.len() as u64);
+            std::iter::from_fn(move || {
+                let found = (next..end).find_map(|address| self.function_at(address))?;
+                next = found.end.max(next + 1);
+                Some(found)
+            })
+        })
     }
 
     fn imports(&self) -> &Imports {

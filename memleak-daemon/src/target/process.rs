@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    ops::Range,
     os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
@@ -15,10 +16,12 @@ use nix::{
 };
 
 use super::{
+    elf::Elf,
     maps::{Mapping, read_maps},
     space::{AddressSpace, Gone, Live},
     stat::{Stat, runs, threads},
 };
+use crate::arch::BREAKPOINT;
 
 pub struct Process {
     pid: u32,
@@ -147,6 +150,20 @@ impl Process {
     pub fn read(&self, address: u64, buffer: &mut [u8]) -> Result<()> {
         ensure!(self.memory.copy(address, buffer)? == buffer.len(), "it is not mapped");
         Ok(())
+    }
+
+    /// Whether it has the file's code from one instruction to the start of another. The kernel runs
+    /// and restores a probed instruction from the file, which would undo a patch. With no debugger
+    /// there, a breakpoint is another uprobe, and can be shared.
+    pub fn runs_code_of(&self, elf: &Elf, bias: u64, code: Range<u64>, debugged: bool) -> bool {
+        let length = (code.end - code.start) as usize + 2 * BREAKPOINT.len();
+        let (mut running, stored) = (vec![0; length], elf.bytes_at(code.start));
+        let same = |(running, stored): (&[u8], &[u8])| {
+            running == stored || running == BREAKPOINT && !debugged
+        };
+        let pieces = stored.unwrap_or_default().chunks(BREAKPOINT.len());
+        self.read(code.start.wrapping_add(bias), &mut running).is_ok()
+            && running.chunks(BREAKPOINT.len()).zip(pieces).all(same)
     }
 
     pub fn status(&self, name: &str) -> Option<String> {

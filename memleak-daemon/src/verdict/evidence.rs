@@ -47,7 +47,7 @@ impl Evidence<'_> {
 }
 
 /// What is known of a site besides its course.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub kind: Kind,
     /// How many of its allocations were recorded.
@@ -55,6 +55,17 @@ pub struct Facts {
     /// What the allocator spends for each byte requested.
     pub footprint: f64,
     pub loss: Loss,
+    /// About the size of its largest live block.
+    pub largest: u64,
+    /// The id of the type of each of a few of its blocks.
+    pub types: Vec<u64>,
+}
+
+impl Facts {
+    /// About how many of its blocks are of such types, from 0 to 1.
+    pub(super) fn share_of(&self, is: impl Fn(u64) -> bool) -> f64 {
+        self.types.iter().filter(|&&kind| is(kind)).count() as f64 / self.types.len().max(1) as f64
+    }
 }
 
 /// A site's blocks to which a scan found no path, and which can't have been freed unseen.

@@ -55,7 +55,8 @@ pub fn of(sites: &[Site]) -> Vec<Group> {
         let reason =
             if first.verdict == whole.verdict { &first.trend.reason } else { &whole.reason };
         let (reason, parts) = (reason.clone(), parts.copied().map(frame).collect());
-        Group { frame: frame(head), reason, parts, ..whole }
+        let extension = first.extension().cloned();
+        Group { frame: frame(head), extension, reason, parts, ..whole }
     };
     members.iter().enumerate().filter(|(_, all)| !all.is_empty()).map(each).collect()
 }

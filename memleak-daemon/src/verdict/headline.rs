@@ -13,6 +13,8 @@ use crate::{
 const NO_RATE: f64 = 0.5;
 /// A single step up in resident memory is no trend, but one of this many bytes is worth a word.
 const NOTABLE_STEP: f64 = (1 << 20) as f64;
+/// Free memory explains the growth if it has gained this share of it.
+const PINNED: f64 = 0.5;
 
 /// It begins with the verdict, and is not yet safe for a terminal.
 pub fn headline(process: &Process) -> String {
@@ -54,6 +56,21 @@ fn unexplained(process: &Process, growth: Unexplained) -> String {
         true => format!("the sites below are not shown to explain {} of it", rate(left, None)),
         false => "no site explains it".to_owned(),
     };
+    let pins = process.heap.as_ref().filter(|heap| {
+        let kept = heap
+            .free_resident_bytes
+            .saturating_sub(heap.free_resident_bytes_series.first().copied().unwrap_or(u64::MAX));
+        let leaks =
+            |id: &str| heap.types.iter().any(|it| it.id == id && it.verdict == Verdict::Leaking);
+        kept as f64 > PINNED * left * process.duration_seconds
+            && heap.pinned_by.iter().any(|pin| leaks(&pin.type_id))
+    });
+    if pins.is_some() {
+        return format!(
+            "resident memory grows at about {}, as the blocks that leak pin free memory between them",
+            rate(all, None)
+        );
+    }
     let next = match (&process.trend.blind_spot, process.overhead.current_mode) {
         (Some(why), _) => format!(": {why}"),
         (None, Mode::Windowed) => {

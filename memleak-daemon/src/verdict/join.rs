@@ -2,15 +2,22 @@
 
 use super::{
     aimed::{self, Blame},
-    evidence::Evidence,
+    census,
+    evidence::{Evidence, Facts},
     reading::{Rate, Reading, Sign},
 };
 use crate::aim::{Hunt, Kin};
 use crate::model::{
-    Kind, Process, Site, Verdict,
+    Kind, Language, Process, Site, Verdict,
     heap::{Heap, Type},
     trend::Credit,
 };
+use crate::units;
+
+/// Of a site's blocks, or of a type's growth.
+const MOST: f64 = 0.5;
+/// No rounding makes a block this many times as large, nor does the spread of a site's sizes.
+const WASTEFUL: u64 = 8;
 
 /// Gives the sites that a hunt blames their readings.
 pub fn read(evidence: &Evidence, hunt: &Hunt, heap: &Heap, readings: &mut [Reading]) -> Vec<Blame> {
@@ -19,6 +26,9 @@ pub fn read(evidence: &Evidence, hunt: &Hunt, heap: &Heap, readings: &mut [Readi
         sites.iter().for_each(|&site| lines[site] = line);
     }
     let mut blames = aimed::read(hunt, heap, |site| lines[site as usize]);
+    if evidence.windows.is_none() {
+        blames.retain(|blame| !is_in_ledger(evidence, readings, heap, blame.kind));
+    }
     blames.sort_by(|a, b| a.site.cmp(&b.site).then(b.rate.value.total_cmp(&a.rate.value)));
     for all in blames.chunk_by(|a, b| a.site == b.site) {
         let lead = all.iter().find(|it| it.sign == Sign::Piles).unwrap_or(&all[0]);
@@ -26,6 +36,56 @@ pub fn read(evidence: &Evidence, hunt: &Hunt, heap: &Heap, readings: &mut [Readi
         readings[lead.site as usize] = Reading { rate, ..Reading::new(lead.sign, &lead.reason) };
     }
     blames
+}
+
+/// Whether sites that were traced throughout account for most of a type's growth.
+fn is_in_ledger(evidence: &Evidence, readings: &[Reading], heap: &Heap, kind: Option<u64>) -> bool {
+    let Some(kind) = heap.types.iter().find(|it| Some(it.number()) == kind) else { return true };
+    let growing = readings.iter().zip(&evidence.sites).filter(|(reading, _)| reading.grows());
+    let traced =
+        growing.map(|(reading, site)| reading.rate.value * site.share_of(|it| it == kind.number()));
+    traced.sum::<f64>() >= MOST * kind.growth_bytes_per_second
+}
+
+/// Takes back the growth of the sites whose blocks only wait for a collector, or are objects of a
+/// class that does not grow so. Those replace older ones, whose frees no ledger can match.
+pub fn overrule_by_types(evidence: &Evidence, heap: &Heap, readings: &mut [Reading]) {
+    for (reading, site) in readings.iter_mut().zip(&evidence.sites).filter(|it| it.0.grows()) {
+        let mostly = |is: &dyn Fn(&Type) -> bool| {
+            site.share_of(|id| heap.types.iter().any(|it| it.number() == id && is(it))) > MOST
+        };
+        let rests = |kind: &Type| {
+            (kind.language != Language::Native
+                && kind.verdict != Verdict::Unknown
+                && !kind.growth_is_lower_bound)
+                && Rate::of(kind).high() < MOST * reading.rate.value
+        };
+        if mostly(&census::is_garbage) {
+            *reading = census::garbage();
+        } else if mostly(&rests) {
+            *reading = Reading::new(
+                Sign::Rests,
+                "its objects replace older ones: their class gains far less",
+            );
+        }
+    }
+}
+
+/// Where the heap grows by ever larger blocks, the one site that holds the largest has its reading.
+/// A site sees only the few steps since attaching.
+pub fn blame_for_steps(evidence: &Evidence, heap: &Heap, readings: &mut [Reading]) {
+    let largest = heap.types.iter().map(|kind| kind.largest_block_bytes).max().unwrap_or(0) as f64;
+    let has_it = |it: &(&mut Reading, &Facts)| {
+        it.1.kind == Kind::Heap && it.1.largest as f64 >= Credit::MOST * largest
+    };
+    let mut makers = readings.iter_mut().zip(&evidence.sites).filter(has_it);
+    if (heap.overall_growth_is_lower_bound && heap.overall_verdict == Verdict::Leaking)
+        && heap.overall_part_of.is_none()
+        && let (Some((reading, _)), None) = (makers.next(), makers.next())
+    {
+        let reason = format!("it made the largest block, and the heap {}", heap.reason);
+        *reading = Reading { rate: Rate::of_the_rest(heap), ..Reading::new(Sign::Piles, reason) };
+    }
 }
 
 /// Takes back what windows alone say against the heap's sites. They see blocks last, but can't
@@ -87,7 +147,10 @@ pub fn relate(process: &mut Process, kin: &Kin) {
         else {
             continue;
         };
-        let rounding = (site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64).max(1.0);
+        let rounding = match count_in_full(site, kinds, heap) {
+            true => 1.0,
+            false => (site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64).max(1.0),
+        };
         let mut kinds = kinds.clone();
         kinds.sort_unstable();
         // A site of many sizes makes more types than its few examples show.
@@ -106,9 +169,38 @@ pub fn relate(process: &mut Process, kin: &Kin) {
     }
 }
 
+/// A block that `realloc` has shrunk may keep far more than was asked for: a whole page, if it has a
+/// mapping of its own. If the site's blocks do, its rate becomes what they take.
+fn count_in_full(site: &mut Site, kinds: &[u64], heap: &Heap) -> bool {
+    let least = |id: &u64| {
+        heap.types
+            .iter()
+            .find(|it| it.number() == *id && it.name.is_none())
+            .map(|it| it.smallest_block_bytes)
+    };
+    let each = kinds.iter().map(least).min().flatten().unwrap_or(0);
+    let taken = each.saturating_mul(site.live_objects);
+    let is_wasteful = site.kind == Kind::Heap
+        && site.live_bytes > 0
+        && taken / WASTEFUL > site.live_footprint_bytes;
+    if is_wasteful {
+        let scale = taken as f64 / site.live_bytes as f64;
+        site.growth_bytes_per_second *= scale;
+        site.trend.growth_uncertainty_bytes_per_second.iter_mut().for_each(|it| *it *= scale);
+        site.live_footprint_bytes = taken;
+        site.trend.reason +=
+            &format!("; each takes {} from the allocator", units::bytes(each as f64));
+    }
+    is_wasteful
+}
+
 fn credit(site: &mut Site, heap: &mut Heap, kind: u64, share: f64, from_start: bool) {
     let Some(kind) = heap.types.iter_mut().find(|it| it.number() == kind) else { return };
-    let earlier = |kind: &Type| kind.live_bytes_series.first().copied().filter(|_| !from_start);
+    let earlier = |kind: &Type| {
+        let held =
+            kind.main_holder().and_then(|it| Some(it.bytes.saturating_sub(it.gained_bytes?)));
+        held.or(kind.live_bytes_series.first().copied()).filter(|_| !from_start)
+    };
     kind.sites.push(site.id.clone());
     site.trend.types.push(Credit {
         type_id: kind.id.clone(),

@@ -39,6 +39,10 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     if evidence.windows.is_some() && (evidence.coverage.glances || is_explained) {
         join::overrule_windows(evidence, &mut readings);
     }
+    if let Some(counted) = &counted {
+        join::overrule_by_types(evidence, &counted.heap, &mut readings);
+        join::blame_for_steps(evidence, &counted.heap, &mut readings);
+    }
     let in_heap = counted.as_ref().map_or(0.0, |counted| counted.accounts_for);
     let beyond = growth.filter(|growth| in_heap < resident::EXPLAINED * growth);
     let unexplained =
@@ -47,6 +51,7 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     let grows = unexplained.is_some() || counted.as_ref().is_some_and(|it| leaks(&it.heap));
     let rests_below = counted.as_ref().and_then(|it| it.rests_below).filter(|_| growth.is_none());
     let mut blind_spot = evidence.coverage.blind.clone();
+    blind_spot = blind_spot.or_else(|| census::unjudged_pools(&counted.as_ref()?.heap));
     if evidence.windows.is_some() {
         let is_flat = growth.is_none();
         blind_spot = blind_spot

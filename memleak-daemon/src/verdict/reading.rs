@@ -1,5 +1,7 @@
 //! What one kind of evidence shows of a site, before anything is decided.
 
+use crate::model::heap::{Heap, Type};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Sign {
     /// It has grown steadily, up to now, and kept what it gained.
@@ -29,6 +31,21 @@ impl Rate {
 
     pub fn at_least(value: f64) -> Self {
         Self { value, uncertainty: None, at_least: true }
+    }
+
+    pub fn of(kind: &Type) -> Self {
+        let (value, uncertainty) =
+            (kind.growth_bytes_per_second, kind.growth_uncertainty_bytes_per_second);
+        Self { value, uncertainty, at_least: kind.growth_is_lower_bound }
+    }
+
+    /// Of all the types together but those that leak.
+    pub fn of_the_rest(heap: &Heap) -> Self {
+        Self {
+            value: heap.overall_growth_bytes_per_second,
+            uncertainty: heap.overall_growth_uncertainty_bytes_per_second,
+            at_least: heap.overall_growth_is_lower_bound,
+        }
     }
 
     /// The top of its interval, or its value if it has none.

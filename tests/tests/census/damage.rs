@@ -11,12 +11,13 @@ use anyhow::Result;
 use fastrand::Rng;
 use memleak_daemon::{
     heap::{Counter, FINDERS, Wanted, reader::State},
+    runtime,
     target::{
         Image, Mapping,
         space::{AddressSpace, Live},
     },
 };
-use memleak_tests::{Allocator, Child, Program};
+use memleak_tests::{Allocator, Child, Program, python};
 
 const PAGE: u64 = 4096;
 /// What the program fills its blocks with.
@@ -65,7 +66,7 @@ impl<'a> Space<'a> {
 
     /// The blocks in use, if their total is given as exact.
     fn count(&self, images: &Arc<[Image]>) -> Option<Blocks> {
-        let wanted = Wanted { referrers: false, blocks: true };
+        let wanted = Wanted { blocks: true, ..Wanted::default() };
         let census = Counter::new(FINDERS, images.clone()).take(self, wanted).unwrap();
         let Some(heap) = census.describe().filter(|heap| heap.exact) else {
             assert!(!census.warnings().is_empty());
@@ -167,6 +168,28 @@ fn a_damaged_heap(allocator: Allocator) {
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
     assert!(noticed > 0, "no damage reached a record");
+}
+
+#[test]
+fn a_damaged_python_heap_still_has_most_of_its_objects() {
+    let target = Child::ready(&mut python::script(python::interpreter(), "hoard.py"));
+    let live = Live::open(target.pid(), None).unwrap();
+    let (sound, images): (_, Arc<[Image]>) = (Copy::of(&live), Image::all(&live.folder()).into());
+    let count = |space: &Space| {
+        let mut counter = Counter::new(FINDERS, images.clone()).knowing(runtime::FINDERS, true);
+        let census = counter.take(space, Wanted { holders: Some(u64::MAX), ..Wanted::default() });
+        let types = census.unwrap().describe().into_iter().flat_map(|heap| heap.types);
+        types.filter(|kind| !kind.holders().is_empty()).count()
+    };
+    let whole = Space::new([&sound; 2], 0, u64::MAX);
+    let (all, read) = (count(&whole), [Vec::from_iter(whole.read.take())]);
+    let damaged = |seed| {
+        let (mut rng, mut copy) = (Rng::with_seed(seed), sound.clone());
+        (0..1000).for_each(|_| _ = spoil(&mut copy, &read, &mut rng));
+        count(&Space::new([&copy; 2], 0, PATIENCE * whole.reads.get()))
+    };
+    let held: Vec<_> = cases().step_by(15).map(damaged).collect();
+    assert!(all > 100 && held.iter().any(|&it| it > all / 2), "{held:?} of {all}");
 }
 
 under_each_allocator!(a_heap_that_changes_under_the_walk and musl);

@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use memleak_tests::{Child, Daemon, Program, in_pid_namespace, memleak, run, wait_until};
+use memleak_tests::{
+    Child, Daemon, Program, Trace, in_pid_namespace, memleak, python, run, wait_until,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -49,6 +51,23 @@ fn one_real_census_is_no_verdict() {
     browser.click("#types tbody tr:first-child", "Session");
     browser.see("#type h2", "Session");
     assert_eq!(browser.eval("document.getElementById('traced').hidden"), true);
+}
+
+#[test]
+fn a_python_leak_is_one_finding_with_its_line_and_its_holder() {
+    let target = Child::ready(&mut python::script(python::interpreter(), "service.py instance"));
+    let mut trace = Trace::attach(target.pid(), &["--interval=500ms"]);
+    let line = python::marked_line("billing.py", "instance");
+    trace.child.wait_for_stderr(&format!("(billing.py:{line})"));
+    trace.child.signal(libc::SIGINT);
+    trace.child.finish().success();
+    let page = trace.report_path().with_extension("html");
+    run(memleak(&["show", "--output"]).arg(&page).arg(trace.report_path())).success();
+    let mut browser = Browser::open(&format!("file://{}", page.display()));
+    let text = browser.see("#findings", "It makes billing.Invoice. ");
+    assert!(text.contains("Held by billing.UNSENT[...]."), "{text}");
+    assert!(text.contains(&format!("billing.py:{line}")), "{text}");
+    assert_eq!(browser.eval("document.querySelectorAll('.finding').length"), 1, "{text}");
 }
 
 #[test]

@@ -33,6 +33,26 @@ for line in sys.stdin:
 }
 
 #[test]
+fn python_lines_of_the_main_thread_and_another() {
+    let script = "import _thread, sys
+kept = []
+def keep(size):
+    kept.append(bytes(size))
+def work():
+    keep(54321), print('ok')
+print('ready')
+for line in sys.stdin:
+    keep(12345), _thread.start_new_thread(work, ())";
+    let mut python = Child::ready(Command::new("/usr/bin/python3").args(["-Suc", script]));
+    let process = traced(&mut python, &["go"]);
+    for (caller, size) in [("<module>", 12345), ("work", 54321)] {
+        let site = process.sites_in(caller).into_iter().find(|site| site.live_bytes == size + 33);
+        let frame = site.and_then(|site| site.frames.iter().find(|frame| frame.is("keep")));
+        assert_eq!(frame.and_then(|frame| frame.line), Some(4), "{}", process.summary());
+    }
+}
+
+#[test]
 fn stripped_sqlite3() {
     let mut sqlite = Child::spawn(Command::new("/usr/bin/sqlite3").args(["-init", "/dev/null"]));
     assert_eq!(sqlite.ask("create table t(b); select 'ready';"), "ready");

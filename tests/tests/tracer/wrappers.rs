@@ -9,11 +9,17 @@ use crate::support::{exact, program, traced};
 /// The function that is blamed for the first site that passes a test.
 #[track_caller]
 fn blamed(process: &Process, test: impl Fn(&Site) -> bool) -> &str {
+    named(process, "frame", test)
+}
+
+/// The function in that `field` of its finding.
+#[track_caller]
+fn named<'a>(process: &'a Process, field: &str, test: impl Fn(&Site) -> bool) -> &'a str {
     let site = process.sites.iter().find(|site| test(site));
     let id = &site.unwrap_or_else(|| panic!("no such site:\n{}", process.summary())).id;
     let mut groups = process["groups"].as_array().unwrap().iter();
     let group = groups.find(|it| it["sites"].as_array().unwrap().iter().any(|it| it == id));
-    group.unwrap()["frame"]["function"].as_str().unwrap_or("?")
+    group.unwrap()[field]["function"].as_str().unwrap_or("?")
 }
 
 /// By the sizes in `wrappers.cpp`.
@@ -48,8 +54,8 @@ for line in sys.stdin:
     let mut target = Child::ready(Command::new("/usr/bin/python3").args(["-c", script]));
     let process = traced(&mut target, &["x"]);
     let in_python = |site: &Site| site.live_bytes >= 70_000 && site.has("PyUnicode_New");
-    assert_ne!(blamed(&process, in_python), "PyUnicode_New");
-    assert_eq!(blamed(&process, |site| site.has("jv_mem_alloc")), "jq_init");
+    assert_eq!(blamed(&process, in_python), "<module>");
+    assert_eq!(named(&process, "extension", |site| site.has("jv_mem_alloc")), "jq_init");
 }
 
 #[test]

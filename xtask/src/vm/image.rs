@@ -11,6 +11,8 @@ use anyhow::Result;
 
 use crate::shell;
 
+const PYTHON: &str = "/usr/bin/python3";
+
 pub struct Contents<'a> {
     pub busybox: &'a Path,
     pub suite: &'a Path,
@@ -23,7 +25,11 @@ pub fn pack(contents: &Contents, filters: &[String], archive: &Path) -> Result<(
     let Contents { busybox, suite, memleak, programs } = *contents;
     let mut files = BTreeSet::from([suite.to_owned(), memleak.to_owned()]);
     list(programs, &mut files)?;
+    files.insert(PYTHON.into());
     files.extend(libraries(&files)?);
+    // Python needs no other module to start.
+    let query = ["-c", "import encodings; print(*encodings.__path__, end='')"];
+    list(Path::new(&shell::read(Command::new(PYTHON).args(query))?), &mut files)?;
     // The harness finds a built program by the hash of its source.
     list(&shell::workspace().join("tests/programs"), &mut files)?;
 

@@ -30,6 +30,7 @@ const CORE: &[&str] = &[
     "harm::bad_alloc_stays_caught_under_jemalloc",
     "harm::longjmp",
     "mappings::",
+    "runtimes::python_lines",
     "stacks::c_stacks",
 ];
 

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::arch::code::{Call, Callee, Code, Listing};
 
-const LONGEST_FUNCTION: u64 = 1 << 20;
+pub(super) const LONGEST_FUNCTION: u64 = 1 << 20;
 
 pub fn list(code: &impl Code, bounds: Range<u64>) -> Option<Listing> {
     let length = bounds.end.checked_sub(bounds.start).filter(|&it| it <= LONGEST_FUNCTION)?;

@@ -1,5 +1,6 @@
 //! x86-64.
 
+mod births;
 mod calls;
 mod epilogue;
 mod exits;
@@ -15,6 +16,7 @@ mod unwind;
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
+pub use births::{Hook, births, jumps_out};
 pub use calls::{references, stub_at, stub_starts, transfers};
 pub use epilogue::rule_after;
 pub use exits::exits;

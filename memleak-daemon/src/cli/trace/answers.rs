@@ -64,7 +64,7 @@ fn answers(process: &Process) -> Vec<(Answer, String)> {
     if trend.verdict <= Verdict::Suspect && rate > 0.0 {
         all.push((Answer::Growth, format!("growing, at about {}", units::rate(rate, None))));
     }
-    let types = process.heap.iter().flat_map(|heap| &heap.types);
+    let types = process.heap.iter().flat_map(|heap| &heap.types).filter(|it| it.part_of.is_none());
     for kind in types.filter(|kind| kind.verdict == Verdict::Leaking).take(MOST) {
         let rate = units::rate(kind.growth_bytes_per_second, None);
         let words = format!("what: {}, at about {rate}", printable(&kind.label()));

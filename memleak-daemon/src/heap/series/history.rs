@@ -72,7 +72,7 @@ impl Series {
         for count in &census.types {
             let followed = ages.follow(count, at);
             let track = self.tracks.entry(count.id).or_default();
-            track.named = matches!(count.shape, Shape::Class(_));
+            track.named = !matches!(count.shape, Shape::Size(_));
             track.levels.resize(points, Level::default());
             track.levels.push(level(count, &followed, self.first));
             lives.insert(count.id, followed);
@@ -80,12 +80,19 @@ impl Series {
         self.close_point(&heap, merge);
         ages.close(|id| self.tracks.contains_key(&id));
 
-        let mut earlier: FxHashMap<_, _> =
-            earlier.types.into_iter().map(|kind| (kind.id, kind.pointed_from)).collect();
+        let mut earlier: FxHashMap<_, _> = earlier
+            .types
+            .into_iter()
+            .map(|kind| (kind.id, (kind.pointed_from, kind.scan)))
+            .collect();
         for kind in &mut heap.types {
             self.date(kind, lives.get(&kind.number()).map_or(&[], Vec::as_slice));
+            let (pointed_from, holders) = earlier.remove(&kind.id).unwrap_or_default();
             if !census.referrers_sought {
-                kind.pointed_from = earlier.remove(&kind.id).unwrap_or_default();
+                kind.pointed_from = pointed_from;
+            }
+            if !census.holders_sought {
+                kind.scan = holders;
             }
         }
         heap.name_pins();

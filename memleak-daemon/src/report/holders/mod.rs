@@ -10,7 +10,7 @@ use words::{By, HOLDERS, NAME, origin, origins, path, quoted, structures, titled
 use super::text::style::{clipped, counted, size, table};
 use crate::{
     model::{
-        Mode, Process, Site,
+        Language, Mode, Process, Site,
         heap::Type,
         scan::{Detail, SiteScan, Summary, TargetState},
     },
@@ -109,6 +109,8 @@ fn lines(process: &Process, scan: &SiteScan, from: &str, by: By) -> Vec<String> 
     let names = process.scan.summary.as_ref().map_or(&[][..], |scan| &scan.weak);
     let weak = (weak > 0).then(|| released(weak, names));
     let held = held_by.iter().take(HOLDERS);
+    // A runtime's holders have blocks from other sites too.
+    let from = if held_by.iter().any(|it| it.language != Language::Native) { "" } else { from };
     let held = held.map(|holder| format!("{}{from}, {}", size(holder.bytes), path(holder, by)));
     let more = (detail.roots > HOLDERS as u64).then(|| {
         let shown = held_by.iter().take(HOLDERS).map(|holder| holder.bytes);

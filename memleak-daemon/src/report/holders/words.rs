@@ -1,7 +1,10 @@
 //! The phrases for roots, paths and lost structures.
 
 use crate::{
-    model::scan::{Holder, Lost, Origin, RootKind},
+    model::{
+        Language,
+        scan::{Holder, Lost, Origin, RootKind},
+    },
     report::text::style::{clipped, counted, size},
 };
 
@@ -46,6 +49,9 @@ pub fn structures(lost: &Lost, by: By) -> String {
 
 /// `held by 60000 blocks from subscribe, held by the global `subscribers``.
 pub fn path(holder: &Holder, by: By) -> String {
+    if holder.language != Language::Native {
+        return by_references(holder);
+    }
     // A container's own nodes and tables all come from the function that fills it.
     let steps = holder.steps.chunk_by(|a, b| a.function == b.function).rev().map(|steps| {
         let objects = steps.iter().fold(0u64, |sum, step| sum.saturating_add(step.objects));
@@ -63,6 +69,24 @@ pub fn path(holder: &Holder, by: By) -> String {
     )
 }
 
+/// A holder that a runtime's own references show.
+fn by_references(Holder { root, path, root_kind, gained_bytes, .. }: &Holder) -> String {
+    let path = path.as_ref().unwrap_or(root);
+    let place = match root_kind {
+        RootKind::ReferenceLeak => format!(
+            "in {} objects that nothing refers to, though their counts are above zero: a reference \
+             leak in an extension",
+            quoted(root)
+        ),
+        RootKind::Garbage => "in cycles that wait for the collector".to_owned(),
+        RootKind::Uncollected => "in cycles, and the collector is turned off".to_owned(),
+        _ => format!("held by `{}`", clipped(path, 3 * NAME)),
+    };
+    let gain =
+        gained_bytes.filter(|&bytes| bytes > 0).map(|it| format!("; {} of it is new", size(it)));
+    place + &gain.unwrap_or_default()
+}
+
 pub fn quoted(name: &str) -> String {
     format!("`{}`", clipped(name, NAME))
 }
@@ -76,7 +100,7 @@ pub fn root(name: &str, kind: RootKind) -> String {
         RootKind::Tls => format!("the thread-local storage of {}", clipped(name, NAME)),
         RootKind::Stack => format!("the stack of {}", clipped(name, NAME)),
         RootKind::Register => format!("a register of {}", clipped(name, NAME)),
-        RootKind::Mapping | RootKind::Untraced | RootKind::Unknown => clipped(name, NAME),
+        _ => clipped(name, NAME),
     }
 }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     model::{
-        Ended, Mode, Process, Verdict,
+        Aim, Ended, Mode, Process, Verdict,
         trend::{Filter, Group, span},
     },
     units::{self, printable},
@@ -60,6 +60,13 @@ fn finding(out: &mut String, process: &Process, group: &Group, style: Style) {
     if !group.reason.is_empty() {
         say!(out, "           {}", clipped(&group.reason, 300));
     }
+    if let Some(frame) = &group.extension {
+        let package =
+            frame.package.as_ref().map(|it| format!(", of the package {}", clipped(it, 60)));
+        let module = frame.module.as_ref().filter(|_| frame.function.is_some());
+        let origin = package.or(module.map(|it| format!(", in {}", clipped(it, 60))));
+        say!(out, "  native   {}{}", place(frame, 120), origin.unwrap_or_default());
+    }
     if !group.parts.is_empty() {
         let mut parts: Vec<_> =
             group.parts.iter().take(MOST_PARTS).map(|it| place(it, 60)).collect();
@@ -104,14 +111,17 @@ fn basis(out: &mut String, process: &Process) {
     let (cost, budget) = (overhead.ratio * 100.0, budget.unwrap_or_default());
     say!(out, "Overhead:  about {cost:.2}% of its time{budget}");
     if let Some(aim) = overhead.aim {
-        say!(
-            out,
-            "Aim:       from {}, at {} all the time and {} in windows; {} more only by size",
-            span(aim.since_seconds),
-            counted(aim.cold_calls, "call"),
-            aim.hot_calls,
-            aim.sieved_calls
-        );
+        let Aim { cold_calls: cold, hot_calls: hot, sieved_calls: sieved, birthplaces, .. } = aim;
+        let births = (birthplaces > 0)
+            .then(|| format!("{} where Python creates objects", counted(birthplaces, "place")));
+        let calls = (births.is_none() || [cold, hot, sieved] != [0; 3]).then(|| {
+            format!(
+                "{} all the time and {hot} in windows; {sieved} more only by size",
+                counted(cold, "call")
+            )
+        });
+        let places = Vec::from_iter(births.into_iter().chain(calls)).join(", and at ");
+        say!(out, "Aim:       from {}, at {places}", span(aim.since_seconds));
     }
     // A census that has a verdict has seen what windows could not.
     let is_counted = process.heap.as_ref().is_some_and(|heap| heap.verdict != Verdict::Unknown);

@@ -3,7 +3,7 @@
 use super::style::{Style, clipped, counted, percent, say, size, sparkline, table};
 use crate::{
     model::{
-        Frame, Mode, Process, Site, Verdict,
+        Frame, Language, Mode, Process, Site, Verdict,
         trend::{AgeInterval, span},
     },
     report::holders,
@@ -119,10 +119,20 @@ fn ages(out: &mut String, process: &Process, site: &Site, style: Style) {
     }
 }
 
-/// Innermost first, with recursion folded.
+/// Innermost first, with recursion and the insides of an interpreter folded.
 pub fn stack(out: &mut String, frames: &[Frame], complete: bool, style: Style) {
     let (mut rest, mut title) = (frames, "stack");
+    let is_interpreted = frames.iter().any(|frame| frame.language != Language::Native);
+    let is_machinery = |it: &&Frame| it.language == Language::Native && it.is_the_interpreters();
     while !rest.is_empty() {
+        if let count @ 1.. = rest.iter().take_while(is_machinery).count()
+            && is_interpreted
+        {
+            let folded = format!("[{} of the interpreter]", counted(count as u64, "frame"));
+            say!(out, "  {:8} {}", std::mem::take(&mut title), style.dim(&folded));
+            rest = &rest[count..];
+            continue;
+        }
         let (length, times) = cycle(rest);
         for frame in &rest[..length] {
             let at =

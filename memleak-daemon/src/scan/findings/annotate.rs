@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     model::{
-        Process, Site, Verdict,
+        Language, Process, Site, Verdict,
         heap::Type,
         scan::{SiteScan, Summary},
     },
@@ -61,7 +61,9 @@ impl Findings {
     }
 
     fn describe(&self, kind: &mut Type) {
-        let Some(found) = self.types.get(&kind.number()) else { return };
+        // A runtime's own references say more than its pointers do.
+        let is_native = kind.language == Language::Native && kind.holders().is_empty();
+        let Some(found) = self.types.get(&kind.number()).filter(|_| is_native) else { return };
         kind.scan = found.scan.clone();
         kind.scan.unreachable_bytes = found.scan.unreachable_bytes.min(Some(kind.live_bytes));
     }

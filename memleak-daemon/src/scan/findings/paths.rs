@@ -247,6 +247,7 @@ impl<'a> Paths<'a> {
             via,
             steps,
             inferred,
+            ..Holder::default()
         }
     }
 }

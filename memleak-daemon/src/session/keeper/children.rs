@@ -52,8 +52,11 @@ impl<'a> Children<'a> {
         }
         let began = Instant::now();
         if self.copied && began >= self.next_sweep {
-            let orders = self.session.status.lock().orders.clone();
-            self.session.probes.clear_children(orders.as_ref().map(|orders| &*orders.cold));
+            let state = self.session.status.lock();
+            let mut aimed = state.brood.as_ref().map(|it| it.nursery.points()).unwrap_or_default();
+            aimed.extend(state.orders.iter().flat_map(|orders| orders.cold.iter().cloned()));
+            drop(state);
+            self.session.probes.clear_children(&aimed);
             (self.copied, self.next_sweep) = (false, Instant::now() + 20 * began.elapsed());
         }
     }

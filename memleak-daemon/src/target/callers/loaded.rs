@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    arch::{self, BREAKPOINT, Listing, PAGE, Placement},
+    arch::{self, Listing, PAGE},
     spans,
     target::{
         Mapping, Module, Process, Survey, allocator, discovery::Functions, reach,
@@ -58,25 +58,6 @@ impl Loaded {
             }
         });
         found
-    }
-
-    /// The kernel runs and restores a probed instruction from the file, which would undo a patch.
-    /// With no debugger there, a breakpoint is another uprobe, and can be shared.
-    pub fn is_unpatched(
-        &self,
-        process: &Process,
-        call: u64,
-        place: &Placement,
-        debugged: bool,
-    ) -> bool {
-        let length = (place.address - call) as usize + 2 * BREAKPOINT.len();
-        let (mut running, stored) = (vec![0; length], self.module.elf.bytes_at(call));
-        let same = |(running, stored): (&[u8], &[u8])| {
-            running == stored || running == BREAKPOINT && !debugged
-        };
-        let pieces = stored.unwrap_or_default().chunks(BREAKPOINT.len());
-        process.read(call.wrapping_add(self.bias), &mut running).is_ok()
-            && running.chunks(BREAKPOINT.len()).zip(pieces).all(same)
     }
 }
 

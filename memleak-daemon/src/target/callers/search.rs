@@ -4,6 +4,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ops::Range,
     sync::Arc,
 };
 
@@ -26,6 +27,16 @@ const LONGEST_CHAIN: usize = 8;
 const MOST_CODE: usize = 512 << 20;
 const MOST_FUNCTIONS: usize = 1 << 15;
 
+/// What Python's extensions call for small blocks, and the arguments whose product is the size.
+const POOLED: [(&str, &[u8]); 6] = [
+    ("PyMem_Malloc", &[0]),
+    ("PyMem_Calloc", &[0, 1]),
+    ("PyMem_Realloc", &[1]),
+    ("PyObject_Malloc", &[0]),
+    ("PyObject_Calloc", &[0, 1]),
+    ("PyObject_Realloc", &[1]),
+];
+
 /// A call that returns a block.
 #[derive(Clone)]
 pub struct Caller {
@@ -37,6 +48,8 @@ pub struct Caller {
     pub hint: Option<u64>,
     /// The calls in wrappers that lie between it and the allocator, innermost first.
     pub inner: Arc<[u64]>,
+    /// Whether it is an extension's call of its interpreter's allocator.
+    pub is_pooled: bool,
 }
 
 #[derive(Clone)]
@@ -87,6 +100,8 @@ struct Entry {
     /// The arguments whose product is the size, if those are known.
     factors: &'static [u8],
     inner: Arc<[u64]>,
+    /// For an interpreter's allocator: its code, whose own calls only make parts of objects.
+    owner: Option<Range<u64>>,
 }
 
 pub struct Callers {
@@ -110,7 +125,14 @@ impl Callers {
                 (address.wrapping_add(it.bias), Entry { factors, ..Entry::default() })
             })
         });
-        let entries = entries.collect();
+        let pooled = loaded.iter().flat_map(|it| {
+            let found = it.module.elf.exports(POOLED.map(|(name, _)| name)).into_iter().zip(POOLED);
+            found.filter_map(|(address, (_, factors))| {
+                let entry = Entry { factors, owner: Some(it.code.clone()), ..Entry::default() };
+                Some((address?.wrapping_add(it.bias), entry))
+            })
+        });
+        let entries = entries.chain(pooled).collect();
         let (jumps, calls, climbed) = Default::default();
         let mut callers = Self {
             operators: loaded.iter().flat_map(Loaded::operators).collect(),
@@ -149,7 +171,13 @@ impl Callers {
             let place = call.and_then(|call| self.place(file, &function, call));
             self.add(
                 resume,
-                Caller { place, size: None, hint: call.and_then(hint), inner: inner.into() },
+                Caller {
+                    place,
+                    size: None,
+                    hint: call.and_then(hint),
+                    inner: inner.into(),
+                    is_pooled: false,
+                },
             );
         }
         Some(resume)
@@ -166,7 +194,9 @@ impl Callers {
                 _ => Arc::default(),
             };
             let factors: &[u8] = if self.operators.contains(&start) { &[0] } else { &[] };
-            (start, Entry { factors, inner })
+            // An empty range keeps its callers known as pooled.
+            let owner = calls.iter().any(|it| self.calls[it].is_pooled).then_some(0..0);
+            (start, Entry { factors, inner, owner })
         };
         let called = self.search(wrappers.iter().map(entry).collect());
         let mut any = false;
@@ -227,13 +257,21 @@ impl Callers {
                             jumps.push(end);
                             let leading = leading_to(file, &function, call, entry);
                             next.extend(leading.map(|(start, entry)| (start, (entry, *first))));
-                        } else if !file.module.plan.is_allocator_code(call.bytes.start) {
+                        } else if !file.module.plan.is_allocator_code(call.bytes.start)
+                            && entry.owner.as_ref() != Some(&file.code)
+                        {
                             let (place, inner) =
                                 (self.place(file, &function, call), entry.inner.clone());
                             let hint = hint(call).filter(|_| entry.factors.is_empty());
                             calls.push((
                                 end,
-                                Caller { place, size: size(call, entry), hint, inner },
+                                Caller {
+                                    place,
+                                    size: size(call, entry),
+                                    hint,
+                                    inner,
+                                    is_pooled: entry.owner.is_some(),
+                                },
                             ));
                             called.insert(*first);
                         }
@@ -255,8 +293,9 @@ impl Callers {
 
     fn place(&self, file: &Loaded, function: &Listing, call: &Call) -> Option<Place> {
         let (elf, start) = (&file.module.elf, call.bytes.start);
-        let (place, is_joined) = arch::after_call(elf, function, call)
-            .filter(|(it, _)| file.is_unpatched(&self.process, start, it, self.debugged))?;
+        let (place, is_joined) = arch::after_call(elf, function, call).filter(|(it, _)| {
+            self.process.runs_code_of(elf, file.bias, start..it.address, self.debugged)
+        })?;
         let (file_offset, back) = (elf.code_offset(place.address)?, place.address - start);
         // The two must lie in one piece of the file.
         elf.code_offset(start).filter(|offset| offset + back == file_offset)?;

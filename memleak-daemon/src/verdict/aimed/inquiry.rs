@@ -61,7 +61,13 @@ impl<'a> Inquiry<'a> {
             Vec::from_iter(whole.iter().flat_map(|it| self.name_whole(it, scale, is_crowded)));
         for line in &seen {
             let share = rest * self.share(line) / guessed;
-            blames.extend(self.name(line, share, "from the calls seen in windows", !is_crowded));
+            let is_of_births = line.rows[0].0.is_of_births;
+            let why = if is_of_births {
+                "that it was seen to create"
+            } else {
+                "from the calls seen in windows"
+            };
+            blames.extend(self.name(line, share, why, !is_crowded));
         }
         if found < Credit::MOST && seen.is_empty() {
             blames.extend(self.by_looks(&whole, rest));
@@ -180,7 +186,7 @@ impl<'a> Inquiry<'a> {
             return Line::of(&[row], &|row| Some(one(row))).blame(growth, 1.0, growth.sign, reason);
         }
         let [rows] = rows else { return Vec::new() };
-        let line = Line::of(rows, &|row| Some(row.all));
+        let line = Line::of(rows, &|row| Some(row.all).filter(|_| !row.is_of_births || row.keeps));
         if hunt.span < PATIENCE || line.moments() < MOMENTS.2 || growth.kind.is_none() {
             return Vec::new();
         }

@@ -21,6 +21,17 @@ pub struct Blame {
     pub reason: String,
 }
 
+impl Blame {
+    /// The same for a part of its objects, which has this share of its growth there, in blocks of
+    /// so many bytes.
+    pub fn for_part(&self, kind: Option<u64>, whole: Rate, share: f64, bytes: f64) -> Self {
+        let share = share * self.share;
+        let uncertainty = whole.uncertainty.map(|it| share * it);
+        let rate = Rate { value: share * whole.value, uncertainty, ..whole };
+        Self { kind, share, rate, block: (bytes, bytes), marks: 0, ..self.clone() }
+    }
+}
+
 /// A type that grows, or the rest of them together.
 pub struct Growth {
     pub kind: Option<u64>,

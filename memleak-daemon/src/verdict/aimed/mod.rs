@@ -13,7 +13,10 @@ use inquiry::Inquiry;
 pub use line::Blame;
 use line::Growth;
 
-use super::reading::{Rate, Sign};
+use super::{
+    reading::{Rate, Sign},
+    structures::{Structure, structures},
+};
 use crate::{
     aim::Hunt,
     model::{SiteIndex, Verdict, heap::Heap, trend::Credit},
@@ -34,7 +37,34 @@ pub fn read(hunt: &Hunt, heap: &Heap, line: impl Fn(SiteIndex) -> usize) -> Vec<
         let lines = Vec::from_iter(rows.remove(&growth.kind).unwrap_or_default().into_values());
         Inquiry { hunt, growth, rows: &lines, line_of: &line }.blames()
     };
-    growths.iter().flat_map(each).collect()
+    let mut blames = Vec::from_iter(growths.iter().flat_map(each));
+    blames.extend(for_parts(heap, &blames));
+    blames
+}
+
+/// Blames the lines of each structure's class for those of its parts that have none.
+fn for_parts(heap: &Heap, blames: &[Blame]) -> Vec<Blame> {
+    let (mut more, mut rest) = (Vec::new(), heap.overall_part_of.clone());
+    for Structure { head, parts } in structures(heap) {
+        let parts = parts.iter().filter_map(|&(id, share)| {
+            let kind = heap.types.iter().find(|it| it.number() == id)?;
+            Some((
+                Some(id),
+                Rate::of(kind),
+                share,
+                kind.live_bytes as f64 / kind.live_objects.max(1) as f64,
+            ))
+        });
+        // It is mostly a table or two, and adds no blocks.
+        let rest = rest.take_if(|id| *id == format!("{head:016x}"));
+        let rest = rest.map(|_| (None, Rate::of_the_rest(heap), 1.0, f64::from(u32::MAX)));
+        for (kind, rate, share, bytes) in parts.chain(rest) {
+            let has_line = blames.iter().any(|it| it.kind == kind);
+            let of_head = blames.iter().filter(|it| it.kind == Some(head) && !has_line);
+            more.extend(of_head.map(|blame| blame.for_part(kind, rate, share, bytes)));
+        }
+    }
+    more
 }
 
 /// Whether everything that grows has its sites.
@@ -53,11 +83,7 @@ fn growths(heap: &Heap, hunt: &Hunt) -> Vec<Growth> {
     let types = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
     let types = types.map(|kind| Growth {
         kind: Some(kind.number()),
-        rate: Rate {
-            value: kind.growth_bytes_per_second,
-            uncertainty: kind.growth_uncertainty_bytes_per_second,
-            at_least: kind.growth_is_lower_bound,
-        },
+        rate: Rate::of(kind),
         sign: sign(kind.verdict),
         is_class: kind.name.is_some(),
         single: (kind.growth_objects_per_second * (hunt.age + hunt.span) < 2.0)
@@ -65,14 +91,16 @@ fn growths(heap: &Heap, hunt: &Hunt) -> Vec<Growth> {
     });
     let rest = (heap.overall_verdict <= Verdict::Suspect).then(|| Growth {
         kind: None,
-        rate: Rate {
-            value: heap.overall_growth_bytes_per_second,
-            uncertainty: heap.overall_growth_uncertainty_bytes_per_second,
-            at_least: heap.overall_growth_is_lower_bound,
-        },
+        rate: Rate::of_the_rest(heap),
         sign: sign(heap.overall_verdict),
         is_class: false,
-        single: None,
+        // It grows in steps, by ever larger blocks.
+        single: heap
+            .types
+            .iter()
+            .map(|it| it.largest_block_bytes)
+            .max()
+            .filter(|_| heap.overall_growth_is_lower_bound),
     });
     types.chain(rest).filter(|growth| growth.rate.value > 0.0).collect()
 }

@@ -77,7 +77,14 @@ impl World {
         if self.step % CYCLE.0 == CYCLE.2 {
             let from = at - CYCLE.2 * STEP;
             let (until, span) = (from + CYCLE.1 * STEP, CYCLE.0 * STEP);
-            self.marks.cover(Covered { from, until, read: at, span, guards: true });
+            self.marks.cover(Covered {
+                from,
+                until,
+                read: at,
+                span,
+                guards: true,
+                of_births: false,
+            });
             for (address, born) in self.marks.list(true) {
                 self.marks.look(address, born, self.blocks[&address]);
             }

@@ -21,6 +21,8 @@ const OVER_FALL: f64 = 3.0;
 const HABIT: usize = 3;
 /// What is filled takes up at least this share of what is allocated for it.
 const FILLED: f64 = 0.5;
+/// Resident memory shows that it is filled further, give or take this share.
+const RESIDENT_ERROR: f64 = 0.15;
 
 /// `resident` is the rate at which the process's memory grows, if it does.
 pub fn read(climb: &Climb, track: &Track, resident: Option<f64>) -> Option<Reading> {
@@ -56,7 +58,9 @@ pub fn read(climb: &Climb, track: &Track, resident: Option<f64>) -> Option<Readi
         let sign =
             if steps.len() + usize::from(fills) >= HABIT { Sign::Piles } else { Sign::Wavers };
         Reading {
-            rate: Rate::at_least(FILLED * rate),
+            rate: Rate::at_least(
+                (FILLED * rate).max((1.0 - RESIDENT_ERROR) * rate.min(resident.unwrap_or(0.0))),
+            ),
             since: first.at,
             ..Reading::new(sign, reason)
         }

@@ -55,7 +55,8 @@ pub fn headline(process: &Process) -> Option<String> {
 
 fn growing(process: &Process, heap: &Heap) -> String {
     let (trend, verdict) = (&process.trend, process.trend.verdict);
-    let mut findings = heap.types.iter().filter(|kind| kind.verdict == verdict);
+    let mut findings =
+        heap.types.iter().filter(|kind| kind.verdict == verdict && !heap.lists_whole_of(kind));
     let first = findings.next();
     let what = match (first, findings.count() as u64) {
         (None, _) if heap.omitted.verdict == verdict => "types that are not listed".to_owned(),

@@ -4,18 +4,24 @@ use std::collections::BTreeMap;
 
 use super::{
     drift::Drift,
+    garbage::{garbage, is_garbage},
     read::{FEWEST_BLOCKS, read},
     setting::Setting,
     trade,
 };
 use crate::{
     heap::series::{Series, Slack},
-    model::{Verdict, heap::Heap},
+    model::{
+        Language, Verdict,
+        heap::{Heap, Type},
+    },
+    target::Family,
     units::bytes,
     verdict::{
         decide::{Judgement, decide},
         evidence::{Censuses, Loss},
         reading::{Doubt, Reading},
+        structures::mark_parts,
     },
 };
 
@@ -45,7 +51,7 @@ pub fn judge(
 ) -> Option<HeapVerdicts> {
     let mut heap = series.describe()?;
     let setting = Setting { times: series.times(), tick: series.tick(), resident };
-    let (mut readings, mut rest) = read_all(&setting, series);
+    let (mut readings, mut rest) = read_all(&setting, series, &heap.types);
     for reading in readings.values_mut().chain([&mut rest]) {
         reading.doubts.extend(doubt.map(|why| Doubt::Growth(why.to_owned())));
         doubt_unread(&setting, series, reading);
@@ -56,7 +62,9 @@ pub fn judge(
         // Many a program and library loses a block or two as it starts, and never again.
         let least = (FEWEST_BLOCKS.0 * kind.block_bytes as f64).min(FEWEST_BLOCKS.1);
         let loss = losses.get(&kind.number()).filter(|loss| loss.bytes as f64 >= least);
-        let loss = loss.copied().unwrap_or_default();
+        // A scan does not know a runtime's references.
+        let loss = loss.copied().filter(|_| kind.language == Language::Native).unwrap_or_default();
+        let since = reading.since;
         let Judgement { verdict, reason, rate } = decide(reading, loss);
         (kind.verdict, kind.reason, kind.growth_bytes_per_second) = (verdict, reason, rate.value);
         kind.growth_uncertainty_bytes_per_second = rate.uncertainty;
@@ -64,6 +72,10 @@ pub fn judge(
         let objects =
             series.tracks().get(&kind.number()).map(|it| setting.points(it, |it| it.objects));
         kind.growth_objects_per_second = match objects.as_deref() {
+            // Those that pile up need not have the class's usual size.
+            Some(objects) if kind.language != Language::Native && rate.value != 0.0 => {
+                Drift::since(objects, since).map_or(0.0, |drift| drift.rate)
+            }
             _ if kind.name.is_some()
                 || kind.largest_block_bytes < 2 * kind.smallest_block_bytes && !rate.at_least =>
             {
@@ -79,6 +91,7 @@ pub fn judge(
     heap.overall_growth_uncertainty_bytes_per_second = rate.uncertainty;
     heap.overall_growth_is_lower_bound = rate.at_least;
 
+    mark_parts(&mut heap, setting.length());
     let used = Drift::of(&setting.points(series.whole(), |level| level.bytes));
     let free = Drift::of(&slack(&setting, series, |slack| slack.free_resident)).unwrap_or_default();
     heap.growth_bytes_per_second = used.map(|drift| drift.rate);
@@ -94,16 +107,35 @@ pub fn judge(
     })
 }
 
+/// No probe on `malloc` sees a runtime's small objects, so only the census can say that they rest.
+pub fn unjudged_pools(heap: &Heap) -> Option<String> {
+    let has_pools = heap.allocators.iter().any(|it| it.name == Family::Pymalloc.name());
+    (has_pools && heap.overall_verdict == Verdict::Unknown).then(|| {
+        format!(
+            "only the census sees small Python objects, and it can't judge yet: {}",
+            heap.reason
+        )
+    })
+}
+
 /// Each type's reading, and that of all the types together that show no leak of their own.
-fn read_all(setting: &Setting, series: &Series) -> (BTreeMap<u64, Reading>, Reading) {
+fn read_all(
+    setting: &Setting,
+    series: &Series,
+    types: &[Type],
+) -> (BTreeMap<u64, Reading>, Reading) {
     let tracks = series.tracks();
     let mut readings: BTreeMap<_, _> =
         tracks.iter().map(|(&id, track)| (id, read(setting, track))).collect();
+    let mut rest = series.whole().clone();
+    for id in types.iter().filter(|kind| is_garbage(kind)).map(Type::number) {
+        tracks.get(&id).inspect(|track| rest.add(track, -1.0));
+        readings.get_mut(&id).filter(|it| it.grows()).into_iter().for_each(|it| *it = garbage());
+    }
     for named in [false, true] {
         let alike = tracks.values().zip(readings.values_mut()).filter(|it| it.0.named == named);
         trade::discount(setting, &mut alike.collect::<Vec<_>>());
     }
-    let mut rest = series.whole().clone();
     let firm = tracks.values().zip(readings.values()).filter(|it| it.1.is_firm());
     firm.for_each(|(track, _)| rest.add(track, -1.0));
     // Sums of many parts are not quite exact, and must not seem to move.

@@ -3,6 +3,7 @@
 mod cause;
 mod doubling;
 mod drift;
+mod garbage;
 mod headline;
 mod heap;
 mod lead;
@@ -15,7 +16,8 @@ mod trade;
 mod witness;
 
 pub use cause::{cause, remedy};
+pub use garbage::{garbage, is_garbage};
 pub use headline::headline;
-pub use heap::judge;
+pub use heap::{judge, unjudged_pools};
 pub use lead::lead;
 pub use rollup::conclude;

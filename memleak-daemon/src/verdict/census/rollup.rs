@@ -80,19 +80,12 @@ pub fn leads(process: &Process) -> bool {
 
 /// The sum of the findings or, with none, the rate of the heap as a whole.
 fn rate(heap: &Heap) -> Rate {
-    let overall = Rate {
-        value: heap.overall_growth_bytes_per_second,
-        uncertainty: heap.overall_growth_uncertainty_bytes_per_second,
-        at_least: heap.overall_growth_is_lower_bound,
-    };
+    let overall = Rate::of_the_rest(heap);
     // The overall rate holds every type's but those that leak.
     let mildest =
         if heap.overall_verdict <= Verdict::Suspect { Verdict::Leaking } else { Verdict::Suspect };
-    let types = heap.types.iter().filter(|kind| kind.verdict <= mildest).map(|kind| {
-        let (value, uncertainty) =
-            (kind.growth_bytes_per_second, kind.growth_uncertainty_bytes_per_second);
-        (kind.verdict, Rate { value, uncertainty, at_least: kind.growth_is_lower_bound })
-    });
+    let types = heap.types.iter().filter(|kind| kind.verdict <= mildest);
+    let types = types.map(|kind| (kind.verdict, Rate::of(kind)));
     let omitted = Rate { value: heap.omitted.growth_bytes_per_second, ..Rate::default() };
     let omitted = Some((heap.omitted.verdict, omitted)).filter(|it| it.0 <= mildest);
     let all: Vec<_> = types.chain(omitted).chain([(heap.overall_verdict, overall)]).collect();

@@ -12,6 +12,7 @@ import {
   plural,
   roughly,
   typeLabel,
+  unheld,
 } from "./words.js";
 
 const MOST_OF_A_TYPE = 0.7;
@@ -28,8 +29,11 @@ function growthText(about, speed, held, subject = "It") {
 /** @param {Holder[] | null} holders */
 function holderText(holders) {
   const holder = holders?.find(({ root_kind }) => root_kind !== "unknown");
-  const root = holder && `${beforeRoot(holder.root_kind)}${holder.path ?? holder.root}`;
-  return holder && `${holder.inferred ? "Probably held" : "Held"} by ${root}.`;
+  if (!holder) return null;
+  const state = unheld(holder.root_kind);
+  if (state) return `They are objects${state}.`;
+  const before = holder.language === "python" ? "" : beforeRoot(holder.root_kind);
+  return `${holder.inferred ? "Probably held" : "Held"} by ${before}${holder.path ?? holder.root}.`;
 }
 
 /** @param {Verdict} verdict @param {number | null} lost */
@@ -48,10 +52,13 @@ function ofSites(entry, report) {
     const kind = kindOf(group.verdict, lost);
     if (!kind || !members.length) return [];
     const site = (kind === "unreachable" && members.find(lostBytes)) || members[0];
-    const type = report.heap?.types.find(({ id }) => id === group.types[0]?.type);
+    const typeOf = (/** @type {string | null | undefined} */ id) => report.heap?.types.find((it) => it.id === id);
+    const credited = typeOf(group.types[0]?.type);
+    const [type, native] = [typeOf(credited?.part_of) ?? credited, group.extension];
     const text = sentences([
       kind !== "unreachable" && growthText(roughly(report), group, group.verdict_live_bytes),
       type && `It makes ${typeLabel(type)}.`,
+      native && `The native code is ${label(native)}${native.package ? `, of the package ${native.package}` : ""}.`,
       group.parts.length > 0 && `Its blocks hold those from ${plural(group.parts.length, "other line")}.`,
       type?.unreachable_bytes
         ? `Nothing points to ${bytes(type.unreachable_bytes)} of that type.`
@@ -78,7 +85,8 @@ function ofTypes(entry, heap, groups) {
   return heap.types.flatMap((type) => {
     const lost = type.unreachable_bytes;
     const kind = kindOf(type.verdict, lost);
-    if (!kind || hasLines(groups, type)) return [];
+    const isPart = heap.types.some(({ id, verdict }) => id === type.part_of && verdict === "leaking");
+    if (!kind || isPart || hasLines(groups, type)) return [];
     const text = sentences([
       kind !== "unreachable" && growthText("", type, type.live_bytes),
       lost ? `Nothing points to ${bytes(lost)} of it.` : holderText(type.held_by),

@@ -1,7 +1,7 @@
 // What a scan found: who holds one site's blocks, and the largest holders of all.
 import { byId, code, fill, h, note, pill } from "./dom.js";
 import { reveal, state } from "./state.js";
-import { beforeRoot, bytes, lostBytes, plural, roughly, span } from "./words.js";
+import { beforeRoot, bytes, lostBytes, plural, roughly, span, unheld } from "./words.js";
 
 const HOLDERS_SHOWN = 8;
 
@@ -43,10 +43,11 @@ function losses(entry, report, site) {
 export function holderLines(entry, about, all) {
   const paths = all
     .slice(0, HOLDERS_SHOWN)
-    .map(({ root, path, root_kind, bytes: held, via, steps, inferred }) => [
+    .map(({ root, path, root_kind, language, bytes: held, gained_bytes: gained, via, steps, inferred }) => [
       h("strong", {}, about + bytes(held)),
-      inferred ? " probably held by " : " held by ",
-      ...rootName(path ?? root, root_kind),
+      gained ? `, ${bytes(gained)} of it new,` : "",
+      unheld(root_kind) ?? (inferred ? " probably held by " : " held by "),
+      ...(unheld(root_kind) ? [] : language === "python" ? [code(path ?? root)] : rootName(path ?? root, root_kind)),
       ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
     ]);
   const more = all.length - paths.length;

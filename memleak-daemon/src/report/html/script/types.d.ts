@@ -12,6 +12,7 @@ interface Frame {
   module: string | null;
   inlined: boolean;
   offset: number | null;
+  package?: string;
 }
 
 interface Rate {
@@ -60,10 +61,13 @@ interface Holder {
   via: string[];
   steps: { function: string }[];
   inferred: boolean;
+  language?: string;
+  gained_bytes?: number | null;
 }
 
 interface Group extends Growing {
   frame: Frame;
+  extension?: Frame | null;
   reason: string;
   verdict_sites: number;
   verdict_live_bytes: number;
@@ -95,6 +99,7 @@ interface Type extends Growing {
   unreachable_bytes: number | null;
   held_by: Holder[] | null;
   sites: string[];
+  part_of?: string | null;
 }
 
 /** What a report and a listing both say of a heap. */

@@ -74,6 +74,14 @@ export const beforeRoot = (kind) =>
     kind
   ] ?? "";
 
+/** What is said of objects that have no holder, by their kind of root. @param {string} kind */
+export const unheld = (kind) =>
+  ({
+    reference_leak: " that nothing refers to: a reference leak in an extension",
+    garbage: " in cycles that wait for the collector",
+    uncollected: " in cycles, and the collector is turned off",
+  })[kind];
+
 /** @param {Entry} entry */
 export const named = (entry) => `${entry.about.comm} (${entry.about.pid})`;
 

@@ -17,16 +17,24 @@ const MOST_TYPES: usize = 3;
 const LEAST_SHARE: f64 = 0.05;
 
 pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) {
-    let is_apart = |kind: &&Type| kind.verdict <= Verdict::Suspect && !process.has_lines_for(kind);
+    let is_apart = |kind: &&Type| {
+        kind.verdict <= Verdict::Suspect
+            && !process.has_lines_for(kind)
+            && !heap.lists_whole_of(kind)
+    };
     let growing = heap.types.iter().filter(is_apart);
     growing.clone().take(MOST_FINDINGS).for_each(|kind| {
         finding(out, heap, kind, style);
-        holders::summary(process, kind).iter().for_each(|line| say!(out, "           {line}"));
+        let lines = holders::summary(process, kind).into_iter().chain(parts(heap, kind));
+        lines.for_each(|line| say!(out, "           {line}"));
     });
     if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {}, in the table below", counted(more as u64, "more type"));
     }
-    if heap.overall_verdict <= Verdict::Suspect {
+    if heap.overall_verdict <= Verdict::Suspect
+        && heap.overall_part_of.is_none()
+        && !process.has_lines_for_the_rest(heap)
+    {
         overall(out, heap, style);
     }
     if process.cause == Some(Cause::Allocator) {
@@ -36,8 +44,8 @@ pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) 
 
 /// The types of a finding that has its line, with what the census and the scan know of them.
 pub fn types_of(out: &mut String, process: &Process, group: &Group) {
-    let types = process.heap.iter().flat_map(|heap| &heap.types);
-    let credited = types.filter_map(|kind| {
+    let Some(heap) = &process.heap else { return };
+    let credited = heap.types.iter().filter(|kind| !heap.lists_whole_of(kind)).filter_map(|kind| {
         Some((
             kind,
             group.types.iter().find(|it| it.type_id == kind.id && it.share >= LEAST_SHARE)?,
@@ -53,7 +61,7 @@ pub fn types_of(out: &mut String, process: &Process, group: &Group) {
             0.9.. => String::new(),
             share => format!(", and this is about {:.0}% of its growth", 100.0 * share),
         };
-        let label = clipped(&kind.label(), 160);
+        let label = clipped(&title(kind), 160);
         say!(out, "  type     {label}: {pace}{bytes} live in {blocks}{share}");
         if credit.estimated_earlier_bytes > 0 {
             let bytes = size(credit.estimated_earlier_bytes);
@@ -62,16 +70,36 @@ pub fn types_of(out: &mut String, process: &Process, group: &Group) {
                 "           up to {bytes} from before attaching may be from here too; that is an estimate"
             );
         }
-        holders::summary(process, kind).iter().for_each(|line| say!(out, "  {line}"));
+        let lines = holders::summary(process, kind).into_iter().chain(parts(heap, kind));
+        lines.for_each(|line| say!(out, "  {line}"));
     }
     if let Some(more @ 1..) = credited.count().checked_sub(MOST_TYPES) {
         say!(out, "           and {}, in the table below", counted(more as u64, "more type"));
     }
 }
 
+/// A runtime's holder gets a line of its own.
+fn title(kind: &Type) -> String {
+    if kind.main_holder().is_some() { kind.title() } else { kind.label() }
+}
+
+/// What grows along with a class.
+fn parts(heap: &Heap, whole: &Type) -> Option<String> {
+    let parts = heap.types.iter().filter(|kind| kind.part_of.as_ref() == Some(&whole.id));
+    let mut parts =
+        Vec::from_iter(parts.map(|it| (clipped(&it.title(), 60), it.growth_bytes_per_second)));
+    let rest = heap.overall_part_of.as_ref().filter(|&id| *id == whole.id);
+    parts.extend(rest.map(|_| ("other blocks".to_owned(), heap.overall_growth_bytes_per_second)));
+    let rate = units::rate(parts.iter().map(|part| part.1).sum(), None);
+    let mut names = Vec::from_iter(parts.into_iter().map(|part| part.0));
+    let more = names.split_off(names.len().min(MOST_FINDINGS)).len() as u64;
+    names.extend((more > 0).then(|| counted(more, "more type")));
+    (!names.is_empty()).then(|| format!("with     {}: about {rate}", names.join(", ")))
+}
+
 fn finding(out: &mut String, heap: &Heap, kind: &Type, style: Style) {
     let verdict = style.verdict(kind.verdict, kind.verdict.as_str());
-    say!(out, "\n  {verdict}  {}", style.bold(&clipped(&kind.label(), 160)));
+    say!(out, "\n  {verdict}  {}", style.bold(&clipped(&title(kind), 160)));
     let (value, error) = (kind.growth_bytes_per_second, kind.growth_uncertainty_bytes_per_second);
     let growth = match kind.growth_objects_per_second {
         _ if value <= 0.0 => String::new(),

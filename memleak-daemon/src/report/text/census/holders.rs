@@ -19,6 +19,9 @@ const MOST_OF_EACH: usize = 5;
 /// The first line of each kind, for a finding.
 pub fn summary(process: &Process, kind: &Type) -> Vec<String> {
     let lines = holders::kind(process, kind);
+    if !kind.holders().is_empty() {
+        return lines.into_iter().take(usize::from(kind.main_holder().is_some())).collect();
+    }
     let matters = |title: &str| {
         title == "lost" && kind.scan.lost_bytes() > 0
             || title == "held" && kind.scan.lost_bytes() < kind.live_bytes / 2
@@ -28,7 +31,14 @@ pub fn summary(process: &Process, kind: &Type) -> Vec<String> {
 }
 
 pub fn write(out: &mut String, process: &Process, heap: &Heap, style: Style) {
-    let scanned = || heap.types.iter().filter(|kind| kind.scan.held_by.is_some());
+    // A runtime's holders that have little of a type say nothing of it.
+    let says_much = |it: &&Type| it.holders().is_empty() || it.main_holder().is_some();
+    let scanned = || {
+        heap.types
+            .iter()
+            .filter(|it| it.scan.held_by.is_some() && it.part_of.is_none())
+            .filter(says_much)
+    };
     let mut shown: Vec<_> =
         scanned().filter(|it| it.verdict <= Verdict::Suspect).take(MOST_OF_EACH).collect();
     let measures: [fn(&Type) -> u64; 2] =
