@@ -67,6 +67,15 @@ impl Heap {
         listed.fold(self.omitted.unreachable_bytes, u64::saturating_add)
     }
 
+    /// The type with that [`Type::number`].
+    pub fn kind(&self, number: u64) -> Option<&Type> {
+        self.types.iter().find(|kind| kind.number() == number)
+    }
+
+    pub fn largest_block_bytes(&self) -> Option<u64> {
+        self.types.iter().map(|kind| kind.largest_block_bytes).max()
+    }
+
     /// Whether a type is a part of a class that is listed, with as grave a verdict.
     pub fn lists_whole_of(&self, part: &Type) -> bool {
         let whole = |id: &String| self.types.iter().find(|it| it.id == *id);

@@ -35,8 +35,6 @@ pub(super) struct Births<'a> {
     /// The end of the last time that the books were told of.
     covered: Nanos,
     windows: u64,
-    /// What patching has cost since it was last asked for.
-    patched: Nanos,
 }
 
 struct Window {
@@ -54,20 +52,15 @@ impl<'a> Births<'a> {
         let mut governor = Governor::new(SHARE * rate, false, probe::now(), fastrand::u64(..));
         // A brief window would see only the start of a request.
         governor.set_manner(Manner::Cold);
-        Self { session, governor, brood: None, window: None, covered: 0, windows: 0, patched: 0 }
+        Self { session, governor, brood: None, window: None, covered: 0, windows: 0 }
     }
 
     pub fn is_hunting(&self) -> bool {
         self.brood.is_some()
     }
 
-    /// The cost that no counter has seen.
-    pub fn take_uncounted(&mut self) -> Nanos {
-        std::mem::take(&mut self.patched)
-    }
-
-    /// Keeps the probes as the orders and the governor have it.
-    pub fn attend(&mut self, change: Option<Change>, closers: &mut Closers) {
+    /// Keeps the probes as the orders and the governor have it. Returns what [`Self::close`] does.
+    pub fn attend(&mut self, change: Option<Change>, closers: &mut Closers) -> Nanos {
         let (session, now) = (self.session, self.session.status.now());
         let brood = session.status.lock().brood.clone();
         let brood = brood.filter(|_| !session.probes.has_slow_links());
@@ -75,9 +68,8 @@ impl<'a> Births<'a> {
             brood.as_ref().map(|it| &it.classes) != self.brood.as_ref().map(|it| &it.classes);
         let is_over =
             self.window.as_ref().is_some_and(|it| !it.has_all && now - it.opened >= LONGEST);
-        if change == Some(Change::Close) || is_new || is_over {
-            self.close(closers);
-        }
+        let closes = change == Some(Change::Close) || is_new || is_over;
+        let uncounted = if closes { self.close(closers) } else { 0 };
         if is_new {
             let mut classes = brood.iter().flat_map(|it| &it.classes).copied();
             let wanted = &session.seat.target().classes;
@@ -96,15 +88,16 @@ impl<'a> Births<'a> {
             }
             _ => {}
         }
+        uncounted
     }
 
-    pub fn close(&mut self, closers: &mut Closers) {
-        if let Some(Window { links, from, probes, .. }) = self.window.take() {
-            self.patched += PATCH * probes;
-            self.cover(from, closers);
-            let patching = self.session.status.patch(Group::Births, 0);
-            closers.start(Group::Births, move || drop((links, patching)));
-        }
+    /// Returns what the window cost beyond the counters.
+    pub fn close(&mut self, closers: &mut Closers) -> Nanos {
+        let Some(Window { links, from, probes, .. }) = self.window.take() else { return 0 };
+        self.cover(from, closers);
+        let patching = self.session.status.patch(Group::Births, 0);
+        closers.start(Group::Births, move || drop((links, patching)));
+        PATCH * probes
     }
 
     fn cover(&mut self, from: Nanos, closers: &mut Closers) {

@@ -41,7 +41,7 @@ pub(super) struct Pilot<'a> {
     /// When each group last came out, while it is out.
     closed_at: [Option<u64>; 2],
     /// What closing each group cost, beyond the counters.
-    uncounted: [u64; 2],
+    uncounted: [u64; Group::ALL.len()],
     anchor_checked: u64,
     anchor_was_lost: bool,
 }
@@ -70,7 +70,7 @@ impl<'a> Pilot<'a> {
             spent: [[0; STRIPES]; Group::ALL.len()],
             parallelism: Parallelism::default(),
             closed_at: [None; 2],
-            uncounted: [0; 2],
+            uncounted: [0; Group::ALL.len()],
             anchor_checked: now,
             anchor_was_lost: false,
         })
@@ -109,7 +109,8 @@ impl<'a> Pilot<'a> {
                     None => {}
                 }
             }
-            self.births.attend(changes[Group::Births as usize], &mut self.closers);
+            self.uncounted[Group::Births as usize] +=
+                self.births.attend(changes[Group::Births as usize], &mut self.closers);
             self.check_anchor()?;
             self.mind_stops()?;
         }
@@ -118,7 +119,7 @@ impl<'a> Pilot<'a> {
     /// Returns once the aimed probes are out, and all links that were closing are closed.
     pub fn stand_down(&mut self) {
         self.aiming.drop_cold(&mut self.closers);
-        self.births.close(&mut self.closers);
+        self.uncounted[Group::Births as usize] += self.births.close(&mut self.closers);
         self.aiming.close(0.0, &mut self.closers);
         self.closers.wait();
     }
@@ -165,10 +166,7 @@ impl<'a> Pilot<'a> {
                 lost[stripe] = (total.saturating_sub(*before) as f64 * cost) as u64;
                 *before = total;
             }
-            let uncounted = match group {
-                Group::Births => self.births.take_uncounted(),
-                _ => self.uncounted.get_mut(group as usize).map_or(0, std::mem::take),
-            };
+            let uncounted = std::mem::take(&mut self.uncounted[group as usize]);
             self.parallelism.lanes(lost).map(|lost| lost + uncounted)
         });
         let lasting = std::array::from_fn(|lane| cold[lane] + births[lane]);

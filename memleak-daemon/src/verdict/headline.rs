@@ -56,7 +56,7 @@ fn unexplained(process: &Process, growth: Unexplained) -> String {
         true => format!("the sites below are not shown to explain {} of it", rate(left, None)),
         false => "no site explains it".to_owned(),
     };
-    let pins = process.heap.as_ref().filter(|heap| {
+    let pins = process.heap.as_ref().is_some_and(|heap| {
         let kept = heap
             .free_resident_bytes
             .saturating_sub(heap.free_resident_bytes_series.first().copied().unwrap_or(u64::MAX));
@@ -65,7 +65,7 @@ fn unexplained(process: &Process, growth: Unexplained) -> String {
         kept as f64 > PINNED * left * process.duration_seconds
             && heap.pinned_by.iter().any(|pin| leaks(&pin.type_id))
     });
-    if pins.is_some() {
+    if pins {
         return format!(
             "resident memory grows at about {}, as the blocks that leak pin free memory between them",
             rate(all, None)

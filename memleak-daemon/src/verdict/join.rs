@@ -40,7 +40,7 @@ pub fn read(evidence: &Evidence, hunt: &Hunt, heap: &Heap, readings: &mut [Readi
 
 /// Whether sites that were traced throughout account for most of a type's growth.
 fn is_in_ledger(evidence: &Evidence, readings: &[Reading], heap: &Heap, kind: Option<u64>) -> bool {
-    let Some(kind) = heap.types.iter().find(|it| Some(it.number()) == kind) else { return true };
+    let Some(kind) = kind.and_then(|id| heap.kind(id)) else { return true };
     let growing = readings.iter().zip(&evidence.sites).filter(|(reading, _)| reading.grows());
     let traced =
         growing.map(|(reading, site)| reading.rate.value * site.share_of(|it| it == kind.number()));
@@ -51,9 +51,8 @@ fn is_in_ledger(evidence: &Evidence, readings: &[Reading], heap: &Heap, kind: Op
 /// class that does not grow so. Those replace older ones, whose frees no ledger can match.
 pub fn overrule_by_types(evidence: &Evidence, heap: &Heap, readings: &mut [Reading]) {
     for (reading, site) in readings.iter_mut().zip(&evidence.sites).filter(|it| it.0.grows()) {
-        let mostly = |is: &dyn Fn(&Type) -> bool| {
-            site.share_of(|id| heap.types.iter().any(|it| it.number() == id && is(it))) > MOST
-        };
+        let mostly =
+            |is: &dyn Fn(&Type) -> bool| site.share_of(|id| heap.kind(id).is_some_and(is)) > MOST;
         let rests = |kind: &Type| {
             (kind.language != Language::Native
                 && kind.verdict != Verdict::Unknown
@@ -74,7 +73,7 @@ pub fn overrule_by_types(evidence: &Evidence, heap: &Heap, readings: &mut [Readi
 /// Where the heap grows by ever larger blocks, the one site that holds the largest has its reading.
 /// A site sees only the few steps since attaching.
 pub fn blame_for_steps(evidence: &Evidence, heap: &Heap, readings: &mut [Reading]) {
-    let largest = heap.types.iter().map(|kind| kind.largest_block_bytes).max().unwrap_or(0) as f64;
+    let largest = heap.largest_block_bytes().unwrap_or(0) as f64;
     let has_it = |it: &(&mut Reading, &Facts)| {
         it.1.kind == Kind::Heap && it.1.largest as f64 >= Credit::MOST * largest
     };
@@ -156,7 +155,7 @@ pub fn relate(process: &mut Process, kin: &Kin) {
         // A site of many sizes makes more types than its few examples show.
         for alike in kinds.chunk_by(|a, b| a == b) {
             let part = alike.len() as f64 / kinds.len() as f64;
-            let Some(kind) = heap.types.iter().find(|kind| kind.number() == alike[0]) else {
+            let Some(kind) = heap.kind(alike[0]) else {
                 continue;
             };
             let rate = part * rounding * site.growth_bytes_per_second;
@@ -172,12 +171,8 @@ pub fn relate(process: &mut Process, kin: &Kin) {
 /// A block that `realloc` has shrunk may keep far more than was asked for: a whole page, if it has a
 /// mapping of its own. If the site's blocks do, its rate becomes what they take.
 fn count_in_full(site: &mut Site, kinds: &[u64], heap: &Heap) -> bool {
-    let least = |id: &u64| {
-        heap.types
-            .iter()
-            .find(|it| it.number() == *id && it.name.is_none())
-            .map(|it| it.smallest_block_bytes)
-    };
+    let least =
+        |id: &u64| heap.kind(*id).filter(|it| it.name.is_none()).map(|it| it.smallest_block_bytes);
     let each = kinds.iter().map(least).min().flatten().unwrap_or(0);
     let taken = each.saturating_mul(site.live_objects);
     let is_wasteful = site.kind == Kind::Heap

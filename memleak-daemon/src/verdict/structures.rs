@@ -129,8 +129,7 @@ pub fn mark_parts(heap: &mut Heap, seconds: f64) {
             table + gains.get(&**root).copied().unwrap_or(0.0) >= least
         })
     };
-    let heads =
-        found.iter().filter_map(|it| heap.types.iter().find(|kind| kind.number() == it.head));
+    let heads = found.iter().filter_map(|it| heap.kind(it.head));
     heap.overall_part_of = heads.clone().find(explains).map(|head| head.id.clone());
     if let Some((root, _)) =
         gains.iter().filter(|it| *it.1 >= least).max_by(|a, b| a.1.total_cmp(b.1))
@@ -150,7 +149,7 @@ pub fn gather(process: &mut Process) {
         let is_head = |site: &Site| makes(site, &|kind| kind == structure.head);
         let heads = sites.iter().filter(|site| is_head(site));
         let Some(lead) = heads.max_by_key(|site| site.live_bytes).cloned() else { continue };
-        let head = heap.types.iter().find(|kind| kind.number() == structure.head);
+        let head = heap.kind(structure.head);
         let holders = head.map(Type::holders).filter(|holders| !holders.is_empty());
         for site in sites.iter_mut() {
             if is_head(site) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memleak_common::{Cookie, Field, NO_FIELD, Op};
 
-use super::layout::{Layout, NEXT_THREAD};
+use super::layout::{BASIC_SIZE, Layout, NEXT_THREAD};
 use crate::{
     arch::{self, Birth, Hook, Referent},
     spans::Span,
@@ -14,8 +14,7 @@ use crate::{
 /// The most code that is searched for births, and the most places kept.
 const MOST_CODE: u64 = 64 << 20;
 const MOST_BIRTHS: usize = 1024;
-/// Where a class has the size of its instances; and that of a plain `object`, in a usual build.
-const BASIC_SIZE: u64 = 32;
+/// The size of a plain `object`, in a usual build.
 const HEADER: u64 = 16;
 
 /// An interpreter, as one process has loaded it.
@@ -144,6 +143,7 @@ impl Interpreter {
                 address,
                 file_offset: elf.code_offset(address)?,
                 op: Op::Born,
+                // Past 256, places share a counter, which can only change how soon each gets a turn.
                 cookie: Cookie::birth(register, words, place as u8),
             })
         };

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    layout::{CLASS, Layout},
+    layout::{BASIC_SIZE, CLASS, Layout},
     objects::LONGEST_NAME,
 };
 use crate::runtime::memory::Memory;
 
-/// How many addresses are remembered, as classes or as none. Past it, others are no classes.
+/// How many addresses are remembered, as classes or as none. Past it, most are read again.
 const MOST_KNOWN: usize = 1 << 17;
 /// The most base classes that are followed, and the most members read of each.
 const DEEPEST: usize = 32;
@@ -18,7 +18,6 @@ const MOST_MEMBERS: u64 = 256;
 
 /// Offsets in a class, the same in every version.
 const NAME: u64 = 24;
-const BASIC_SIZE: u64 = 32;
 const ITEM_SIZE: u64 = 40;
 const FLAGS: u64 = 168;
 const WEAK_OFFSET: u64 = 208;

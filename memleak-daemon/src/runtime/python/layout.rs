@@ -3,6 +3,8 @@
 /// In every object.
 pub const CLASS: u64 = 8;
 pub const LENGTH: u64 = 16;
+/// In a class: the size of its instances.
+pub const BASIC_SIZE: u64 = 32;
 /// In a thread's state.
 pub const NEXT_THREAD: u64 = 8;
 

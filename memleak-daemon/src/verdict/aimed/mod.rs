@@ -47,7 +47,7 @@ fn for_parts(heap: &Heap, blames: &[Blame]) -> Vec<Blame> {
     let (mut more, mut rest) = (Vec::new(), heap.overall_part_of.clone());
     for Structure { head, parts } in structures(heap) {
         let parts = parts.iter().filter_map(|&(id, share)| {
-            let kind = heap.types.iter().find(|it| it.number() == id)?;
+            let kind = heap.kind(id)?;
             Some((
                 Some(id),
                 Rate::of(kind),
@@ -95,12 +95,7 @@ fn growths(heap: &Heap, hunt: &Hunt) -> Vec<Growth> {
         sign: sign(heap.overall_verdict),
         is_class: false,
         // It grows in steps, by ever larger blocks.
-        single: heap
-            .types
-            .iter()
-            .map(|it| it.largest_block_bytes)
-            .max()
-            .filter(|_| heap.overall_growth_is_lower_bound),
+        single: heap.largest_block_bytes().filter(|_| heap.overall_growth_is_lower_bound),
     });
     types.chain(rest).filter(|growth| growth.rate.value > 0.0).collect()
 }
