@@ -75,7 +75,10 @@ pub fn assert_explained(process: &Process, allocator: Allocator, still: bool) {
 }
 
 /// Not counting the one object that tcmalloc itself replaces, and loses, as it starts.
+/// A rare type may have had no block while the scan ran, and then has no figure.
 pub fn lost_types(process: &Process) -> usize {
     let types = process["heap"]["types"].as_array().unwrap().iter();
-    types.filter(|it| it["unreachable_bytes"] != 0 && it["name"] != "MallocExtension").count()
+    types
+        .filter(|it| it["unreachable_bytes"].as_u64() > Some(0) && it["name"] != "MallocExtension")
+        .count()
 }
