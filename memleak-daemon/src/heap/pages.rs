@@ -140,11 +140,18 @@ impl<'a> Pages<'a> {
 
     /// The same for a record, which may be in memory that was mapped meanwhile.
     pub fn renew(&mut self, span: Span) {
-        if self.remaps < MAX_REMAPS && !self.mapping(span.start).is_some_and(|it| it.readable) {
+        if !self.mapping(span.start).is_some_and(|it| it.readable) {
+            self.remap_sparingly();
+        }
+        self.forget(span);
+    }
+
+    /// For a pointer to nowhere, which may well be garbage.
+    pub fn remap_sparingly(&mut self) {
+        if self.remaps < MAX_REMAPS {
             self.remaps += 1;
             self.remap();
         }
-        self.forget(span);
     }
 
     /// Reads the mappings again, for memory that was mapped meanwhile.

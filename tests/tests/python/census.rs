@@ -91,6 +91,16 @@ fn holders_are_in_pythons_words_with_or_without_a_scan() {
 }
 
 #[test]
+fn the_items_of_a_list_that_moves_during_the_census_are_no_reference_leak() {
+    let mut command = python::script(python::interpreter(), "mover.py");
+    let target = Child::ready(command.env("MALLOC_MMAP_THRESHOLD_", "65536"));
+    let holders = |_| class(&heap(&target, &[]), "__main__.Kept")["held_by"].to_string();
+    let looks = Vec::from_iter((0..6).map(holders));
+    assert!(looks.iter().all(|it| !it.contains("reference_leak")), "{looks:?}");
+    assert!(looks.iter().any(|it| it.contains("__main__.KEPT[...]")), "{looks:?}");
+}
+
+#[test]
 fn a_core_file_has_the_same() {
     let (target, folder) = (start("hoard.py"), tempfile::tempdir().unwrap());
     let pid = target.pid().to_string();

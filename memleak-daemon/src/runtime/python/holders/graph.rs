@@ -46,6 +46,8 @@ pub struct Graph {
     steps: Vec<Step>,
     /// How many more words may be read in search of references.
     effort: u64,
+    /// Whether some large container could not be read.
+    pub is_torn: bool,
 }
 
 impl Graph {
@@ -61,7 +63,7 @@ impl Graph {
         let node = Node { content: Content::Unread, references: 0, edges: 0..0 };
         let effort = 4 * (MOST_EDGES.0 * blocks.len() + MOST_EDGES.1) as u64;
         let (nodes, (targets, steps)) = (vec![node; blocks.len()], Default::default());
-        Self { blocks, nodes, by_page, targets, steps, effort }
+        Self { blocks, nodes, by_page, targets, steps, effort, is_torn: false }
     }
 
     /// The address of a node's object.
@@ -102,7 +104,7 @@ impl Graph {
 
     /// Whether some references were left out, so that no block is known to lack them.
     pub fn is_partial(&self) -> bool {
-        self.effort == 0
+        self.effort == 0 || self.is_torn
     }
 
     /// A node's references are added together, with no other's between them.

@@ -107,11 +107,11 @@ impl Reading<'_, '_, '_> {
             }
             Kind::List => self.table(LIST_ITEMS, |own, items| {
                 let length = own.get(LENGTH);
-                own.items(items, length, 8);
+                own.items(items, length, 8)
             }),
             Kind::Set => self.table(SET_TABLE, |own, table| {
                 let mask = own.get(SET_MASK);
-                own.items(table, mask.saturating_add(1), 16);
+                own.items(table, mask.saturating_add(1), 16)
             }),
             Kind::Dict => match self.part(DICT_VALUES) {
                 0 => self.table(DICT_KEYS, Self::entries),
@@ -178,36 +178,49 @@ impl Reading<'_, '_, '_> {
     /// Has a container's table read, within what it may span.
     ///
     /// The process runs on. A small container may be gone, and its table be anything, so that ends
-    /// with its block. One that is large, or has moved, is read afresh until it has stayed put.
-    fn table(&mut self, offset: u64, read: impl Fn(&mut Self, Span)) {
+    /// with its block. One that is large, or has moved, is read afresh until it has stayed put and
+    /// `read` has found all of it.
+    fn table(&mut self, offset: u64, read: impl Fn(&mut Self, Span) -> bool) {
         let (table, length) =
             (self.part(offset), self.get(if offset == SET_TABLE { SET_MASK } else { LENGTH }));
         match self.graph.block_at(table) {
-            Some(block) if length < LARGE => return read(self, table..self.graph.end(block)),
+            Some(block) if length < LARGE => {
+                read(self, table..self.graph.end(block));
+                return;
+            }
             None if length == 0 => return,
             _ => {}
         }
-        let mut last = None;
+        let mut whole = None;
         for _ in 0..TRIES {
             self.memory.pages.forget(self.object..self.object.saturating_add(SET_TABLE + 8));
             let table = self.get(offset);
             let is_alive = self.get(0) as u32 != 0 && self.get(CLASS) == self.class;
-            if !is_alive || last.replace(table) == Some(table) {
+            if !is_alive || whole == Some(table) {
                 return;
             }
             let span = table
                 ..table.saturating_add(length.saturating_add(LARGE).saturating_mul(MOST_PER_ITEM));
             self.memory.pages.forget(span.start..span.end.min(1 << 56));
-            read(self, span);
+            whole = read(self, span).then_some(table);
+            if whole.is_none() {
+                // It may have moved to where nothing was mapped when the census began.
+                self.memory.pages.remap_sparingly();
+            }
         }
+        self.graph.is_torn |= whole.is_none() && length >= LARGE;
     }
 
-    fn items(&mut self, span: Span, count: u64, size: usize) {
+    /// Returns whether their memory was all there.
+    fn items(&mut self, span: Span, count: u64, size: usize) -> bool {
         for address in span.step_by(size).take(count as usize) {
-            let item = self.memory.word(address);
-            let Some(item) = item.filter(|_| self.graph.allow(1) > 0) else { break };
+            let Some(item) = self.memory.word(address) else { return false };
+            if self.graph.allow(1) == 0 {
+                break;
+            }
             self.graph.link(self.node, item, Step::ITEM);
         }
+        true
     }
 
     fn deque(&mut self, mut left: u64) {
@@ -223,15 +236,19 @@ impl Reading<'_, '_, '_> {
         }
     }
 
-    fn entries(&mut self, keys: Span) {
+    /// The same for a dict's keys and values.
+    fn entries(&mut self, keys: Span) -> bool {
         let entries = self.layout.entries(self.memory, keys.start);
         for nth in 0..entries.before(keys.end) {
-            let key = entries.key(self.memory, nth);
-            let Some(key) = key.filter(|_| self.graph.allow(1) > 0) else { break };
+            let Some(key) = entries.key(self.memory, nth) else { return false };
+            if self.graph.allow(1) == 0 {
+                break;
+            }
             let value = entries.value(self.memory, nth);
             self.graph.link(self.node, key, Step::ITEM);
             self.graph.link(self.node, value, Step::new(Way::Key, key));
         }
+        self.memory.word(keys.start).is_some()
     }
 
     /// An array of values, whose keys belong to the class.
