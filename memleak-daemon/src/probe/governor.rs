@@ -23,7 +23,8 @@ const LONGEST_SAMPLE: f64 = 500.0 * MILLISECOND;
 /// In a busy window they are charged at a rate that makes the bound hold by the clock alone.
 const MARKUP: f64 = 1.25;
 const BUSY_MARKUP: f64 = 3.0;
-const BUSY_LOAD: f64 = 0.05;
+/// A window is busy past this share of the time, or so many times what the budget pays for.
+const BUSY_LOAD: (f64, f64) = (0.05, 1.5);
 /// A brief window costs only while the target runs, and one that shares its core has less time to lose.
 const BRIEF_MARKUP: f64 = 1.6;
 /// By the benchmark, an aimed hit costs this many times what the loop's did. Its caches are cold, and
@@ -125,10 +126,11 @@ impl Governor {
         } else {
             1.0
         };
+        let busy_loss = BUSY_LOAD.0.min(BUSY_LOAD.1 * self.rate) * elapsed;
         let worst = MARKUP * lost.iter().copied().max().unwrap_or(0) as f64;
         for (debt, &lost) in self.debts.iter_mut().zip(lost) {
             let lost = lost as f64;
-            let markup = if in_window && lost > BUSY_LOAD * elapsed { busy_markup } else { MARKUP };
+            let markup = if in_window && lost > busy_loss { busy_markup } else { MARKUP };
             // No thread loses more time than passes, but a lane may be read late.
             let lost = (markup * lost).min(elapsed.max(lost));
             *debt = (*debt + surcharge * lost - self.rate * elapsed).max(0.0);
@@ -305,6 +307,12 @@ mod tests {
             let share = run(1000, closing, |_| load).lost as f64 / (1000 * SECOND) as f64;
             assert!((0.005..0.0204).contains(&share), "{share} at load {load}");
         }
+    }
+
+    #[test]
+    fn a_load_just_over_the_budget_leaves_room_for_cold_caches() {
+        let share = run(1000, 0, |_| 0.035).lost as f64 / (1000 * SECOND) as f64;
+        assert!(share < 0.02 / 2.5, "{share}");
     }
 
     #[test]
