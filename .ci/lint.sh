@@ -24,3 +24,9 @@ each 'tests/programs/*.rs' rustfmt --edition 2024 --check
 cd memleak-daemon/src/report/html
 npm ci --no-audit --no-fund --ignore-scripts
 npm run --silent check
+cd -
+
+# The page's tools check the JavaScript targets too.
+tools=memleak-daemon/src/report/html
+each 'tests/programs/*.js' $tools/node_modules/.bin/prettier --check --print-width 120
+each 'tests/programs/*.js' $tools/node_modules/.bin/eslint --max-warnings 0 --config $tools/eslint.config.js

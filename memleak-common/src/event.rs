@@ -62,8 +62,8 @@ pub struct Event {
     pub size: u64,
 }
 
-/// Followed in the ring by its return addresses, and then by two words for each of an interpreter's
-/// frames. Both are innermost first.
+/// Followed in the ring by its return addresses, some with [`NOTE`](crate::NOTE)s, and then by two
+/// words for each of an interpreter's frames. Both are innermost first.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Allocation {

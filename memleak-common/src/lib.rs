@@ -16,7 +16,7 @@ pub use event::{Allocation, Event, Glimpse, MAX_DEPTH, PAGE_SIZE, SIEVED, StackP
 pub use interpreter::{
     Field, Interpreted, MAX_CLASSES, MAX_INTERPRETED, MAX_THREADS, NO_FIELD, Offspring,
 };
-pub use rule::{Registers, Rule, RuleKind, RuleSet, WalkEnd};
+pub use rule::{NOTE, NOTE_MASK, Registers, Rule, RuleKind, RuleSet, WalkEnd};
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{
     Cost, FILTER_CELLS, FILTER_STEP, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS,

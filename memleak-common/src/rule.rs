@@ -21,6 +21,15 @@ numbered! {
         Outermost,
         /// Inside an allocator function.
         Allocator,
+        /// A frame pointer that may lead to another stack, as when Go calls C. This and the later
+        /// kinds all have one.
+        Switch,
+        /// A frame of HotSpot's interpreter, which keeps its caller's stack pointer below `rbp`.
+        Bytecode,
+        /// One of V8's, with a frame pointer. `offset` is where a function has its description.
+        Script,
+        /// The same, where the interpreter may be running it.
+        InterpretedScript,
     }
 }
 
@@ -59,6 +68,18 @@ const CONTEXT_SP: u64 = 160;
 const CONTEXT_IP: u64 = 168;
 /// A larger step than this comes from a register that wasn't a frame pointer.
 const MAX_FRAME: u64 = 1 << 30;
+/// Below `rbp`, in HotSpot's interpreter: the caller's stack pointer, the method, and the place in it.
+const JAVA_SENDER: u64 = 8;
+const JAVA_METHOD: u64 = 24;
+const JAVA_BYTECODE: u64 = 64;
+/// The same in V8: a context or else the frame's type, the function, and the interpreter's place.
+const SCRIPT_CONTEXT: u64 = 8;
+const SCRIPT_FUNCTION: u64 = 16;
+const SCRIPT_BYTECODE: u64 = 40;
+
+/// The top byte of a word that follows a return address in a walk, and says what its frame runs.
+pub const NOTE: u64 = 0x40 << 56;
+pub const NOTE_MASK: u64 = 0xff << 56;
 
 impl Rule {
     pub const FRAME_POINTER: Self = Self::new(RuleKind::Bp, 16, -16);
@@ -77,6 +98,33 @@ impl Rule {
         self.0 as u8 == kind as u8
     }
 
+    #[inline(always)]
+    fn is_script(self) -> bool {
+        self.is(RuleKind::Script) || self.is(RuleKind::InterpretedScript)
+    }
+
+    /// The two [`NOTE`]s of a runtime's frame, whose return address alone does not name it.
+    #[inline(always)]
+    pub fn notes(self, at: &Registers, mut read: impl FnMut(u64) -> u64) -> Option<[u64; 2]> {
+        if !self.is(RuleKind::Bytecode) && !self.is_script() {
+            return None;
+        }
+        let bp = if at.bp_saved_at == 0 { at.bp } else { read(at.bp_saved_at) };
+        let mut below = |bytes: u64| read(bp.wrapping_sub(bytes));
+        let (what, place) = if self.is(RuleKind::Bytecode) {
+            (below(JAVA_METHOD), below(JAVA_BYTECODE))
+        } else if below(SCRIPT_CONTEXT) & 1 == 0 {
+            return None;
+        } else {
+            // Compiled code keeps anything there.
+            let place = if self.is(RuleKind::Script) { 0 } else { below(SCRIPT_BYTECODE) >> 32 };
+            // A function may be moved by the next collection, and its description seldom is.
+            let function = below(SCRIPT_FUNCTION);
+            (read(function.wrapping_add(self.0 >> 32).wrapping_sub(1)), place)
+        };
+        Some([NOTE | what & !NOTE_MASK, NOTE | place & !NOTE_MASK])
+    }
+
     /// Moves `at` to the caller's frame, or says why the walk ends here.
     #[inline(always)]
     pub fn step(
@@ -90,6 +138,17 @@ impl Rule {
         let mut bp_saved_at = at.bp_saved_at;
         let cfa = if self.is(RuleKind::Sp) {
             at.sp.wrapping_add(offset)
+        } else if self.0 as u8 >= RuleKind::Switch as u8 {
+            let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
+            let sp = match self.is(RuleKind::Bytecode) {
+                true => read(bp.wrapping_sub(JAVA_SENDER))?,
+                false => bp.wrapping_add(16),
+            };
+            if !self.is(RuleKind::Switch) && !(1..MAX_FRAME).contains(&sp.wrapping_sub(at.sp)) {
+                return Err(WalkEnd::Cut);
+            }
+            (at.pc, at.sp, at.bp_saved_at) = (read(bp.wrapping_add(8))?, sp, bp);
+            return if at.pc == 0 { Err(WalkEnd::Cut) } else { Ok(()) };
         } else if self.is(RuleKind::Bp) || self.is(RuleKind::BpIndirect) {
             let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
             if self.is(RuleKind::Bp) {

@@ -116,7 +116,7 @@ extern "C" fn unwind_frames(_: u64, scratch: &mut &mut Scratch) -> i64 {
 #[inline(always)]
 fn unwind_frame(scratch: &mut Scratch) -> i64 {
     let Scratch { count, depth, stack, head, frames, .. } = scratch;
-    if *count >= *depth {
+    if *count >= *depth || *count >= MAX_DEPTH as u64 {
         return STOP;
     }
     let key = RuleSet::key(head.code_epoch, head.registers.pc);
@@ -126,6 +126,14 @@ fn unwind_frame(scratch: &mut Scratch) -> i64 {
     }
     frames[*count as usize % MAX_DEPTH] = head.registers.pc;
     *count += 1;
+    if let Some(rule) = rule
+        && *count + 2 <= MAX_DEPTH as u64
+        && let Some([what, place]) = rule.notes(&head.registers, |address| stack.read(address))
+    {
+        frames[*count as usize % MAX_DEPTH] = what;
+        frames[(*count + 1) as usize % MAX_DEPTH] = place;
+        (*count, *depth) = (*count + 2, *depth + 2);
+    }
     let read = |address| Some(stack.read(address)).filter(|&word| word != 0);
     match rule.ok_or(WalkEnd::Miss).and_then(|rule| rule.step(&mut head.registers, read)) {
         Ok(()) => CONTINUE,

@@ -60,7 +60,7 @@ impl Program {
         if self.language() != "java" {
             return Command::new(built);
         }
-        let mut java = Command::new("java");
+        let mut java = Command::new(tool("java"));
         java.env("CLASSPATH", built).arg(self.name());
         java
     }
@@ -101,7 +101,11 @@ impl Program {
             "java" => ("javac", &["-d"]),
             other => panic!("no compiler for .{other} files"),
         };
-        let mut command = Command::new(compiler);
+        let mut command =
+            Command::new(if options == GCC { compiler.into() } else { tool(compiler) });
+        // conda-forge's Go names a C compiler of its own.
+        command
+            .envs([("CC", "gcc"), ("CGO_ENABLED", "1")].into_iter().filter(|_| compiler == "go"));
         command.args(options).arg(output);
         if options == GCC {
             command.arg("-I").arg(programs_dir()).arg(&self.source).args(&self.flags);
@@ -126,6 +130,12 @@ impl Program {
         let cache = chosen.unwrap_or_else(|| workspace.join("target/programs"));
         cache.join(format!("{:016x}", hasher.finish()))
     }
+}
+
+/// A program in the folder `$MEMLEAK_TEST_TOOLS`, or else on the path.
+pub fn tool(name: &str) -> PathBuf {
+    let chosen = std::env::var_os("MEMLEAK_TEST_TOOLS").map(|folder| Path::new(&folder).join(name));
+    chosen.filter(|path| path.exists()).unwrap_or(name.into())
 }
 
 fn headers(folder: &Path) -> Vec<PathBuf> {

@@ -2,11 +2,13 @@
 
 mod allocators;
 mod bench;
+mod conda;
 mod demo;
 mod dist;
 mod ebpf;
 mod k8s;
 mod pythons;
+mod runtimes;
 mod setup;
 mod shell;
 mod test;
@@ -34,6 +36,8 @@ enum Task {
     Allocators(allocators::Args),
     /// Run the tests of Python against each version, from conda-forge and pyenv.
     Pythons(pythons::Args),
+    /// Run the tests of Java, Go and Node against each release, from conda-forge.
+    Runtimes(runtimes::Args),
     /// Build in release mode, and run the benchmarks.
     Bench {
         /// Run only these.
@@ -68,6 +72,7 @@ fn main() -> Result<()> {
         Task::Vm(args) => vm::run(&args),
         Task::Allocators(args) => allocators::run(&args),
         Task::Pythons(args) => pythons::run(&args),
+        Task::Runtimes(args) => runtimes::run(&args),
         Task::Bench { names, args } => bench::run(&names, &args),
         Task::BuildEbpf { check } => {
             setup::install(&[Purpose::BuildEbpf]).and_then(|()| ebpf::build(check))

@@ -1,12 +1,13 @@
 //! `cargo xtask pythons`: the tests of Python against conda-forge's interpreters, and pyenv's.
 
-use std::{env, fs, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf};
 
 use anyhow::{Result, ensure};
 
 use crate::{
+    conda,
     setup::{self, Purpose},
-    shell::{self, as_root, on_path, step},
+    shell::{self, as_root, step},
 };
 
 const KNOWN: [&str; 6] = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"];
@@ -24,7 +25,6 @@ pub struct Args {
 }
 
 pub fn run(Args { names, filters }: &Args) -> Result<()> {
-    ensure!(on_path("micromamba"), "this needs micromamba, which fetches conda-forge's builds");
     setup::install(&[Purpose::Test])?;
     step("building");
     let built = shell::build(&["--workspace", "--bins", "--test", "python"])?;
@@ -40,12 +40,7 @@ pub fn run(Args { names, filters }: &Args) -> Result<()> {
     ensure!(!all.is_empty(), "no interpreter's path contains {}", names.join(" or "));
     let mut failed = Vec::new();
     for (home, packages, options) in all {
-        if !home.exists() {
-            step(&format!("downloading {} from conda-forge", packages.join(" and ")));
-            let mut create = Command::new("micromamba");
-            create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
-            shell::run(create.arg(&home).args(packages))?;
-        }
+        conda::install(&home, &packages)?;
         step(&format!("testing with {}, as root", home.display()));
         let mut command = as_root(format!("MEMLEAK_TEST_PYTHON={}/bin/python", home.display()));
         command.arg(built.get("python")?).args(["--test-threads", "6"]).args(options).args(filters);

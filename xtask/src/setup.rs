@@ -49,6 +49,7 @@ const TARGETS: &[Need] = &[
     ("redis-tools", "redis-benchmark"),
     ("default-jdk-headless", "javac"),
     ("golang-go", "go"),
+    ("nodejs", "node"),
     ("gdb", "gdb"),
 ];
 

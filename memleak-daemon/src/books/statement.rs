@@ -127,6 +127,7 @@ impl Statement {
                 set_live(site, part);
             }
         }
+        verdict::add_sites(&mut process);
         // An aimed probe counts nothing for a site that it does not blame.
         process.sites.retain(|site| {
             site.kind != Kind::Heap || site.allocated_objects > 0 || process.overhead.aim.is_none()
@@ -152,6 +153,7 @@ impl Statement {
             let (bytes, proven) = scan.map_or((0, false), |findings| findings.loss(index, site));
             Facts {
                 kind: site.kind,
+                purpose: site.purpose(),
                 recorded: totals.allocated.samples,
                 footprint: site.live_footprint_bytes as f64 / site.live_bytes.max(1) as f64,
                 loss: Loss { bytes, proven },

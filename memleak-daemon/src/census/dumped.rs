@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::observer::for_report;
+use super::room::{for_report, room_for_holders};
 use crate::{
     heap::{
         Counter, FINDERS,
@@ -23,8 +23,10 @@ use crate::{
 /// Judged, with what a scan of it found to be lost.
 pub fn of_dump(dump: &Dump, images: Arc<[Image]>, losses: Losses) -> Result<Process> {
     let (began, mut series) = (Instant::now(), Series::default());
-    let census =
-        Counter::new(FINDERS, images).knowing(runtime::FINDERS, true).take(dump, for_report())?;
+    let census = Counter::new(FINDERS, images)
+        .knowing(runtime::FINDERS, true)
+        .collecting(runtime::COLLECTORS, room_for_holders)
+        .take(dump, for_report())?;
     series.record(&census, 0, began.elapsed().as_secs_f64(), &mut Ages::default());
     let mut process = Process {
         pid: dump.pid(),

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::{
     allowance::{Allowance, Claim},
+    room::room_for_holders,
     taker::Taker,
 };
 use crate::{
@@ -17,7 +18,6 @@ use crate::{
         series::{Ages, Series},
     },
     locks::lock,
-    memory::spare_bytes,
     model::Nanos,
     pace::thread_time,
     patience::{Stuck, errand},
@@ -38,17 +38,6 @@ const HOLDERS_AFTER: u64 = 16 << 10;
 const HOLDERS_EVERY: (u64, u64) = (6, 64);
 /// With more blocks than this, a look before the first verdict would only put that off.
 const FEW_BLOCKS: u64 = 1 << 20;
-/// They may take this many bytes, and that part of what is spare, since no one has asked for them.
-const MOST_TO_HOLD: (u64, u64) = (4 << 30, 3);
-
-/// All that a report shows.
-pub fn for_report() -> Wanted {
-    Wanted { referrers: true, blocks: false, holders: Some(room_for_holders()) }
-}
-
-fn room_for_holders() -> u64 {
-    MOST_TO_HOLD.0.min(spare_bytes() / MOST_TO_HOLD.1)
-}
 
 /// The series so far, for any thread. Asking never waits for a census.
 #[derive(Clone, Default)]
@@ -183,7 +172,7 @@ impl Observer {
         }
         let plain = !wanted.referrers
             && !wanted.blocks
-            && !census.as_ref().is_ok_and(|it| it.holders_sought);
+            && !census.as_ref().is_ok_and(|it| it.holders_sought || it.is_dear);
         let old = self.latest.get();
         let mut series = Series::clone(&old);
         match &census {

@@ -9,6 +9,7 @@ use std::{
 use anyhow::Result;
 use rustc_hash::FxBuildHasher;
 
+use super::room::room_for_holders;
 use crate::{
     heap::{Census, Counter, FINDERS, Wanted},
     pace::thread_time,
@@ -31,7 +32,9 @@ pub struct Taker {
 
 impl Default for Taker {
     fn default() -> Self {
-        let counter = Counter::new(FINDERS, Vec::new()).knowing(runtime::FINDERS, true);
+        let counter = Counter::new(FINDERS, Vec::new())
+            .knowing(runtime::FINDERS, true)
+            .collecting(runtime::COLLECTORS, room_for_holders);
         Self { counter, code: None, unnamed: None, spent_elsewhere: Duration::ZERO }
     }
 }

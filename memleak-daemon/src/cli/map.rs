@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::args::output::{Output, OutputArgs};
 use crate::{
-    memory,
+    census, memory,
     model::memory::MemoryMap,
     report::{self, Format},
 };
@@ -30,7 +30,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let output = self.output.open()?;
-        write(&memory::read_map(self.pid)?, output)
+        let map = memory::read_map(self.pid)?;
+        write(&MemoryMap { runtime: census::runtime_of(self.pid), ..map }, output)
     }
 }
 

@@ -6,7 +6,8 @@ use super::{reader::State, sample::Sample, shape::Shape, watch::Sighting};
 use crate::{
     model::{
         Language,
-        heap::{Allocator, Example, Heap, Pin, Referrer, Type},
+        heap::{Allocator, Example, Heap, Pin, Referrer, Stack, Type},
+        runtime::{Runtime, Use},
         scan::{Holder, SiteScan},
     },
     spans::Span,
@@ -35,9 +36,12 @@ pub struct Census {
     pub holders_sought: bool,
     /// Why its runtime's objects have no classes, or no holders, as a sentence.
     pub runtime_unread: Option<String>,
+    pub runtime: Option<Runtime>,
+    /// Whether it has counted that one's objects at a cost that the next few will not have.
+    pub is_dear: bool,
     /// Every extent, in no order, if they were wanted.
     pub blocks: Vec<Block>,
-    /// The memory that the allocators hand out, sorted and disjoint, if blocks were wanted.
+    /// The memory that the allocators hand out, sorted and disjoint.
     pub territory: Vec<Span>,
     /// The allocators' own records, in no order, if blocks were wanted.
     pub records: Vec<Span>,
@@ -76,6 +80,8 @@ pub struct Count {
     /// For a runtime's objects: the address of their class, or of one such class.
     pub class: Option<u64>,
     pub held_by: Vec<Holder>,
+    pub is_estimated: bool,
+    pub stacks: Vec<Stack>,
 }
 
 impl Count {
@@ -94,6 +100,21 @@ impl Count {
             pointed_from: Vec::new(),
             class: None,
             held_by: Vec::new(),
+            is_estimated: false,
+            stacks: Vec::new(),
+        }
+    }
+
+    /// Of objects that were not met one by one. Each is taken to have their mean size.
+    pub fn of_all(family: Family, shape: Shape, bytes: u64, objects: u64) -> Self {
+        let each = bytes / objects.max(1);
+        Self {
+            bytes,
+            objects,
+            smallest: each,
+            largest: each,
+            usual: (each, 0),
+            ..Self::new(family, shape)
         }
     }
 
@@ -149,6 +170,8 @@ impl Count {
             live_bytes: self.bytes,
             live_objects: self.objects,
             pointed_from: self.pointed_from.clone(),
+            estimated: self.is_estimated,
+            stacks: self.stacks.clone(),
             examples: spread
                 .map(|block| Example { address: block.address, size: block.size, contents: None })
                 .collect(),
@@ -189,7 +212,12 @@ impl Census {
             returnable_bytes: self.returnable_bytes,
             cached_bytes: self.sum(|allocator| allocator.cached_bytes),
             unread_bytes: self.unread_bytes,
-            exact: self.unread_bytes == 0 && self.not_understood.is_empty() && !self.caches_unread,
+            exact: self.unread_bytes == 0
+                && self.not_understood.is_empty()
+                && !self.caches_unread
+                && !types.iter().any(|kind| kind.estimated)
+                && self.runtime.as_ref().is_none_or(|it| it.not_counted.is_none()),
+            runtime: self.runtime.clone(),
             allocators,
             censuses: 1,
             pinned_by,
@@ -218,6 +246,14 @@ impl Census {
         let unnamed = |why| format!("classes may go by their sizes, as no file was read: {why}");
         warnings.extend(self.unnamed.iter().map(unnamed));
         warnings.extend(self.runtime_unread.clone());
+        if let Some((runtime, why)) =
+            self.runtime.as_ref().and_then(|it| Some((it, it.not_counted.as_ref()?)))
+        {
+            warnings.push(format!(
+                "the objects in {} are not counted: {why}",
+                runtime.title(Use::Heap)
+            ));
+        }
         if self.caches_unread {
             warnings.push("freed blocks that wait in threads' caches may count as used".to_owned());
         }

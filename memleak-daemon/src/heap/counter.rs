@@ -1,16 +1,17 @@
 //! Takes census after census of one program image, from any address space.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use anyhow::Result;
 
 use super::{
     census::Census,
+    collected::Collected,
     data,
     pages::Pages,
-    reader::{Finder, NotUnderstood, Reader},
+    reader::{Extent, Finder, NotUnderstood, Reader, State},
     referrers,
-    runtime::{Runtime, RuntimeFinder},
+    runtime::{CollectorFinder, Runtime, RuntimeFinder},
     tally::Tally,
     vtables::Vtables,
 };
@@ -43,6 +44,8 @@ pub struct Counter {
     runtime: Result<Option<Box<dyn Runtime>>, NotUnderstood>,
     /// Whether a runtime's own allocator is read too.
     reads_pools: bool,
+    collectors: (&'static [CollectorFinder], fn() -> u64),
+    collected: Option<Collected>,
     taken: u64,
     /// How many blocks the last census found in use, and whether those were too many for holders.
     objects: Option<u64>,
@@ -65,6 +68,8 @@ impl Counter {
             runtimes,
             runtime,
             reads_pools,
+            collectors: (&[], || 0),
+            collected: None,
             taken,
             objects,
             is_crowded,
@@ -79,6 +84,17 @@ impl Counter {
         self
     }
 
+    /// Has it count these runtimes' own heaps too, in as many bytes as `room` then allows.
+    pub fn collecting(mut self, collectors: &'static [CollectorFinder], room: fn() -> u64) -> Self {
+        self.collectors = (collectors, room);
+        self.find_runtime();
+        self
+    }
+
+    pub fn has_collector(&self) -> bool {
+        self.collected.is_some()
+    }
+
     /// For when the program has loaded or unloaded a library.
     pub fn set_images(&mut self, images: Vec<Image>) {
         (self.vtables, self.taken) = (Vtables::new(images.into()), 0);
@@ -86,6 +102,11 @@ impl Counter {
     }
 
     fn find_runtime(&mut self) {
+        if self.collected.is_none() {
+            let (finders, room) = self.collectors;
+            let found = finders.iter().find_map(|find| find(self.vtables.images()));
+            self.collected = found.map(|collector| Collected::new(collector, room));
+        }
         if !matches!(self.runtime, Ok(Some(_))) {
             let mut found = self.runtimes.iter().map(|find| find(self.vtables.images()));
             self.runtime = found.find_map(Result::transpose).transpose();
@@ -104,7 +125,9 @@ impl Counter {
             self.is_crowded = self.objects.unwrap_or(0) > room / BYTES_TO_HOLD;
         }
         let (mut pages, holders) = (Pages::new(space)?, room.is_some() && !self.is_crowded);
+        let began = Instant::now();
         let mut census = self.count(&mut pages, wanted.blocks || holders);
+        let took = began.elapsed();
         (census.referrers_sought, census.holders_sought) = (wanted.referrers, holders);
         self.objects = Some(census.types.iter().map(|count| count.objects).sum());
         match &mut self.runtime {
@@ -118,6 +141,9 @@ impl Counter {
         // Holders say more, where there are any.
         if wanted.referrers && !matches!(self.runtime, Ok(Some(_)) if !self.is_crowded) {
             referrers::find(&mut census.types, &mut pages, self.vtables.images());
+        }
+        if let Some(collected) = &mut self.collected {
+            collected.add_to(&mut census, &mut pages, self.vtables.images(), took);
         }
         pages.finish()?;
         Ok(census)
@@ -139,7 +165,15 @@ impl Counter {
                 let mut tally = Tally::new(reader.family(), &mut self.vtables, keeps_blocks)
                     .knowing(runtime.as_deref_mut())
                     .watching(&self.watched);
-                match reader.walk(pages, &mut |pages, extent| tally.add(pages, extent)) {
+                let mut sink = |pages: &mut Pages, extent: Extent| {
+                    tally.add(pages, extent);
+                    if let Some(collected) =
+                        self.collected.as_mut().filter(|_| extent.state == State::Used)
+                    {
+                        collected.collector.meet(pages, extent);
+                    }
+                };
+                match reader.walk(pages, &mut sink) {
                     Ok(walked) => tally.finish(walked, &mut census),
                     Err(why) => *found = Err(why),
                 }

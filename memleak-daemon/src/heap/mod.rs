@@ -2,6 +2,7 @@
 //! address space, and never writes, pauses or faults in a page.
 
 mod census;
+mod collected;
 mod contents;
 mod counter;
 mod data;

@@ -73,6 +73,15 @@ impl<'a> Pages<'a> {
         self.read(address, &mut bytes).then_some(bytes)
     }
 
+    /// A word as it is now, for one that is watched. The copy of its page stays as it was.
+    pub fn peek(&mut self, address: u64) -> Option<u64> {
+        let (mut bytes, _) = ([0; 8], self.word(address)?);
+        self.space
+            .copy(address, &mut bytes)
+            .is_ok_and(|got| got == 8)
+            .then(|| u64::from_le_bytes(bytes))
+    }
+
     /// Returns whether all of them were there. Those that weren't are zeros.
     pub fn read(&mut self, mut address: u64, mut bytes: &mut [u8]) -> bool {
         let mut whole = true;

@@ -47,7 +47,7 @@ pub fn remedy(family: Family, releasable: bool) -> Option<&'static str> {
         Family::Tcmalloc => TCMALLOC,
         // They return a group, or an arena, as soon as all of it is free.
         Family::Musl | Family::Pymalloc => PINNED,
-        Family::Custom => return None,
+        Family::Custom | Family::Hotspot | Family::V8 | Family::Go => return None,
     };
     Some(if releasable { release } else { PINNED })
 }

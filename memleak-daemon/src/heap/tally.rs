@@ -225,9 +225,8 @@ impl<'a> Tally<'a> {
             }
             census.blocks.extend(blocks);
             census.records.extend(walked.records);
-            census.territory =
-                crate::spans::merge(census.territory.drain(..).chain(walked.territory));
         }
+        census.territory = crate::spans::merge(census.territory.drain(..).chain(walked.territory));
         census.sightings.extend(self.watch.sightings);
         census.allocators.push(self.totals);
         census.returnable_bytes = census.returnable_bytes.saturating_add(self.returnable);

@@ -42,6 +42,7 @@ fn read(pid: u32) -> io::Result<Option<MemoryMap>> {
         taken_at: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
         threads: resident.threads,
         categories: read_categories(&task)?,
+        runtime: None,
         memory_limit: read_limit(&task),
     }))
 }

@@ -4,6 +4,7 @@ use crate::{
     model::{
         Kind, Mode, Process, Site,
         memory::{Category, CategoryPoint, Reconciliation, Resident, Usage},
+        runtime::Use,
     },
     units::bytes,
 };
@@ -66,6 +67,10 @@ fn surplus(process: &Process, unexplained: f64, files: f64, shared: f64) -> Vec<
             "the allocator's headers and rounding".to_owned(),
         ),
     ];
+    causes.extend(process.heap.as_ref().and_then(|heap| heap.runtime.as_ref()).map(|runtime| {
+        let rate = runtime.area(Use::Heap).resident_growth_bytes_per_second.unwrap_or(0.0);
+        (rate * process.duration_seconds, runtime.title(Use::Heap))
+    }));
     let rest = unexplained - causes.iter().map(|cause| cause.0.max(0.0)).sum::<f64>();
     let in_heap = grown(Category::Heap, held) >= grown(Category::OtherAnonymous, held);
     let remainder = if in_heap {

@@ -1,13 +1,40 @@
 //! Finds the user's own line, and the extension at work, in a stack that has interpreted frames.
 
-use super::{Frame, Language, Site};
+use super::{Frame, Kind, Language, Site};
 
 /// Libraries that only carry a call from one language to another, or serve every program.
 const CARRIERS: [&str; 5] = ["libc.", "libffi", "libstdc++", "libgcc", "ld-"];
 
+/// Whom a site allocates for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Program,
+    /// A runtime that compiles as it runs: for a line of the program's, or for itself.
+    Line,
+    Upkeep,
+    /// A runtime maps its own heap.
+    Pages,
+}
+
 impl Frame {
+    fn is_of(&self, runtime: Language) -> bool {
+        self.package.is_some() && self.package.as_deref() == runtime.own_package()
+    }
+
     pub fn is_the_interpreters(&self) -> bool {
-        self.package.as_deref() == Some(Self::PYTHON)
+        match self.language {
+            Language::Native => [Language::Python, Language::Java, Language::Javascript]
+                .into_iter()
+                .any(|it| self.is_of(it)),
+            language => self.is_of(language),
+        }
+    }
+
+    fn is_carrier(&self) -> bool {
+        let module = self.module.as_deref();
+        self.language == Language::Native
+            && module.is_none_or(|it| CARRIERS.iter().any(|name| it.starts_with(name)))
     }
 
     /// The user's own code is the nearest, and the standard library the furthest.
@@ -34,15 +61,24 @@ impl Site {
     /// interpreter.
     pub fn extension(&self) -> Option<&Frame> {
         let native = self.frames.iter().position(|frame| frame.language != Language::Native)?;
-        let is_carrier = |frame: &Frame| {
-            frame
-                .module
-                .as_deref()
-                .is_none_or(|it| CARRIERS.iter().any(|name| it.starts_with(name)))
-        };
         let frames = self.frames[..native].iter();
-        let mut frames = frames.filter(|it| !it.is_the_interpreters() && !is_carrier(it));
+        let mut frames = frames.filter(|it| !it.is_the_interpreters() && !it.is_carrier());
         frames.clone().find(|frame| !frame.is_wrapper()).or(frames.next())
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        let is_compilers = |it: &Frame| it.is_of(Language::Java) || it.is_of(Language::Javascript);
+        let line = self.frames.iter().find(|frame| frame.language != Language::Native);
+        let by_go = line.is_some_and(|it| it.function.as_deref() == Some("runtime.callCgoMmap"));
+        let first = self.frames.iter().find(|it| !it.is_carrier() && !it.returns_its_block());
+        match (self.kind, first.is_some_and(is_compilers), line) {
+            _ if self.maps_thread_stacks() => Purpose::Program,
+            (Kind::Mmap, true, _) => Purpose::Pages,
+            (Kind::Mmap, ..) if by_go => Purpose::Pages,
+            (_, true, Some(_)) if self.extension().is_none() => Purpose::Line,
+            (_, true, None) => Purpose::Upkeep,
+            _ => Purpose::Program,
+        }
     }
 }
 

@@ -25,12 +25,7 @@ pub struct Frame {
     pub offset: Option<u64>,
     #[serde(default)]
     pub language: Language,
-    /// In a Python process: the installed package that it belongs to, or [`Self::PYTHON`].
+    /// Under a runtime: the installed package that it belongs to, or [`Language::own_package`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub package: Option<Arc<str>>,
-}
-
-impl Frame {
-    /// The package of the interpreter and its standard library.
-    pub const PYTHON: &str = "python";
 }

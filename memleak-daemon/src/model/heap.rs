@@ -1,9 +1,12 @@
 //! What a census found. Bytes are the allocator's, with its rounding and headers.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Language, Verdict,
+    Frame, Language, Verdict,
+    runtime::{Runtime, is_the_jdks},
     scan::{Holder, RootKind, SiteScan},
 };
 use crate::units;
@@ -54,6 +57,8 @@ pub struct Heap {
     pub pinned_by: Vec<Pin>,
     /// How to make the allocator give memory back. Null unless it is the cause.
     pub remedy: Option<String>,
+    /// Null unless the process has one with a collected heap.
+    pub runtime: Option<Runtime>,
     /// Ordered as sites are.
     pub types: Vec<Type>,
     /// What `--top` and `--cutoff` left out of `types`.
@@ -72,8 +77,13 @@ impl Heap {
         self.types.iter().find(|kind| kind.number() == number)
     }
 
+    /// Of those that an allocator has handed out.
     pub fn largest_block_bytes(&self) -> Option<u64> {
-        self.types.iter().map(|kind| kind.largest_block_bytes).max()
+        self.types
+            .iter()
+            .filter(|kind| !kind.is_collected())
+            .map(|kind| kind.largest_block_bytes)
+            .max()
     }
 
     /// Whether a type is a part of a class that is listed, with as grave a verdict.
@@ -113,7 +123,7 @@ pub struct Allocator {
     pub cached_bytes: u64,
 }
 
-/// The blocks of one C++ or Python class or, failing that, of one size.
+/// The blocks of one class or, failing that, of one size. In Go, those from one line.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Type {
@@ -154,9 +164,44 @@ pub struct Type {
     pub sites: Vec<String>,
     /// The id of the class whose objects, or whose holder, have most of its growth.
     pub part_of: Option<String>,
+    /// Whether its live figures are estimates.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+    /// The largest of those that its runtime has recorded. In a trace they are sites.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stacks: Vec<Stack>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stack {
+    pub id: String,
+    pub live_bytes: u64,
+    pub live_objects: u64,
+    /// Innermost first.
+    pub frames: Arc<[Frame]>,
 }
 
 impl Type {
+    /// Whether it lies in a runtime's collected heap, which no probe sees into.
+    pub fn is_collected(&self) -> bool {
+        self.language > Language::Python
+    }
+
+    /// Whether it is a class of a language's own, which says less than the user's or a package's.
+    pub fn is_built_in(&self) -> bool {
+        let name = self.name.as_deref().unwrap_or_default();
+        match self.language {
+            Language::Java => name.ends_with("[]") || is_the_jdks(name),
+            Language::Javascript => {
+                !name.starts_with(char::is_uppercase)
+                    || name.ends_with("Array")
+                    || ["Object", "Map", "Set", "Promise", "Date", "ArrayBuffer"].contains(&name)
+            }
+            _ => !name.contains('.'),
+        }
+    }
+
     /// Its id, as a census has it.
     pub fn number(&self) -> u64 {
         u64::from_str_radix(&self.id, 16).unwrap_or(0)
@@ -196,7 +241,8 @@ impl Type {
             let path = holder.path.as_ref().unwrap_or(&holder.root);
             return match holder.root_kind {
                 RootKind::ReferenceLeak => format!("{}, by a reference leak", self.title()),
-                RootKind::Garbage | RootKind::Uncollected => format!("{}, in cycles", self.title()),
+                RootKind::Garbage => format!("{}, in dead objects", self.title()),
+                RootKind::Uncollected => format!("{}, in cycles", self.title()),
                 _ => format!("{}, held by {path}", self.title()),
             };
         }

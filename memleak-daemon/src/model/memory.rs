@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::runtime::Runtime;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ProcessMemory {
@@ -187,5 +189,8 @@ pub struct MemoryMap {
     pub taken_at: f64,
     pub threads: u64,
     pub categories: Vec<Usage>,
+    /// The same memory by the categories of its runtime, if it has one.
+    #[serde(default)]
+    pub runtime: Option<Runtime>,
     pub memory_limit: Option<Limit>,
 }

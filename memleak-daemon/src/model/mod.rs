@@ -8,6 +8,7 @@ mod frame;
 pub mod heap;
 pub mod memory;
 mod names;
+pub mod runtime;
 pub mod scan;
 pub mod trend;
 pub mod wrapper;
@@ -15,6 +16,7 @@ pub mod wrapper;
 use std::sync::Arc;
 
 pub use amount::{Amount, Nanos, SECOND, SiteIndex};
+pub use blame::Purpose;
 pub use frame::Frame;
 pub use names::{Cause, Ended, Kind, Language, Mode, Verdict};
 use serde::{Deserialize, Serialize};

@@ -42,7 +42,38 @@ named! {
 
 named! {
     #[derive(Default)]
-    Language { #[default] Native = "native", Python = "python" }
+    Language {
+        #[default] Native = "native",
+        Python = "python",
+        Java = "java",
+        Javascript = "javascript",
+        Go = "go",
+    }
+}
+
+impl Language {
+    /// The package that its runtime and its standard library go by.
+    pub fn own_package(self) -> Option<&'static str> {
+        match self {
+            Self::Native => None,
+            Self::Javascript => Some("node"),
+            other => Some(other.as_str()),
+        }
+    }
+}
+
+named! {
+    /// What a runtime has memory for. Where it can't be told apart, `Heap` is all that it has mapped.
+    #[derive(Default)]
+    Use {
+        #[default] Heap = "heap",
+        Metaspace = "metaspace",
+        CodeCache = "code_cache",
+        Threads = "threads",
+        Collector = "collector",
+        Buffers = "buffers",
+        Malloc = "malloc",
+    }
 }
 
 named! {

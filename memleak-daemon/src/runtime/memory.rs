@@ -23,6 +23,29 @@ pub trait Memory {
         self.word(base.wrapping_add(offset)).unwrap_or(0)
     }
 
+    /// Numbers of four bytes, two and one, at an offset from `base`.
+    #[inline]
+    fn int(&mut self, base: u64, offset: u64) -> Option<u64> {
+        let mut bytes = [0; 4];
+        self.read(base.wrapping_add(offset), &mut bytes).then(|| u32::from_le_bytes(bytes).into())
+    }
+
+    fn short(&mut self, base: u64, offset: u64) -> Option<u64> {
+        let mut bytes = [0; 2];
+        self.read(base.wrapping_add(offset), &mut bytes).then(|| u16::from_le_bytes(bytes).into())
+    }
+
+    fn byte(&mut self, base: u64, offset: u64) -> Option<u64> {
+        let mut byte = [0];
+        self.read(base.wrapping_add(offset), &mut byte).then(|| byte[0].into())
+    }
+
+    /// The caller bounds `length`.
+    fn bytes(&mut self, address: u64, length: u64) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; length as usize];
+        (length == 0 || self.read(address, &mut bytes)).then_some(bytes)
+    }
+
     /// A C string, cut to `most` bytes.
     fn c_text(&mut self, address: u64, most: usize) -> Option<String> {
         let mut text = Vec::new();
@@ -65,13 +88,26 @@ pub struct Direct<'a> {
 
 impl Memory for Direct<'_> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> bool {
-        let Some(end) = address.checked_add(bytes.len() as u64).filter(|&end| end < 1 << 56) else {
-            return false;
-        };
-        let pages = address / PAGE * PAGE..end.next_multiple_of(PAGE);
-        let is_resident =
-            self.space.next_resident(&pages).is_ok_and(|(runs, _)| runs.first() == Some(&pages));
-        is_resident && self.space.copy(address, bytes).is_ok_and(|got| got == bytes.len())
+        read_resident(self.space, address, bytes)
             || copy(self.file.bytes_at(address.wrapping_sub(self.bias)), bytes)
     }
+}
+
+fn read_resident(space: &dyn AddressSpace, address: u64, bytes: &mut [u8]) -> bool {
+    let Some(end) = address.checked_add(bytes.len() as u64).filter(|&end| end < 1 << 56) else {
+        return false;
+    };
+    let mut pages = address / PAGE * PAGE..end.next_multiple_of(PAGE);
+    while !pages.is_empty() {
+        match space.next_resident(&pages) {
+            Ok((runs, to)) if runs.first() == Some(&(pages.start..to)) => pages.start = to,
+            _ => return false,
+        }
+    }
+    space.copy(address, bytes).is_ok_and(|got| got == bytes.len())
+}
+
+pub fn resident_word(space: &dyn AddressSpace, address: u64) -> Option<u64> {
+    let mut bytes = [0; 8];
+    read_resident(space, address, &mut bytes).then(|| u64::from_le_bytes(bytes))
 }

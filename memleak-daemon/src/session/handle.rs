@@ -186,6 +186,12 @@ impl Session {
     /// Probes the allocators that a survey found.
     pub(super) fn adopt(&self, survey: &Arc<Survey>) -> Result<()> {
         survey.warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        if survey.go && !self.options().census {
+            self.warn(
+                "this is a Go program, and only a census sees Go's own heap: leave out --no-census"
+                    .into(),
+            );
+        }
         survey.allocators.first().inspect(|&&family| self.enter(&Entry::Allocator(family)));
         self.probes.adopt(survey, |warning| self.warn(warning))?;
         let mut state = self.status.lock();

@@ -1,10 +1,17 @@
 //! Goes along with the censuses: tells the books what became of marked blocks, and the pilot where
 //! to aim.
 
-use std::sync::{Arc, Weak};
+use std::{
+    sync::{Arc, Weak, mpsc},
+    thread,
+    time::Duration,
+};
+
+use anyhow::Result;
 
 use super::{
-    breeder::Breeder, counting::Companion, handle::Session, sights::Sights, status::State,
+    breeder::Breeder, counting::Companion, handle::Session, orders::Orders, sights::Sights,
+    status::State,
 };
 use crate::{
     aim::{Hits, Quarry, Source},
@@ -22,6 +29,10 @@ const LINGERS: Nanos = 30 * SECOND;
 /// Censuses that are further apart than this many seconds take so long to a verdict that windows
 /// stay long enough for one of their own.
 const SLOW_CENSUS: f64 = 5.0;
+/// The next census waits this long for orders. The calls in a large program take longer to find.
+const DRAWING: Duration = Duration::from_millis(500);
+
+type Drawn = Result<((Orders, Aim), Sights)>;
 
 pub(super) struct Spotter {
     session: Weak<Session>,
@@ -29,8 +40,9 @@ pub(super) struct Spotter {
     asked_at: Nanos,
     /// What grew, and when that was last so in a process that was seen in windows.
     quarry: Option<(Quarry, Nanos)>,
-    /// Empty once a file has hung.
+    /// Empty once a file has hung, and while orders are being drawn.
     sights: Option<Sights>,
+    drawing: Option<mpsc::Receiver<Drawn>>,
     breeder: Breeder,
 }
 
@@ -43,6 +55,7 @@ impl Spotter {
             asked_at: 0,
             quarry: None,
             sights,
+            drawing: None,
             breeder: Breeder::default(),
         }
     }
@@ -52,7 +65,7 @@ impl Spotter {
         let (in_windows, time, all_read) =
             (state.meter.in_windows, state.meter.exposure(), reads_all(&state, series));
         drop(state);
-        let can_aim = self.sights.is_some()
+        let can_aim = (self.sights.is_some() || self.drawing.is_some())
             && !session.probes.has_slow_links()
             && session.options().budget.is_some();
         session.status.lock().glances = can_aim && all_read && series.tick() <= SLOW_CENSUS;
@@ -60,6 +73,8 @@ impl Spotter {
             (Censuses { series, losses: Default::default() }, in_windows && can_aim);
         let has_objects = census.types.iter().any(|count| count.class.is_some());
         let mut heap = (at_calls || has_objects).then(|| verdict::judge_heap(&censuses)).flatten();
+        // No probe sees into a collected heap.
+        heap.iter_mut().for_each(|heap| heap.types.retain(|kind| !kind.is_collected()));
         let at_births = self.breeder.aim(session, census, heap.as_mut(), LINGERS);
         if let Some(heap) = heap.as_mut().filter(|_| !in_windows) {
             heap.types.retain(|it| {
@@ -68,6 +83,7 @@ impl Spotter {
             heap.overall_verdict = Verdict::Stable;
         }
         let heap = heap.filter(|_| can_aim);
+        self.give_orders(session, at_births, Duration::ZERO);
         let Some(mut sights) = self.sights.take() else { return };
         sights.count(seconds(now), time, &hits(session), !in_windows);
         let quarry = heap
@@ -86,8 +102,19 @@ impl Spotter {
         let hunt = session.desk().books().marks().evidence(now);
         let at_ease =
             hunt.zip(heap).is_some_and(|(hunt, heap)| verdict::is_explained(&hunt, &heap));
-        let own = session.clone();
-        match errand(move || (sights.set(&own, &quarry, at_ease), sights)) {
+        let (own, (sender, drawn)) = (session.clone(), mpsc::channel());
+        let draw =
+            move || _ = sender.send(errand(move || (sights.set(&own, &quarry, at_ease), sights)));
+        self.drawing = thread::Builder::new().name("sights".into()).spawn(draw).ok().map(|_| drawn);
+        self.give_orders(session, at_births, DRAWING);
+    }
+
+    fn give_orders(&mut self, session: &Session, at_births: bool, patience: Duration) {
+        let Some(Ok(drawn)) = self.drawing.as_ref().map(|it| it.recv_timeout(patience)) else {
+            return;
+        };
+        self.drawing = None;
+        match drawn {
             Ok(((orders, aim), sights)) => {
                 self.sights = Some(sights);
                 let state = &mut *session.status.lock();

@@ -13,9 +13,9 @@ use super::{
     wrappers,
 };
 use crate::{
-    model::{Frame, wrapper},
-    runtime::python::package_of,
-    target::Process,
+    model::{Frame, Language, wrapper},
+    runtime::package_of,
+    target::{Module, Process},
 };
 
 #[derive(Clone)]
@@ -117,23 +117,24 @@ impl Namer {
 fn place(
     frame: &mut Frame,
     at: Location,
-    Catalogue { modules, interpreter, lines, .. }: &Catalogue,
+    Catalogue { modules, interpreter, runtime, lines, .. }: &Catalogue,
 ) {
     if let Some(line) = at.line().map(|index| &lines[index]) {
-        (frame.function, frame.file) = (line.function.clone(), line.file.clone());
-        (frame.line, frame.language) = (line.number, line.language);
-        frame.package = line.file.as_deref().and_then(package_of).map(Into::into);
+        *frame = line.frame();
         return;
     }
     let module = at.module().map(|index| &modules[index]);
     frame.module = module.map(|module| module.name.clone());
     (frame.module_index, frame.offset) = (at.module().map(|index| index as u32), Some(at.offset()));
-    frame.package = module.zip(interpreter.as_ref()).and_then(|(module, interpreter)| {
-        match Arc::ptr_eq(module, &interpreter.module) {
-            true => Some(Frame::PYTHON.into()),
-            false => package_of(&module.path.to_string_lossy()).map(Into::into),
-        }
-    });
+    // A Go program's file has the user's own C code too.
+    let runtime = runtime.as_ref().map(|it| (&it.0, it.1)).filter(|it| it.1 != Language::Go);
+    let runtimes = interpreter.iter().map(|it| (&it.module, Language::Python)).chain(runtime);
+    let package =
+        |(module, (own, language)): (&Arc<Module>, (_, Language))| match Arc::ptr_eq(module, own) {
+            true => language.own_package().map(Into::into),
+            false => package_of(language, &module.path.to_string_lossy()).map(Into::into),
+        };
+    frame.package = runtimes.filter_map(|it| module.zip(Some(it))).find_map(package);
 }
 
 /// The same for the same stack in the same build, wherever it is loaded.

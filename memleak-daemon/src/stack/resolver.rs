@@ -11,8 +11,8 @@ use super::{
     unwind::{StackCopies, resume},
 };
 use crate::{
-    model::{Kind, SiteIndex},
-    runtime::{Line, python::Interpreter},
+    model::{Kind, Language, Nanos, SiteIndex},
+    runtime::{Line, python::Interpreter, resident_word},
     target::{Module, Process},
 };
 
@@ -26,6 +26,8 @@ pub struct Catalogue {
     pub stacks: Vec<Arc<Stack>>,
     pub modules: Vec<Arc<Module>>,
     pub interpreter: Option<Interpreter>,
+    /// The file of a runtime whose frames lie on the native stack.
+    pub runtime: Option<(Arc<Module>, Language)>,
     pub lines: Vec<Arc<Line>>,
     /// Whether some stacks have been shortened for lack of room.
     pub overflowed: bool,
@@ -66,7 +68,7 @@ impl Resolver {
     ) -> Option<SiteIndex> {
         let end = WalkEnd::from_number(head.event.walk_end)?;
         if end != WalkEnd::Miss {
-            return self.intern(kind, end, frames, interpreted);
+            return self.intern((kind, head.time), end, (frames, interpreted), learnt);
         }
         let place = (head.event.tid, head.registers.sp, [frames, interpreted].concat().into());
         let (copy, mut whole) = (self.copies.take(head.event.tid), frames.to_vec());
@@ -74,10 +76,12 @@ impl Resolver {
             self.inferred += 1;
             return Some(site);
         }
+        let process = self.space.process().clone();
+        let read = (|at| copy.read(at), |at| resident_word(process.memory(), at));
         let rule_for = |pc| self.space.rule(pc).inspect(|&rule| learnt(pc, rule));
         let depth = self.depth.max(LEAST_WALK);
-        let end = resume(&mut whole, head.registers, depth, rule_for, |at| copy.read(at));
-        let site = self.intern(kind, end, &whole, interpreted)?;
+        let end = resume(&mut whole, head.registers, depth, rule_for, read);
+        let site = self.intern((kind, head.time), end, (&whole, interpreted), learnt)?;
         if !copy.is_empty() {
             self.precedents.note(place, site);
         }
@@ -105,23 +109,28 @@ impl Resolver {
         catalogue.modules.extend_from_slice(&self.space.modules()[catalogue.modules.len()..]);
         if let Some(frames) = self.space.frames() {
             catalogue.interpreter.get_or_insert_with(|| frames.interpreter.clone());
-            catalogue.lines.extend_from_slice(&frames.lines()[catalogue.lines.len()..]);
         }
+        if let Some(weaver) = &self.space.weaver {
+            catalogue.runtime.get_or_insert_with(|| (weaver.module.clone(), weaver.language()));
+        }
+        catalogue.lines.extend_from_slice(&self.space.lines.all()[catalogue.lines.len()..]);
         (catalogue.overflowed, catalogue.inferred) = (self.sites.overflowed(), self.inferred);
     }
 
     fn intern(
         &mut self,
-        kind: Kind,
+        (kind, time): (Kind, Nanos),
         end: WalkEnd,
-        frames: &[u64],
-        interpreted: &[u64],
+        (frames, interpreted): (&[u64], &[u64]),
+        learnt: impl Fn(u64, Rule),
     ) -> Option<SiteIndex> {
-        let woven = self.space.weave((frames, end == WalkEnd::Complete), interpreted);
+        let woven = self.space.weave((frames, end == WalkEnd::Complete), interpreted, learnt);
         let frames = woven.as_deref().unwrap_or(frames);
         let complete = end == WalkEnd::Complete && frames.len() <= self.depth;
+        let by_runtime = frames.first().filter(|&&pc| self.space.is_a_compilers(pc)).map(|_| time);
         let (frames, locate) =
             (&frames[..frames.len().min(self.depth)], |pc| self.space.locate(pc));
-        (end != WalkEnd::Nested).then(|| self.sites.intern(kind, complete, frames, locate))
+        (end != WalkEnd::Nested)
+            .then(|| self.sites.intern((kind, complete), frames, by_runtime, locate))
     }
 }

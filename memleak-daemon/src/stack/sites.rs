@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Location;
-use crate::model::{Kind, SiteIndex};
+use crate::model::{Kind, Nanos, SiteIndex};
 
 /// Past either limit, new stacks keep only their innermost frames.
 const MAX_SITES: usize = 32_768;
@@ -13,6 +13,9 @@ const MAX_FRAMES: usize = 1 << 20;
 const SHORT_STACK: usize = 4;
 /// Past this many shortened stacks as well, new ones share a site with no frames.
 const MAX_SHORT_SITES: usize = 8_192;
+/// A runtime that loads and compiles code allocates from stacks that never come again, which would
+/// fill the table in seconds. It gets so many new sites at once, and then one in each such time.
+const RATION: (u64, Nanos) = (4096, 125_000_000);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Stack {
@@ -20,6 +23,13 @@ pub struct Stack {
     pub complete: bool,
     /// Innermost first.
     pub frames: Box<[Location]>,
+}
+
+impl Stack {
+    fn cut(&self, depth: usize) -> Self {
+        let frames = self.frames.iter().copied().take(depth).collect();
+        Self { kind: self.kind, complete: false, frames }
+    }
 }
 
 #[derive(Default)]
@@ -31,6 +41,8 @@ pub struct Sites {
     cached_frames: usize,
     frames: usize,
     full_at: Option<usize>,
+    /// When the whole ration will be there again.
+    replenished_at: Nanos,
 }
 
 impl Sites {
@@ -48,12 +60,12 @@ impl Sites {
         self.cached_frames = 0;
     }
 
-    /// The site of a stack of return addresses.
+    /// The site of a stack of return addresses. `by_runtime` is the time of a runtime's own call.
     pub fn intern(
         &mut self,
-        kind: Kind,
-        complete: bool,
+        (kind, complete): (Kind, bool),
         addresses: &[u64],
+        by_runtime: Option<Nanos>,
         mut locate: impl FnMut(u64) -> Option<Location>,
     ) -> SiteIndex {
         if let Some(&site) = self.by_addresses.get(addresses) {
@@ -64,7 +76,11 @@ impl Sites {
         }
         let frames: Box<[_]> = addresses.iter().map_while(|&pc| locate(pc)).collect();
         let located = frames.len() == addresses.len();
-        let site = self.number(Stack { kind, complete: complete && located, frames });
+        let stack = Stack { kind, complete: complete && located, frames };
+        if by_runtime.is_some_and(|now| !self.by_stack.contains_key(&stack) && !self.admit(now)) {
+            return self.number(stack.cut(SHORT_STACK));
+        }
+        let site = self.number(stack);
         if self.cached_frames >= 2 * MAX_FRAMES {
             self.forget_addresses();
         }
@@ -75,20 +91,24 @@ impl Sites {
         site
     }
 
+    fn admit(&mut self, now: Nanos) -> bool {
+        let then = self.replenished_at.max(now) + RATION.1;
+        let fits = then - now <= RATION.0 * RATION.1;
+        if fits {
+            self.replenished_at = then;
+        }
+        fits
+    }
+
     fn number(&mut self, mut stack: Stack) -> SiteIndex {
         if let Some(&site) = self.by_stack.get(&stack) {
             return site;
         }
         if self.stacks.len() >= MAX_SITES || self.frames >= MAX_FRAMES {
             let shortened = self.stacks.len() - *self.full_at.get_or_insert(self.stacks.len());
-            let cut = |depth: usize| Stack {
-                kind: stack.kind,
-                complete: false,
-                frames: stack.frames.iter().copied().take(depth).collect(),
-            };
             let has_room =
-                shortened < MAX_SHORT_SITES || self.by_stack.contains_key(&cut(SHORT_STACK));
-            stack = cut(if has_room { SHORT_STACK } else { 0 });
+                shortened < MAX_SHORT_SITES || self.by_stack.contains_key(&stack.cut(SHORT_STACK));
+            stack = stack.cut(if has_room { SHORT_STACK } else { 0 });
         }
         *self.by_stack.entry(Arc::new(stack)).or_insert_with_key(|stack| {
             self.frames += stack.frames.len();
@@ -102,12 +122,27 @@ impl Sites {
 mod tests {
     use super::*;
 
+    fn intern(sites: &mut Sites, addresses: &[u64], by_runtime: Option<Nanos>) -> SiteIndex {
+        sites.intern((Kind::Heap, true), addresses, by_runtime, |pc| Some(Location::new(None, pc)))
+    }
+
+    #[test]
+    fn a_runtime_that_starts_up_leaves_room_for_a_leak() {
+        let mut sites = Sites::default();
+        let mut depth = |n, by_runtime| {
+            let site = intern(&mut sites, &[1, 2, 3, 4, n], by_runtime);
+            sites.stacks()[site as usize].frames.len()
+        };
+        let whole = (0..50_000).filter(|&n| depth(n, Some(0)) == 5).count();
+        assert_eq!(whole as u64, RATION.0);
+        assert_eq!([depth(7, Some(0)), depth(49_000, None)], [5, 5]);
+        assert_eq!([0, RATION.1].map(|now| depth(49_999, Some(now))), [SHORT_STACK, 5]);
+    }
+
     #[test]
     fn a_full_table_shortens_stacks_and_stays_bounded() {
         let mut sites = Sites::default();
-        let mut intern = |n| {
-            sites.intern(Kind::Heap, true, &[n, 2, 3, 4, 5], |pc| Some(Location::new(None, pc)))
-        };
+        let mut intern = |n| intern(&mut sites, &[n, 2, 3, 4, 5], None);
         let numbers: Vec<_> = (0..50_000).map(&mut intern).collect();
         assert_eq!(intern(7), numbers[7]);
         let depth = |n: usize| sites.stacks()[numbers[n] as usize].frames.len();

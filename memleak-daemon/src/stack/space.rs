@@ -7,8 +7,13 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     arch,
+    model::Language,
     pace::Pace,
-    runtime::python::{Frames, Interpreter},
+    runtime::{
+        CODE, Lines, Return, Weaver,
+        python::{Frames, Interpreter},
+    },
+    spans,
     target::{Family, MAX_MODULES, Mapping, Module, Process, copied_code},
 };
 
@@ -31,7 +36,7 @@ impl Location {
         (self.0 >> 48 < INTERPRETED).then_some((self.0 >> 48) as usize)
     }
 
-    /// For an interpreted frame, an index into the interpreter's lines.
+    /// For another language's frame, an index into [`Space::lines`].
     pub fn line(self) -> Option<usize> {
         (self.0 >> 48 == INTERPRETED).then_some(self.offset() as usize)
     }
@@ -55,6 +60,9 @@ pub struct Space {
     stale: bool,
     /// The first interpreter that it has loaded, or why that is not understood.
     pub python: Option<Result<Frames, String>>,
+    /// The first runtime that it has loaded whose frames lie on the native stack.
+    pub weaver: Option<Weaver>,
+    pub lines: Lines,
 }
 
 impl Space {
@@ -71,6 +79,8 @@ impl Space {
             free_reads: 0,
             stale: false,
             python: None,
+            weaver: None,
+            lines: Lines::default(),
         };
         space.refresh();
         space
@@ -84,10 +94,40 @@ impl Space {
         self.python.as_ref()?.as_ref().ok()
     }
 
-    /// Puts an interpreter's frames, as the kernel sent them, among the return addresses.
-    pub fn weave(&mut self, native: (&[u64], bool), interpreted: &[u64]) -> Option<Vec<u64>> {
-        let frames = self.python.as_mut()?.as_mut().ok().filter(|_| !interpreted.is_empty())?;
-        Some(frames.weave(self.process.memory(), native, interpreted))
+    pub fn process(&self) -> &Arc<Process> {
+        &self.process
+    }
+
+    /// Whether an address is in the file of a runtime that compiles as it runs.
+    pub fn is_a_compilers(&self, pc: u64) -> bool {
+        self.weaver.as_ref().filter(|it| it.language() != Language::Go).is_some_and(|weaver| {
+            let module = find(&self.regions, &self.modules, pc).and_then(Location::module);
+            module.is_some_and(|index| Arc::ptr_eq(&self.modules[index], &weaver.module))
+        })
+    }
+
+    /// Puts other languages' lines into a walk, with an interpreter's frames as the kernel sent
+    /// them. `None` if there are none. `learnt` hears of rules that may have changed.
+    pub fn weave(
+        &mut self,
+        (walk, is_complete): (&[u64], bool),
+        interpreted: &[u64],
+        learnt: impl Fn(u64, Rule),
+    ) -> Option<Vec<u64>> {
+        if self.stale {
+            self.refresh();
+        }
+        let Self { process, weaver, lines, python, modules, regions, .. } = self;
+        let woven = weaver.as_mut().map(|weaver| {
+            let own = weaver.module.clone();
+            let locate = |pc| in_runtime(modules, &own, pc, find(regions, modules, pc)?);
+            weaver.weave((process.memory(), lines), walk, locate, learnt)
+        });
+        let Some(Ok(frames)) = python.as_mut().filter(|_| !interpreted.is_empty()) else {
+            return woven;
+        };
+        let native = (woven.as_deref().unwrap_or(walk), is_complete);
+        Some(frames.weave((process.memory(), lines), native, interpreted))
     }
 
     /// Code may have been unloaded, and other code may take its place.
@@ -125,24 +165,26 @@ impl Space {
 
     fn adopt(&mut self, module: Arc<Module>, mapping: &Mapping) -> Option<u16> {
         let known = self.modules.iter().position(|known| Arc::ptr_eq(known, &module));
-        let index = known.unwrap_or(self.modules.len());
-        if known.is_none() && index < MAX_MODULES {
-            let bias = |address| {
-                let within = module.elf.code_offset(address)?.checked_sub(mapping.offset)?;
-                Some(mapping.range.start.wrapping_add(within).wrapping_sub(address))
-            };
+        let index = Some(known.unwrap_or(self.modules.len())).filter(|&it| it < MAX_MODULES)?;
+        let bias = |address| {
+            let within = module.elf.code_offset(address)?.checked_sub(mapping.offset)?;
+            Some(mapping.range.start.wrapping_add(within).wrapping_sub(address))
+        };
+        // V8 maps a later part of its code a second time, which says nothing of where the file is.
+        let weaver = || Weaver::of(CODE, &module, bias(module.elf.code().next()?.0)?);
+        self.weaver = self.weaver.take().or_else(weaver);
+        if known.is_none() {
             let python = || Interpreter::of(&module, bias).map(|found| found.map(Frames::new));
             self.python = self.python.take().or_else(python);
             self.modules.push(module);
         }
-        (index < MAX_MODULES).then_some(index as u16)
+        Some(index as u16)
     }
 
     /// Locates the call that a return address follows. `None` if it isn't in any code.
     pub fn locate(&mut self, pc: u64) -> Option<Location> {
-        if let Some(line) = Frames::line(pc) {
-            let known = self.frames().filter(|frames| line < frames.lines().len() as u64);
-            return known.map(|_| Location(INTERPRETED << 48 | line));
+        if let Some(line) = self.lines.place(pc) {
+            return Some(Location(INTERPRETED << 48 | line));
         }
         if self.stale || self.find(pc).is_none() && self.may_read() {
             self.refresh();
@@ -151,17 +193,7 @@ impl Space {
     }
 
     fn find(&self, pc: u64) -> Option<Location> {
-        let address = pc.wrapping_sub(1);
-        let after = self.regions.partition_point(|(mapping, _)| mapping.range.end <= address);
-        let (mapping, module) =
-            self.regions.get(after).filter(|(m, _)| m.range.contains(&address))?;
-        let in_file = |index: u16| {
-            self.modules[usize::from(index)].elf.address_of(mapping.file_offset(address))
-        };
-        Some(match module.and_then(in_file) {
-            Some(offset) => Location::new(*module, offset),
-            None => Location::new(None, address),
-        })
+        find(&self.regions, &self.modules, pc)
     }
 
     /// `None` if the address isn't in known code, and the mappings can't be read again just yet.
@@ -173,6 +205,12 @@ impl Space {
         let Some(location) = self.locate(pc) else {
             return current.then_some(Rule::plain(RuleKind::Invalid));
         };
+        if let Some(weaver) = &mut self.weaver
+            && let Some(at) = in_runtime(&self.modules, &weaver.module, pc, location)
+            && let Some(rule) = weaver.rule(self.process.memory(), at)
+        {
+            return Some(rule);
+        }
         let rule = location
             .module()
             .map_or(Rule::FRAME_POINTER, |m| rule_in(&self.modules[m], location.offset()));
@@ -192,6 +230,23 @@ impl Space {
     fn may_read(&self) -> bool {
         self.free_reads > 0 || self.reads.is_due()
     }
+}
+
+fn find(regions: &[(Mapping, Option<u16>)], modules: &[Arc<Module>], pc: u64) -> Option<Location> {
+    let address = pc.wrapping_sub(1);
+    let (mapping, module) = spans::find(regions, address, |(mapping, _)| &mapping.range)?;
+    let in_file =
+        |index: u16| modules[usize::from(index)].elf.address_of(mapping.file_offset(address));
+    Some(match module.and_then(in_file) {
+        Some(offset) => Location::new(*module, offset),
+        None => Location::new(None, address),
+    })
+}
+
+/// `None` if it is in some other file than the runtime's `own`.
+fn in_runtime(modules: &[Arc<Module>], own: &Arc<Module>, pc: u64, at: Location) -> Option<Return> {
+    let is_own = at.module().is_none_or(|index| Arc::ptr_eq(&modules[index], own));
+    is_own.then(|| Return { pc, in_file: at.module().map(|_| at.offset()) })
 }
 
 fn rule_in(module: &Module, address: u64) -> Rule {

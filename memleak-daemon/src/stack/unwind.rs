@@ -1,6 +1,6 @@
 //! Finishes a walk that the kernel had no rule for, over its copy of the stack.
 
-use memleak_common::{PAGE_SIZE, Registers, Rule, RuleKind, WalkEnd};
+use memleak_common::{NOTE, NOTE_MASK, PAGE_SIZE, Registers, Rule, RuleKind, WalkEnd};
 use rustc_hash::FxHashMap;
 
 /// The most pages held for allocations that haven't arrived.
@@ -53,18 +53,24 @@ impl StackCopy {
     }
 }
 
-/// Extends `frames`, whose last is the frame that `at` describes, to at most `depth`.
+/// Extends `frames`, whose last is the frame that `at` describes, to at most `depth`, not counting notes.
+/// `read` is of the stack, and `elsewhere` of what a frame points to.
 pub fn resume(
     frames: &mut Vec<u64>,
     mut at: Registers,
-    depth: usize,
+    mut depth: usize,
     mut rule_for: impl FnMut(u64) -> Option<Rule>,
-    read: impl Fn(u64) -> Option<u64>,
+    (read, elsewhere): (impl Fn(u64) -> Option<u64>, impl Fn(u64) -> Option<u64>),
 ) -> WalkEnd {
     frames.pop();
+    depth += frames.iter().filter(|&word| word & NOTE_MASK == NOTE).count();
     while frames.len() < depth {
         let Some(rule) = rule_for(at.pc).filter(|rule| !rule.is(RuleKind::Invalid)) else { break };
         frames.push(at.pc);
+        if let Some(notes) = rule.notes(&at, |it| read(it).or_else(|| elsewhere(it)).unwrap_or(0)) {
+            frames.extend(notes);
+            depth += notes.len();
+        }
         if let Err(end) = rule.step(&mut at, &read) {
             return end;
         }
@@ -91,7 +97,8 @@ mod tests {
         copies.add(9, SP, stack);
         let (copy, mut frames) = (copies.take(9), vec![1]);
         let at = Registers { pc: 1, sp: SP, bp: 0xbad, bp_saved_at: 0 };
-        let end = resume(&mut frames, at, depth, rule_for, |address| copy.read(address));
+        let end =
+            resume(&mut frames, at, depth, rule_for, (|address| copy.read(address), |_| None));
         (frames, end)
     }
 

@@ -15,9 +15,14 @@ pub enum Family {
     Glibc,
     /// CPython's, for small blocks. It has no probes.
     Pymalloc,
+    /// The collected heaps of runtimes.
+    Hotspot,
+    V8,
+    Go,
 }
 
 impl Family {
+    /// Of those that hand out blocks.
     pub fn named(name: &str) -> Option<Self> {
         let all = [
             Self::Jemalloc,
@@ -40,7 +45,14 @@ impl Family {
             Self::Musl => "musl",
             Self::Glibc => "glibc",
             Self::Pymalloc => "pymalloc",
+            Self::Hotspot => "hotspot",
+            Self::V8 => "v8",
+            Self::Go => "go",
         }
+    }
+
+    pub fn is_collected(self) -> bool {
+        self > Self::Pymalloc
     }
 
     /// About what a block takes from the allocator: its size class, and any header.
@@ -50,7 +62,7 @@ impl Family {
             size.checked_next_multiple_of(step).unwrap_or(size)
         };
         match self {
-            Self::Custom => size,
+            Self::Custom | Self::Hotspot | Self::V8 | Self::Go => size,
             Self::Glibc => class(size.saturating_add(8), u64::MAX).max(32),
             Self::Musl => class(size.saturating_add(4), 4),
             Self::Pymalloc => class(size, u64::MAX),

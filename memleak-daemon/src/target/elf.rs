@@ -141,6 +141,10 @@ impl Elf {
         self.parsed().is_some_and(|file| file.section_by_name(name).is_some())
     }
 
+    pub fn is_go(&self) -> bool {
+        self.has_section(".go.buildinfo")
+    }
+
     pub fn has_dwarf(&self) -> bool {
         self.has_section(".debug_info") || self.has_section(".zdebug_info")
     }
@@ -231,13 +235,13 @@ impl Elf {
     }
 
     /// The address and the bytes of each executable segment.
-    pub(super) fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
+    pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
         let segments = self.segments.iter().filter(|segment| segment.executable);
         segments.filter_map(|segment| Some((segment.address, self.bytes_at(segment.address)?)))
     }
 
     /// The addresses of each writable segment, with its `.bss`.
-    pub(super) fn data(&self) -> impl Iterator<Item = Range<u64>> {
+    pub fn data(&self) -> impl Iterator<Item = Range<u64>> {
         self.segments.iter().filter_map(|it| Some(it.address..it.address.saturating_add(it.data?)))
     }
 

@@ -7,6 +7,7 @@ use object::{
     elf::{self, FileHeader64},
     read::elf::{FileHeader, ProgramHeader},
 };
+use rustc_hash::FxHashMap;
 
 use super::{
     elf::Elf,
@@ -73,8 +74,18 @@ impl Image {
     /// `code` is mappings of code by address, each with its file. `program` is a path.
     pub fn of(code: impl Iterator<Item = (Arc<Module>, Mapping)>, program: &str) -> Vec<Self> {
         let (mut modules, mut room) = (Vec::<Self>::new(), MOST_SYMBOL_BYTES);
+        let (code, mut first) = (Vec::from_iter(code), FxHashMap::default());
+        for (file, code) in &code {
+            first
+                .entry(Arc::as_ptr(file))
+                .and_modify(|it| *it = code.offset.min(*it))
+                .or_insert(code.offset);
+        }
         for (file, code) in code {
-            if modules.last().is_none_or(|last| last.span.end <= code.range.start) {
+            // V8 maps a later part of its code a second time, far from the rest.
+            if first[&Arc::as_ptr(&file)] == code.offset
+                && modules.last().is_none_or(|last| last.span.end <= code.range.start)
+            {
                 let is_program = code.path.to_string_lossy() == program;
                 modules.extend(Self::load(file, &code, is_program, &mut room));
             }

@@ -109,11 +109,6 @@ pub fn survey_after(process: &Process, earlier: &Survey) -> Survey {
     let lesser = survey.unseen.iter().filter(|it| !survey.is_blinded_by(it));
     let lesser: Vec<_> = lesser.map(|it| it.cause.clone()).collect();
     survey.warnings.extend(lesser);
-    if survey.go && !survey.allocators.is_empty() {
-        let warning = "this is a Go program: only its C allocations are seen, not Go's own heap. \
-                       For that, use Go's pprof; `memleak map` shows both";
-        survey.warnings.push(warning.to_owned());
-    }
     survey
 }
 
@@ -125,15 +120,15 @@ impl Survey {
         if let Some(unseen) = self.unseen.iter().find(|it| self.is_blinded_by(it)) {
             return Some(format!("{}. {OTHERWISE}", unseen.cause));
         }
-        let cause = if self.go {
-            "it is a Go program, whose heap can't be seen (use Go's pprof for stacks)"
-        } else if self.modules.is_empty() {
+        let cause = if self.modules.is_empty() {
             &format!("it has no readable {} ELF code, so its heap can't be seen", arch::NAME)
         } else {
             "no module has symbols for malloc and free, as in a stripped static binary, so its heap \
              can't be seen (install its debug file, or run an unstripped build, for stacks)"
         };
-        self.allocators.is_empty().then(|| format!("no allocator found: {cause}. {OTHERWISE}"))
+        // A Go program needs no `malloc`, and the census reads its own heap.
+        (self.allocators.is_empty() && !self.go)
+            .then(|| format!("no allocator found: {cause}. {OTHERWISE}"))
     }
 
     /// Why some of the heap, or all, can't be seen.
@@ -149,7 +144,7 @@ impl Survey {
         if self.modules.iter().any(|known| Arc::ptr_eq(known, &module)) {
             return;
         }
-        self.go |= module.elf.has_section(".go.buildinfo");
+        self.go |= module.elf.is_go();
         self.allocators.extend(&module.plan.families);
         if !module.plan.skipped.is_empty() {
             let functions = module.plan.skipped.join(", ");

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     aim::Hunt,
     heap::series::Series,
-    model::Kind,
+    model::{Kind, Purpose},
     trend::{Courses, Resident},
     window::Horizon,
 };
@@ -50,6 +50,7 @@ impl Evidence<'_> {
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub kind: Kind,
+    pub purpose: Purpose,
     /// How many of its allocations were recorded.
     pub recorded: i64,
     /// What the allocator spends for each byte requested.

@@ -6,7 +6,9 @@ use super::{
     decide::{Judgement, decide},
     doubts,
     evidence::{Censuses, Evidence},
-    history, join, resident, windows,
+    history, join,
+    reading::Reading,
+    resident, warming, windows,
 };
 use crate::model::{Process, Verdict, heap::Heap, trend::Unexplained};
 
@@ -43,10 +45,16 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
         join::overrule_by_types(evidence, &counted.heap, &mut readings);
         join::blame_for_steps(evidence, &counted.heap, &mut readings);
     }
+    excuse(evidence, &mut readings);
     let in_heap = counted.as_ref().map_or(0.0, |counted| counted.accounts_for);
-    let beyond = growth.filter(|growth| in_heap < resident::EXPLAINED * growth);
+    let has_runtime = counted.as_ref().is_some_and(|it| it.heap.runtime.is_some());
+    let least =
+        if has_runtime { warming::RESIDENT / (evidence.now() - evidence.start()) } else { 0.0 };
+    let beyond =
+        growth.filter(|growth| in_heap < resident::EXPLAINED * growth && growth - in_heap > least);
     let unexplained =
         beyond.and_then(|growth| resident::attribute(evidence, growth, &mut readings));
+    excuse(evidence, &mut readings);
     let leaks = |heap: &Heap| heap.types.iter().any(|kind| kind.verdict == Verdict::Leaking);
     let grows = unexplained.is_some() || counted.as_ref().is_some_and(|it| leaks(&it.heap));
     let rests_below = counted.as_ref().and_then(|it| it.rests_below).filter(|_| growth.is_none());
@@ -66,6 +74,12 @@ pub fn judge(evidence: &Evidence) -> Verdicts {
     let warnings = evidence.census.iter().flat_map(|it| it.series.warnings()).cloned().collect();
     let (heap, blames) = (counted.map(|it| it.heap), blames.unwrap_or_default());
     Verdicts { sites, heap, warnings, unexplained, blind_spot, blames }
+}
+
+fn excuse(evidence: &Evidence, readings: &mut [Reading]) {
+    for (reading, site) in readings.iter_mut().zip(&evidence.sites) {
+        warming::excuse_site(site.purpose, evidence.now(), reading);
+    }
 }
 
 impl Verdicts {

@@ -18,10 +18,11 @@ mod resident;
 mod structures;
 mod sum;
 mod summary;
+mod warming;
 mod windows;
 
 pub use aimed::is_explained;
-pub use census::lead;
+pub use census::{add_sites, lead};
 pub use decide::Judgement;
 pub use evidence::{Censuses, Coverage, Evidence, Facts, Loss, Losses};
 pub use groups::callers;

@@ -56,11 +56,17 @@ impl Member<'_> {
             && (leads(head.path(), self.path()) || is_table)
     }
 
+    /// Blocks that a collected heap's objects own, such as the contents of buffers. The probes find
+    /// their line, and those objects only wrap them.
+    fn is_wrapped(&self) -> bool {
+        !self.kind.is_collected() && self.holder.is_some_and(|it| it.language > Language::Python)
+    }
+
     /// Of the classes at one path, an extension's or the user's says more than `str` does.
-    fn rank(&self) -> (usize, bool, bool) {
+    fn rank(&self) -> (usize, bool, bool, bool) {
         let name = self.kind.name.as_deref().unwrap_or_default();
         let is_root = self.holder.is_some_and(|holder| holder.root == name);
-        (self.path().len(), !is_root, !name.contains('.'))
+        (self.path().len(), !is_root, self.kind.is_built_in(), name.starts_with('('))
     }
 }
 
@@ -85,13 +91,15 @@ pub fn structures(heap: &Heap) -> Vec<Structure> {
     let mut growing = Vec::from_iter(heap.types.iter().filter(grows));
     growing.sort_by(|a, b| b.growth_bytes_per_second.total_cmp(&a.growth_bytes_per_second));
     let mut all = Vec::from_iter(growing.into_iter().take(MOST_TYPES).flat_map(members));
-    all.sort_by_key(|it| (it.kind.language == Language::Native, it.rank()));
+    all.sort_by_key(|it| (!it.is_wrapped(), it.kind.language == Language::Native, it.rank()));
     let mut found = Vec::<(Member, Vec<_>)>::new();
     for member in all {
         match found.iter_mut().find(|(head, _)| member.belongs_to(head)) {
             Some((head, _)) if head.kind.id == member.kind.id => {}
             Some((_, parts)) => parts.push((member.kind.number(), member.share)),
-            None if member.kind.language != Language::Native => found.push((member, Vec::new())),
+            None if member.kind.language != Language::Native || member.is_wrapped() => {
+                found.push((member, Vec::new()))
+            }
             None => {}
         }
     }

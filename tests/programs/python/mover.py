@@ -7,7 +7,7 @@ class Kept:
     pass
 
 
-KEPT: list = [Kept() for _ in range(20_000)]
+KEPT: "list[object]" = [Kept() for _ in range(20_000)]
 PADDING = [None] * 200_000
 plugs = []
 print("ready", flush=True)

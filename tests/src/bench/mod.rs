@@ -2,18 +2,22 @@
 
 mod figures;
 mod jobs;
+mod outcome;
 mod private;
 pub mod redis;
 mod slice;
 mod table;
 mod tool;
+mod twins;
 
 pub use figures::{Mean, median};
 pub use jobs::{in_parallel, pin};
+pub use outcome::{Outcome, percent};
 pub use private::Private;
 pub use slice::Slice;
 pub use table::{Table, goal};
 pub use tool::{Attached, EMPTY, EMPTY_RETURN, EXACT, SAMPLED, Tool};
+pub use twins::{lost_to_a_trace, ratios};
 
 /// A part of a benchmark that can be run alone.
 pub type Section = (&'static str, fn());

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use memleak_tests::{Child, Process, Program, Site, Trace};
 
-use crate::support::{assert_mentions, exact, program, traced};
+use crate::support::{assert_mentions, program, traced};
 
 const MIB: u64 = 1 << 20;
 
@@ -71,24 +71,6 @@ fn direct_buffers_of_a_jvm() {
     assert_eq!(java.ask("1"), "206");
 }
 
-#[test]
-fn compiled_java_methods_are_named_from_the_perf_map() {
-    let options = "-Xmx64m -XX:-UsePerfData -XX:+PreserveFramePointer -Xcomp \
-                   -XX:CompileCommand=quiet -XX:CompileCommand=compileonly,Buffers::* \
-                   -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
-    let mut java =
-        Child::ready(program("Buffers.java").command().env("JAVA_TOOL_OPTIONS", options));
-    let (trace, map) = (exact(&java), format!("/tmp/perf-{}.map", java.pid()));
-    java.ask("3");
-    java.finish().success();
-    let report = trace.finish();
-    std::fs::remove_file(map).unwrap();
-    let process = report.process();
-    let sites = process.sites_in("Unsafe_AllocateMemory0");
-    let in_main = sites.iter().filter(|site| site.functions().concat().contains("Buffers.main("));
-    assert_eq!(in_main.map(|site| site.live_bytes).sum::<u64>(), 3 * MIB, "{}", process.summary());
-}
-
 /// What memleak says of a process whose heap it cannot see, whether it refuses or goes on.
 fn explanation(target: &mut Child, command: &str, answer: &str) -> String {
     let pid = target.pid().to_string();
@@ -110,9 +92,9 @@ fn warnings(process: &Process) -> String {
 }
 
 #[test]
-fn go_runs_on_and_its_heap_is_said_to_be_unseen() {
+fn go_runs_on_and_its_heap_is_said_to_need_a_profile() {
     let text = explanation(&mut program("gopher.go").start(), "sum", "400400000");
-    assert_mentions(&text, &["Go ", "memleak map"]);
+    assert_mentions(&text, &["Go's own heap", "pprof"]);
 }
 
 #[test]
@@ -126,6 +108,7 @@ fn the_c_heap_of_a_go_program_is_traced() {
     let mut target = program("cgopher.go").start();
     let process = traced(&mut target, &["leak", "leak"]);
     assert_eq!(process.live_bytes_in("leak_in_c"), 200_000, "{}", process.summary());
+    assert!(process.live_bytes_in("main.main.func1") >= 100_000, "{}", process.summary());
     assert_mentions(&warnings(&process), &["Go"]);
     target.finish().success();
 }

@@ -31,6 +31,7 @@ const CORE: &[&str] = &[
     "harm::longjmp",
     "mappings::",
     "runtimes::python_lines",
+    "runtimes::the_c_heap_of_a_go_program",
     "stacks::c_stacks",
 ];
 

@@ -25,7 +25,12 @@ pub fn check(pid: u32, features: Option<Features>) -> (String, Vec<Finding>) {
         findings.push(Finding::new(Level::Fail, "privileges", LEADERLESS));
     }
     findings.extend(symbols(&survey));
-    findings.extend(generated_code(&process));
+    findings.extend(match survey.modules.iter().find_map(crate::runtime::language_of) {
+        Some(language) => {
+            Some(Finding::new(Level::Ok, "runtime", format!("its frames are named in {language}")))
+        }
+        None => generated_code(&process),
+    });
     findings.extend(survey.warnings.iter().map(|text| Finding::new(Level::Warn, "coverage", text)));
     findings.extend(hazards(&survey, features));
     (format!("Process {pid} ({})", process.comm().unwrap_or_default()), findings)
@@ -116,8 +121,10 @@ fn generated_code(process: &Process) -> Option<Finding> {
     let map = format!("/tmp/perf-{}.map", process.inner_pid());
     Some(match crate::stack::PerfMap::new(process).and_then(|map| map.open()) {
         Some(_) => Finding::new(Level::Ok, "JIT code", format!("named from {map}")),
-        None => Finding::new(Level::Warn, "JIT code", format!("its frames have no names without {map}"))
-            .remedy("for Java, -XX:+PreserveFramePointer and `jcmd PID Compiler.perfmap`; for Node.js, --perf-basic-prof"),
+        None => {
+            Finding::new(Level::Warn, "JIT code", format!("its frames have no names without {map}"))
+                .remedy("have its runtime write that file, as for `perf`")
+        }
     })
 }
 

@@ -15,8 +15,9 @@ use crate::{
         shape::Shape,
     },
     model::{
-        Nanos,
+        Language, Nanos,
         heap::{Age, Example, Heap, Type},
+        runtime::Use,
     },
     trend::{Interval, Merge, Timeline, seconds},
 };
@@ -31,6 +32,8 @@ const MOST_MISSES: u32 = 3;
 pub struct Slack {
     pub free_resident: f64,
     pub unread: f64,
+    /// What is resident of each of a runtime's categories, by [`Use`].
+    pub areas: [f64; Use::ALL.len()],
 }
 
 #[derive(Clone, Default)]
@@ -73,6 +76,7 @@ impl Series {
             let followed = ages.follow(count, at);
             let track = self.tracks.entry(count.id).or_default();
             track.named = !matches!(count.shape, Shape::Size(_));
+            track.collected = count.family.is_collected();
             track.levels.resize(points, Level::default());
             track.levels.push(level(count, &followed, self.first));
             lives.insert(count.id, followed);
@@ -91,7 +95,9 @@ impl Series {
             if !census.referrers_sought {
                 kind.pointed_from = pointed_from;
             }
-            if !census.holders_sought {
+            if !census.holders_sought
+                && holders.held_by.iter().flatten().any(|it| it.language == Language::Python)
+            {
                 kind.scan = holders;
             }
         }
@@ -102,7 +108,10 @@ impl Series {
     /// Completes the new point in every list, and merges two older ones if that is due.
     fn close_point(&mut self, heap: &Heap, merge: Option<Merge>) {
         let (free_resident, unread) = (heap.free_resident_bytes as f64, heap.unread_bytes as f64);
-        self.slack.push(Slack { free_resident, unread });
+        let resident = |it| {
+            heap.runtime.as_ref().map_or(0.0, |runtime| runtime.area(it).resident_bytes as f64)
+        };
+        self.slack.push(Slack { free_resident, unread, areas: Use::ALL.map(resident) });
         let mut all = Level::default();
         for track in self.tracks.values_mut() {
             track.levels.resize(self.slack.len(), Level::default());
@@ -112,8 +121,13 @@ impl Series {
         let merge = merge.map(|merge| (self.point_of(merge.later + 1), merge.weight));
         if let Some((index, weight)) = merge {
             let (later, earlier) = (self.slack.remove(index + 1), &mut self.slack[index]);
-            earlier.free_resident += (1.0 - weight) * (later.free_resident - earlier.free_resident);
-            earlier.unread += (1.0 - weight) * (later.unread - earlier.unread);
+            let others = [
+                (&mut earlier.free_resident, later.free_resident),
+                (&mut earlier.unread, later.unread),
+            ];
+            for (earlier, later) in earlier.areas.iter_mut().zip(later.areas).chain(others) {
+                *earlier += (1.0 - weight) * (later - *earlier);
+            }
         }
         for track in self.tracks.values_mut().chain([&mut self.whole]) {
             if let Some((index, weight)) = merge {

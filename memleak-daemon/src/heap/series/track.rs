@@ -44,6 +44,8 @@ impl Level {
 pub struct Track {
     /// Whether it is a class, and not just a size.
     pub named: bool,
+    /// Whether it lies in a runtime's collected heap.
+    pub collected: bool,
     /// One for each point of the series.
     pub levels: Vec<Level>,
     /// The bytes live now, by the point at which they were first found. Estimated.

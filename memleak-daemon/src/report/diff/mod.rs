@@ -2,6 +2,7 @@
 
 mod heap;
 mod pair;
+mod runtime;
 mod side;
 pub mod text;
 
@@ -42,6 +43,8 @@ struct ProcessChange {
     live_objects_change: Option<i64>,
     /// Empty unless both sides have categories.
     categories: Vec<CategoryChange>,
+    /// Empty unless both sides have a runtime.
+    runtime_categories: Vec<runtime::AreaChange>,
     /// Those whose live figures changed, most grown first.
     sites: Vec<SiteChange>,
     omitted_sites: usize,
@@ -142,6 +145,9 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
             .unwrap_or_default(),
         heap: (old.and_then(Side::heap).zip(new.and_then(Side::heap)))
             .map(|(old, new)| HeapChange::between(old, new, limits)),
+        runtime_categories: (old.and_then(|it| it.runtime).zip(new.and_then(|it| it.runtime)))
+            .map(|(old, new)| runtime::between(old, new))
+            .unwrap_or_default(),
         limited: limits.top.is_some(),
         ..ProcessChange::default()
     };

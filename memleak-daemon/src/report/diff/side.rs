@@ -4,6 +4,7 @@ use crate::model::{
     Process, Report,
     heap::Heap,
     memory::{MemoryMap, Usage},
+    runtime::Runtime,
 };
 
 /// A process as one of the two files shows it.
@@ -13,6 +14,7 @@ pub struct Side<'a> {
     /// In seconds since the Unix epoch; zero if unknown.
     pub(super) taken_at: f64,
     pub(super) categories: &'a [Usage],
+    pub(super) runtime: Option<&'a Runtime>,
     /// None for a map.
     pub(super) report: Option<&'a Process>,
 }
@@ -28,6 +30,7 @@ impl<'a> Side<'a> {
                 .category_series
                 .last()
                 .map_or(&[], |point| &point.categories),
+            runtime: process.heap.as_ref().and_then(|heap| heap.runtime.as_ref()),
             report: Some(process),
         };
         report.processes.iter().map(side).collect()
@@ -39,6 +42,7 @@ impl<'a> Side<'a> {
             comm: &map.comm,
             taken_at: map.taken_at,
             categories: &map.categories,
+            runtime: map.runtime.as_ref(),
             report: None,
         }]
     }

@@ -1,6 +1,6 @@
 //! A diff for a terminal.
 
-use super::{Diff, ProcessChange, SiteChange, heap::TypeChange};
+use super::{Diff, ProcessChange, SiteChange, heap::TypeChange, runtime::AreaChange};
 use crate::{
     model::{Mode, Site, memory::Category},
     report::text::{
@@ -28,6 +28,7 @@ pub fn render(diff: &Diff, colour: bool) -> String {
         say!(out, "{}: {}", style.bold(&name), headline(process));
         process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
         categories(&mut out, process, style);
+        runtime(&mut out, process, style);
         types(&mut out, process, style);
         sites(&mut out, process, style);
     }
@@ -79,6 +80,20 @@ fn categories(out: &mut String, process: &ProcessChange, style: Style) {
         .collect();
     if !rows.is_empty() {
         let lines = table(&["<category", "reserved", "committed", "resident", "swap"], &rows);
+        say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    }
+}
+
+fn runtime(out: &mut String, process: &ProcessChange, style: Style) {
+    let row = |it: &AreaChange| {
+        let figures =
+            [it.reserved_bytes_change, it.committed_bytes_change, it.resident_bytes_change];
+        let title = printable(it.title.trim_start_matches("the ")).into_owned();
+        std::iter::once(title).chain(figures.map(|bytes| change(bytes as f64))).collect()
+    };
+    let rows = Vec::from_iter(process.runtime_categories.iter().map(row));
+    if !rows.is_empty() {
+        let lines = table(&["<runtime", "reserved", "committed", "resident"], &rows);
         say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
     }
 }

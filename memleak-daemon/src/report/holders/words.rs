@@ -78,7 +78,7 @@ fn by_references(Holder { root, path, root_kind, gained_bytes, .. }: &Holder) ->
              leak in an extension",
             quoted(root)
         ),
-        RootKind::Garbage => "in cycles that wait for the collector".to_owned(),
+        RootKind::Garbage => "in dead objects that wait for the collector".to_owned(),
         RootKind::Uncollected => "in cycles, and the collector is turned off".to_owned(),
         _ => format!("held by `{}`", clipped(path, 3 * NAME)),
     };

@@ -29,6 +29,7 @@ pub fn render_map(map: &MemoryMap, colour: bool) -> String {
     rows.push(row("total".to_owned(), &map.categories));
     let lines = table(&["<category", "reserved", "committed", "resident", "swap"], &rows);
     say!(out, "{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+    map.runtime.as_ref().inspect(|runtime| super::runtime::write(&mut out, runtime, style));
     if let Some(limit) = &map.memory_limit {
         say!(out, "\nLimit: {}", describe(limit));
     }

@@ -5,6 +5,7 @@ mod census;
 mod kind;
 pub mod memory;
 mod ranking;
+mod runtime;
 mod site;
 pub(crate) mod style;
 #[cfg(test)]

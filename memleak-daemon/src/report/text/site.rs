@@ -128,7 +128,7 @@ pub fn stack(out: &mut String, frames: &[Frame], complete: bool, style: Style) {
         if let count @ 1.. = rest.iter().take_while(is_machinery).count()
             && is_interpreted
         {
-            let folded = format!("[{} of the interpreter]", counted(count as u64, "frame"));
+            let folded = format!("[{} of the runtime]", counted(count as u64, "frame"));
             say!(out, "  {:8} {}", std::mem::take(&mut title), style.dim(&folded));
             rest = &rest[count..];
             continue;

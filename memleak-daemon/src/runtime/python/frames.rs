@@ -1,7 +1,5 @@
 //! Names the Python frames that the kernel programs send, and puts them among the native ones.
 
-use std::sync::Arc;
-
 use memleak_common::Interpreted;
 use rustc_hash::FxHashMap;
 
@@ -9,19 +7,19 @@ use super::{
     build::Interpreter,
     layout::{LENGTH, Layout},
     lines::line_at,
+    package::package_of,
 };
 use crate::{
     model::Language,
     runtime::{
-        Line,
+        lines::{Line, Lines},
         memory::{Direct, Memory},
     },
     spans::{self, Span},
     target::space::AddressSpace,
 };
 
-/// Past this many lines, new ones have no name. Past that many places, they are read again.
-const MOST_LINES: usize = 1 << 16;
+/// Past this many places, they are read again.
 const MOST_PLACES: usize = 1 << 17;
 const LONGEST_PATH: u64 = 1024;
 const LONGEST_TABLE: u64 = 256 << 10;
@@ -29,40 +27,23 @@ const LONGEST_TABLE: u64 = 256 << 10;
 const BYTES: u64 = 32;
 /// From 3.12 on, a frame with at least this mark stands for the native call, and runs no code.
 const SHIM: u8 = 3;
-/// Sets an index into the lines apart from any return address.
-const LINE: u64 = 1 << 63;
 
 pub struct Frames {
     pub interpreter: Interpreter,
     evaluator: Vec<Span>,
     /// `None` for a frame that is not the program's.
-    places: FxHashMap<Interpreted, Option<u32>>,
-    /// It only ever grows. The first has no name.
-    lines: Vec<Arc<Line>>,
-    numbers: FxHashMap<Arc<Line>, u32>,
+    places: FxHashMap<Interpreted, Option<u64>>,
 }
-
-const UNNAMED: Line = Line { language: Language::Python, function: None, file: None, number: None };
 
 impl Frames {
     pub fn new(interpreter: Interpreter) -> Self {
-        let (evaluator, (places, numbers)) = (interpreter.evaluator(), Default::default());
-        Self { interpreter, evaluator, places, lines: vec![Arc::new(UNNAMED)], numbers }
-    }
-
-    pub fn lines(&self) -> &[Arc<Line>] {
-        &self.lines
-    }
-
-    /// The place in [`Self::lines`] of an entry of a woven stack, unless that is a return address.
-    pub fn line(entry: u64) -> Option<u64> {
-        (entry & LINE != 0 && entry & !LINE < MOST_LINES as u64).then_some(entry & !LINE)
+        Self { evaluator: interpreter.evaluator(), interpreter, places: FxHashMap::default() }
     }
 
     /// Puts each Python frame before the native call that runs it. All are innermost first.
     pub fn weave(
         &mut self,
-        space: &dyn AddressSpace,
+        (space, lines): (&dyn AddressSpace, &mut Lines),
         (native, is_complete): (&[u64], bool),
         words: &[u64],
     ) -> Vec<u64> {
@@ -76,7 +57,7 @@ impl Frames {
         for &pc in native {
             if spans::find(&self.evaluator, pc.wrapping_sub(1), |span| span).is_some() {
                 for frame in frames.by_ref() {
-                    woven.extend(self.entry(space, frame));
+                    woven.extend(self.entry(space, lines, frame));
                     if ends_call(&frame) {
                         break;
                     }
@@ -85,11 +66,16 @@ impl Frames {
             woven.push(pc);
         }
         // Beyond a whole native stack, they would be another thread's.
-        woven.extend(frames.filter(|_| !is_complete).filter_map(|it| self.entry(space, it)));
+        woven.extend(frames.filter(|_| !is_complete).filter_map(|it| self.entry(space, lines, it)));
         woven
     }
 
-    fn entry(&mut self, space: &dyn AddressSpace, frame: Interpreted) -> Option<u64> {
+    fn entry(
+        &mut self,
+        space: &dyn AddressSpace,
+        lines: &mut Lines,
+        frame: Interpreted,
+    ) -> Option<u64> {
         let Interpreter { module, bias, layout, .. } = &self.interpreter;
         if layout.minor >= 12 && frame.mark >= SHIM {
             return None;
@@ -97,22 +83,14 @@ impl Frames {
         if self.places.len() >= MOST_PLACES {
             self.places.clear();
         }
-        let place = self.places.entry(frame).or_insert_with(|| {
+        *self.places.entry(frame).or_insert_with(|| {
             let memory = &mut Direct { space, file: &module.elf, bias: *bias };
-            let Some(line) = read(layout, memory, frame) else { return Some(0) };
-            // The interpreter's own helpers have their names for files.
-            if line.function == line.file {
-                return None;
+            match read(layout, memory, frame) {
+                // The interpreter's own helpers have their names for files.
+                Some(line) if line.function == line.file => None,
+                line => Some(lines.entry(line.unwrap_or(Line::unnamed(Language::Python)))),
             }
-            if self.lines.len() >= MOST_LINES {
-                return Some(self.numbers.get(&line).copied().unwrap_or(0));
-            }
-            Some(*self.numbers.entry(Arc::new(line)).or_insert_with_key(|line| {
-                self.lines.push(line.clone());
-                self.lines.len() as u32 - 1
-            }))
-        });
-        place.map(|index| LINE | u64::from(index))
+        })
     }
 }
 
@@ -141,10 +119,12 @@ fn read(layout: &Layout, memory: &mut impl Memory, frame: Interpreted) -> Option
         // It has not begun to run.
         Err(_) => Some(0),
     };
+    let file = layout.text(memory, names[0], LONGEST_PATH)?;
     Some(Line {
+        language: Language::Python,
+        package: package_of(&file).map(Into::into),
         function: Some(layout.name(memory, names[1])?.into()),
-        file: Some(layout.text(memory, names[0], LONGEST_PATH)?.into()),
+        file: Some(file.into()),
         number: step.and_then(|step| (first + step).try_into().ok()).filter(|&number| number > 0),
-        ..UNNAMED
     })
 }

@@ -15,10 +15,9 @@ use std::sync::Arc;
 pub use build::Interpreter;
 use classes::Classes;
 pub use frames::Frames;
-use holders::Baseline;
 pub use package::package_of;
 
-use super::memory::Paged;
+use super::{holders::Baseline, memory::Paged};
 use crate::{
     heap::{
         Census, Shape,

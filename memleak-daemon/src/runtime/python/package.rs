@@ -1,6 +1,6 @@
 //! Tells the user's own code from that of Python and of installed packages, by its path.
 
-use crate::model::Frame;
+use crate::model::Language;
 
 /// The package that a source file or an extension belongs to. `None` for the user's own.
 pub fn package_of(path: &str) -> Option<&str> {
@@ -10,7 +10,7 @@ pub fn package_of(path: &str) -> Option<&str> {
     }
     let is_standard = path.starts_with("<frozen ")
         || ["/lib/python3.", "/lib64/python3."].iter().any(|folder| path.contains(folder));
-    is_standard.then_some(Frame::PYTHON)
+    Language::Python.own_package().filter(|_| is_standard)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{kinds::Area, stacks};
 use crate::{
-    model::{Mode, Site, wrapper::is_allocator},
+    model::{Mode, Purpose, Site, wrapper::is_allocator},
     scan::{Block, snapshot::Snapshot},
     spans::{self, Span},
     target::{Backing, Image},
@@ -39,6 +39,7 @@ impl Layout {
             let maker = frames(mapping).first().and_then(|frame| frame.module.as_deref());
             let next = heap.blocks.partition_point(|block| block.span().end <= mapping.address);
             maker.is_some_and(is_allocator)
+                || sites.get(mapping.site as usize).is_some_and(|it| it.purpose() == Purpose::Pages)
                 || spans::clip(territory, mapping.span()).next().is_some()
                 || heap.blocks.get(next).is_some_and(|block| block.address < mapping.span().end)
         };

@@ -31,6 +31,8 @@ pub struct Graph {
     pub root_pointers: Vec<(Node, Node, u64)>,
     /// Traced mappings that are no nodes, as they hold a stack or an arena, with their roots.
     pub other_mappings: Vec<(Block, Node)>,
+    /// Whether the untraced memory includes a collected heap.
+    pub has_runtime: bool,
 }
 
 impl Graph {
@@ -44,6 +46,10 @@ impl Graph {
         let uses_slack = snapshot.census().is_some() || modules.iter().any(|it| it.asks_sizes);
         for (at, value) in nodes.prefetched(snapshot.all_pointers()) {
             let Some(to) = nodes.find(value) else { continue };
+            // With no bounds for a collected heap's objects, a path through them would be made up.
+            if roots.runtime.is_some() && nodes.content(to) == Some(Content::Fragment) {
+                continue;
+            }
             let inside = nodes.find(at);
             let header = || is_next_header(&snapshot, &nodes, to, value);
             match (inside, inside.is_none().then(|| layout.area(at)).flatten()) {
@@ -86,11 +92,11 @@ impl Graph {
         };
         let other_mappings = layout.other_mappings.iter().map(|&mapping| owner(mapping)).collect();
         root_pointers.sort_unstable();
-        let roots = roots.list;
+        let (has_runtime, roots) = (roots.runtime.is_some(), roots.list);
         let edges = Edges::new(nodes.count() + roots.len(), || {
             pairs.iter().copied().chain(root_pointers.iter().map(|&(root, to, _)| (root, to)))
         });
-        Self { snapshot, nodes, roots, edges, root_pointers, other_mappings }
+        Self { snapshot, nodes, roots, edges, root_pointers, other_mappings, has_runtime }
     }
 
     /// The traced block or mapping that a node is, if it is one.

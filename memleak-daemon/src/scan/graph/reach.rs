@@ -42,6 +42,10 @@ impl Reach {
         for rank in [Rank::Variable, Rank::Stack, Rank::Runtime, Rank::Weak] {
             let places = (0..graph.roots.len()).filter(|&place| graph.roots[place].rank == rank);
             reach.spread(graph, places.map(|place| (graph.root_node(place), NONE)).collect());
+            // A VM's threads lead to its own records, and stale words in those to nearly any block.
+            if graph.has_runtime && rank == Rank::Variable {
+                reach.adopt(graph, roots::UNTRACED, |node| graph.nodes.is_untraced(node));
+            }
         }
         for _ in 0..STEPS_ACROSS {
             reach.spread(graph, reach.across(graph));

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::kinds::Area;
 use crate::{
     arch::PAGE,
-    model::{scan::RootKind, wrapper::is_allocator},
+    model::{Language, scan::RootKind, wrapper::is_allocator},
+    runtime::language_of,
     scan::process::Thread,
     spans,
     target::{Image, Symbol, demangle},
@@ -44,6 +45,8 @@ pub struct Roots<'a> {
     modules: &'a [Image],
     threads: &'a [Thread],
     weak: &'a [String],
+    /// The place of the module of a runtime that has a collected heap, and its language.
+    pub runtime: Option<(usize, Language)>,
     known: FxHashMap<(Area, Option<u64>), usize>,
     /// The last pointer outside any named variable: its address, what it points to, and its root.
     unnamed: Option<(u64, Option<u32>, usize)>,
@@ -51,8 +54,12 @@ pub struct Roots<'a> {
 
 impl<'a> Roots<'a> {
     pub fn new(modules: &'a [Image], threads: &'a [Thread], weak: &'a [String]) -> Self {
+        let language = |module: &Image| language_of(module.file.as_ref()?);
+        let runtime =
+            modules.iter().enumerate().find_map(|(place, it)| Some((place, language(it)?)));
+        let untraced = runtime.map_or("untraced memory", |_| "the runtime, or objects in its heap");
         let fixed = [
-            ("untraced memory", RootKind::Untraced, Rank::Untraced),
+            (untraced, RootKind::Untraced, Rank::Untraced),
             ("a mapping to which no pointer was found", RootKind::Mapping, Rank::Mapping),
             ("a root that the scan did not find", RootKind::Unknown, Rank::Unknown),
         ];
@@ -63,6 +70,7 @@ impl<'a> Roots<'a> {
             modules,
             threads,
             weak,
+            runtime,
             known: FxHashMap::default(),
             unnamed: None,
         }
@@ -73,6 +81,12 @@ impl<'a> Roots<'a> {
         let (threads, modules) = (self.threads, self.modules);
         let plain = |name, kind, rank| Root { name, kind, rank, start: None };
         match area {
+            // A VM's variables lead to everything, some by chance. Go's file has the user's too.
+            Area::Data { module }
+                if self.runtime.is_some_and(|it| it.0 == module && it.1 != Language::Go) =>
+            {
+                UNTRACED
+            }
             Area::Data { module } => match find(&modules[module].variables, address) {
                 Some(symbol) if is_allocators(&modules[module], &symbol.name) => UNTRACED,
                 Some(symbol) => self.variable(area, symbol, RootKind::Global, symbol.span.start),

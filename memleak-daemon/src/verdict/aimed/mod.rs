@@ -80,7 +80,7 @@ pub fn is_explained(hunt: &Hunt, heap: &Heap) -> bool {
 
 fn growths(heap: &Heap, hunt: &Hunt) -> Vec<Growth> {
     let sign = |verdict| if verdict == Verdict::Leaking { Sign::Piles } else { Sign::Wavers };
-    let types = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
+    let types = heap.types.iter().filter(|it| it.verdict <= Verdict::Suspect && !it.is_collected());
     let types = types.map(|kind| Growth {
         kind: Some(kind.number()),
         rate: Rate::of(kind),

@@ -1,9 +1,10 @@
 //! Says in one line what a census makes of a process.
 
-use super::{read::FEWEST_CENSUSES, rollup::leads};
+use super::{read::FEWEST_CENSUSES, rollup::leads, runtime};
 use crate::{
-    model::{Cause, Process, Verdict, heap::Heap, trend::span},
+    model::{Cause, Language, Process, Verdict, heap::Heap, runtime::Use, trend::span},
     units::{self, counted},
+    verdict::warming::RESIDENT,
 };
 
 /// A label is cut to this many characters, as a template's name may fill a screen.
@@ -24,6 +25,9 @@ pub fn headline(process: &Process) -> Option<String> {
             None => "unknown; its heap could not be read".to_owned(),
         });
     };
+    if let Some(headline) = runtime::headline(process) {
+        return Some(headline);
+    }
     let is_kept = process.cause == Some(Cause::Allocator);
     if !leads(process) && !is_kept {
         return None;
@@ -64,7 +68,11 @@ fn growing(process: &Process, heap: &Heap) -> String {
         (Some(kind), 0) => cut(kind.label()),
         (Some(kind), more) => format!("{} and {}", cut(kind.label()), counted(more, "more type")),
     };
-    let mut lines = trend.groups.iter().filter(|it| it.verdict == verdict && !it.types.is_empty());
+    let mut lines = trend.groups.iter().filter(|it| {
+        it.verdict == verdict
+            && !it.types.is_empty()
+            && first.is_none_or(|kind| kind.language != Language::Go)
+    });
     let what = match (lines.next(), lines.count() as u64) {
         (None, _) => what,
         (Some(first), 0) => format!("{what}, from {}", cut(first.frame.label())),
@@ -72,6 +80,9 @@ fn growing(process: &Process, heap: &Heap) -> String {
             format!("{what}, from {} and {}", cut(first.frame.label()), counted(more, "more line"))
         }
     };
+    let own = heap.runtime.as_ref().filter(|_| process.cause == Some(Cause::RuntimeHeap));
+    let what =
+        own.map_or(what.clone(), |runtime| format!("{what}, in {}", runtime.title(Use::Heap)));
     let lost = heap.lost_bytes();
     let (value, at_least) = (trend.growth_bytes_per_second, trend.growth_is_lower_bound);
     let rate = units::growth(value, trend.growth_uncertainty_bytes_per_second, at_least);
@@ -102,6 +113,15 @@ fn stable(process: &Process, heap: &Heap) -> String {
     if noisiest >= 1.0 {
         let rate = units::bytes(noisiest);
         text += &format!(". In the busiest, a leak slower than {rate}/s could have gone unseen");
+    }
+    if let Some(runtime) = &heap.runtime {
+        let rate = runtime.area(Use::Heap).resident_growth_bytes_per_second.unwrap_or(0.0);
+        if rate * process.duration_seconds >= RESIDENT {
+            let (place, rate) = (runtime.title(Use::Heap), units::rate(rate, None));
+            text += &format!(
+                ". What is resident of {place} grows at {rate}, but its live objects do not"
+            );
+        }
     }
     if process.cause == Some(Cause::Mappings) {
         text += ". Most of the process's memory is not in this heap";

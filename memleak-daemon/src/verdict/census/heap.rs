@@ -6,6 +6,7 @@ use super::{
     drift::Drift,
     garbage::{garbage, is_garbage},
     read::{FEWEST_BLOCKS, read},
+    runtime,
     setting::Setting,
     trade,
 };
@@ -14,6 +15,7 @@ use crate::{
     model::{
         Language, Verdict,
         heap::{Heap, Type},
+        runtime::Use,
     },
     target::Family,
     units::bytes,
@@ -22,6 +24,7 @@ use crate::{
         evidence::{Censuses, Loss},
         reading::{Doubt, Reading},
         structures::mark_parts,
+        warming::excuse_type,
     },
 };
 
@@ -51,7 +54,8 @@ pub fn judge(
 ) -> Option<HeapVerdicts> {
     let mut heap = series.describe()?;
     let setting = Setting { times: series.times(), tick: series.tick(), resident };
-    let (mut readings, mut rest) = read_all(&setting, series, &heap.types);
+    let (mut readings, mut rest) = read_all(&setting, series, &heap);
+    rest.doubts.extend(heap.runtime.as_ref().and_then(runtime::uncounted).map(Doubt::Rest));
     for reading in readings.values_mut().chain([&mut rest]) {
         reading.doubts.extend(doubt.map(|why| Doubt::Growth(why.to_owned())));
         doubt_unread(&setting, series, reading);
@@ -69,6 +73,7 @@ pub fn judge(
         (kind.verdict, kind.reason, kind.growth_bytes_per_second) = (verdict, reason, rate.value);
         kind.growth_uncertainty_bytes_per_second = rate.uncertainty;
         kind.growth_is_lower_bound = rate.at_least;
+        kind.reason += if kind.estimated { "; its figures are estimates" } else { "" };
         let objects =
             series.tracks().get(&kind.number()).map(|it| setting.points(it, |it| it.objects));
         kind.growth_objects_per_second = match objects.as_deref() {
@@ -100,49 +105,57 @@ pub fn judge(
     let found = heap.types.iter().filter(|kind| kind.verdict <= Verdict::Suspect);
     let found = found.map(|kind| kind.growth_bytes_per_second).sum::<f64>();
     let used = used.map_or(0.0, Drift::high).max(found);
+    let own = heap.runtime.as_mut().map_or(0.0, |it| runtime::measure(&setting, series, it));
     Some(HeapVerdicts {
-        accounts_for: used + if piles_up { 0.0 } else { free.high().max(0.0) },
+        accounts_for: own + used + if piles_up { 0.0 } else { free.high().max(0.0) },
         rests_below: (verdict == Verdict::Stable && found == 0.0).then_some(used),
         heap,
     })
 }
 
-/// No probe on `malloc` sees a runtime's small objects, so only the census can say that they rest.
+/// No probe on `malloc` sees a runtime's own objects, so only the census can say that they rest.
 pub fn unjudged_pools(heap: &Heap) -> Option<String> {
     let has_pools = heap.allocators.iter().any(|it| it.name == Family::Pymalloc.name());
-    (has_pools && heap.overall_verdict == Verdict::Unknown).then(|| {
-        format!(
-            "only the census sees small Python objects, and it can't judge yet: {}",
-            heap.reason
-        )
-    })
+    let own = heap.runtime.as_ref().map(|runtime| runtime.title(Use::Heap));
+    let unseen = own.or(has_pools.then(|| "small Python objects".to_owned()))?;
+    (heap.overall_verdict == Verdict::Unknown)
+        .then(|| format!("only the census sees {unseen}, and it can't judge yet: {}", heap.reason))
 }
 
-/// Each type's reading, and that of all the types together that show no leak of their own.
-fn read_all(
-    setting: &Setting,
-    series: &Series,
-    types: &[Type],
-) -> (BTreeMap<u64, Reading>, Reading) {
+/// Each type's reading, and that of all `malloc`'s types together that show no leak of their own.
+fn read_all(setting: &Setting, series: &Series, heap: &Heap) -> (BTreeMap<u64, Reading>, Reading) {
     let tracks = series.tracks();
     let mut readings: BTreeMap<_, _> =
         tracks.iter().map(|(&id, track)| (id, read(setting, track))).collect();
     let mut rest = series.whole().clone();
-    for id in types.iter().filter(|kind| is_garbage(kind)).map(Type::number) {
+    for id in heap.types.iter().filter(|kind| is_garbage(kind)).map(Type::number) {
         tracks.get(&id).inspect(|track| rest.add(track, -1.0));
         readings.get_mut(&id).filter(|it| it.grows()).into_iter().for_each(|it| *it = garbage());
     }
-    for named in [false, true] {
-        let alike = tracks.values().zip(readings.values_mut()).filter(|it| it.0.named == named);
+    let now = setting.times[setting.times.len() - 1];
+    let excuse = |kind, reading: &mut Reading| {
+        heap.runtime.as_ref().inspect(|it| excuse_type(it, kind, now, reading))
+    };
+    for kind in &heap.types {
+        readings.entry(kind.number()).and_modify(|reading| _ = excuse(Some(kind), reading));
+    }
+    for group in [(false, false), (true, false), (true, true)] {
+        let alike = tracks
+            .values()
+            .zip(readings.values_mut())
+            .filter(|it| (it.0.named, it.0.collected) == group);
         trade::discount(setting, &mut alike.collect::<Vec<_>>());
     }
-    let firm = tracks.values().zip(readings.values()).filter(|it| it.1.is_firm());
-    firm.for_each(|(track, _)| rest.add(track, -1.0));
+    let apart =
+        tracks.values().zip(readings.values()).filter(|it| it.0.collected || it.1.is_firm());
+    apart.for_each(|(track, _)| rest.add(track, -1.0));
     // Sums of many parts are not quite exact, and must not seem to move.
     for level in &mut rest.levels {
         (level.bytes, level.peak) = (level.bytes.round(), level.peak.round());
     }
-    (readings, read(setting, &rest))
+    let mut rest = read(setting, &rest);
+    excuse(None, &mut rest);
+    (readings, rest)
 }
 
 fn slack(setting: &Setting, series: &Series, figure: fn(&Slack) -> f64) -> Vec<(f64, f64)> {

@@ -21,6 +21,8 @@ pub fn lead(series: &Series) -> Option<u64> {
     };
     let tracks =
         series.tracks().iter().filter(|_| times.len() >= FEWEST_CENSUSES && length <= EARLY);
-    let rising = tracks.filter_map(|(&id, track)| Some((id, certainty(track)?)));
+    let rising = tracks
+        .filter(|(_, track)| !track.collected)
+        .filter_map(|(&id, track)| Some((id, certainty(track)?)));
     rising.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(id, _)| id)
 }

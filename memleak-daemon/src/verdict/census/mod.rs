@@ -9,6 +9,7 @@ mod heap;
 mod lead;
 mod read;
 mod rollup;
+mod runtime;
 mod setting;
 #[cfg(test)]
 mod tests;
@@ -21,3 +22,4 @@ pub use headline::headline;
 pub use heap::{judge, unjudged_pools};
 pub use lead::lead;
 pub use rollup::conclude;
+pub use runtime::add_sites;

@@ -1,5 +1,6 @@
 //! Gathers judged types into the heap's verdict, and that into the process's.
 
+use super::runtime::has_most;
 use crate::{
     model::{
         Kind, Mode, Process, Verdict,
@@ -63,6 +64,11 @@ pub fn leads(process: &Process) -> bool {
     match heap.verdict {
         _ if process.census_only => true,
         Verdict::Unknown => false,
+        verdict @ (Verdict::Leaking | Verdict::Suspect)
+            if verdict <= by_sites && has_most(heap) =>
+        {
+            true
+        }
         // The types' growth may be that of the sites that the user wants to hear no more of.
         Verdict::Leaking | Verdict::Suspect if suppressed && process.mode == Mode::Exact => false,
         Verdict::Stable if by_sites >= Verdict::Stable => {

@@ -1,7 +1,6 @@
 //! What `memleak trace`, with defaults, makes of Python services, and what that costs them.
 
 mod cost;
-mod outcome;
 mod packages;
 mod published;
 mod services;

@@ -3,14 +3,11 @@
 use std::process::Command;
 
 use memleak_tests::{
-    bench::{Table, in_parallel},
+    bench::{Outcome, Table, in_parallel, percent},
     python, run,
 };
 
-use crate::{
-    outcome::{Outcome, percent},
-    packages::python_with,
-};
+use crate::packages::python_with;
 
 /// The driver, the releases that leak, the version of the first that mends it, and the report.
 const CASES: [(&str, &str, Option<&str>, &str); 11] = [
@@ -58,9 +55,9 @@ pub fn leaks() {
     let measure = |case: (_, _, _, _)| (case, true_rate(case.0, case.1));
     // Those runs are flat out, and would disturb the traces.
     in_parallel(CASES.map(measure).into(), |((driver, releases, _, report), truth), _| {
-        let outcome = Outcome::of(service(driver, releases));
-        let (own, when, others) =
-            outcome.finding("published.py", driver.trim_end_matches("_small"));
+        let outcome = Outcome::of(service(driver, releases), 45);
+        let (own, when, others) = outcome
+            .finding(|it| python::is_marked(it, "published.py", driver.trim_end_matches("_small")));
         let error = own.as_ref().map(|it| it.growth_bytes_per_second / truth - 1.0);
         let native = own.as_ref().map(|it| &it["extension"]);
         let native = native.and_then(|it| it["function"].as_str().or(it["package"].as_str()));
@@ -91,7 +88,7 @@ pub fn fixed() {
     let measured =
         mended.map(|(driver, releases)| (true_rate(driver, &releases), driver, releases));
     in_parallel(measured.collect(), |(truth, driver, releases), _| {
-        let outcome = Outcome::of(service(driver, &releases));
+        let outcome = Outcome::of(service(driver, &releases), 45);
         let (verdict, rate) =
             (outcome.verdict(), outcome.process["growth_bytes_per_second"].as_f64());
         let found =

@@ -1,11 +1,9 @@
 //! The service of `service.py`.
 
 use memleak_tests::{
-    bench::{Table, in_parallel},
+    bench::{Outcome, Table, in_parallel, percent},
     python,
 };
-
-use crate::outcome::{Outcome, percent};
 
 /// Each way to leak, with its class and its holder.
 const WAYS: [(&str, &str, &str); 8] = [
@@ -20,7 +18,7 @@ const WAYS: [(&str, &str, &str); 8] = [
 ];
 
 fn trace(arguments: &str) -> Outcome {
-    Outcome::of(python::script(python::interpreter(), &format!("service.py {arguments}")))
+    Outcome::of(python::script(python::interpreter(), &format!("service.py {arguments}")), 45)
 }
 
 /// Each case is a place in `WAYS`, a host, the requests a second, and the leaks.
@@ -50,7 +48,7 @@ fn table(title: &str, cases: Vec<(usize, &str, u32, u32)>) {
         let error = class
             .and_then(|it| it["growth_objects_per_second"].as_f64())
             .map(|it| it / f64::from(leaks) - 1.0);
-        let (own, when, others) = outcome.finding("billing.py", way);
+        let (own, when, others) = outcome.finding(|it| python::is_marked(it, "billing.py", way));
         let goal =
             outcome.judge(own.is_some() && others == 0 && error.is_some_and(|it| it.abs() <= 0.1));
         let known = if class.is_some() { "yes" } else { "no" };

@@ -32,7 +32,7 @@ function holderText(holders) {
   if (!holder) return null;
   const state = unheld(holder.root_kind);
   if (state) return `They are objects${state}.`;
-  const before = holder.language === "python" ? "" : beforeRoot(holder.root_kind);
+  const before = holder.language !== "native" ? "" : beforeRoot(holder.root_kind);
   return `${holder.inferred ? "Probably held" : "Held"} by ${before}${holder.path ?? holder.root}.`;
 }
 

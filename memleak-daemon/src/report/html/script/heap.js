@@ -7,6 +7,16 @@ import { VERDICTS, bytes, causeText, count, plural, rate, span, typeLabel, typeO
 
 const TYPES_A_PAGE = 10;
 const PINS_SHOWN = 3;
+/** @type {Record<string, string>} */
+const AREAS = {
+  heap: "Its own heap",
+  metaspace: "Metaspace",
+  code_cache: "Code cache",
+  threads: "Threads' stacks",
+  collector: "Collector",
+  buffers: "Buffers",
+  malloc: "Other malloc",
+};
 
 /** @param {Heap} heap @returns {Column<Type>[]} */
 function typeColumns(heap) {
@@ -22,7 +32,12 @@ function typeColumns(heap) {
     ],
     order: (type) => typeTitle(type).toLowerCase(),
   };
-  const sizes = [figure("Live", 100, (t) => t.live_bytes, bytes), figure("Blocks", 90, (t) => t.live_objects, count)];
+  /** @type {Column<Type>} */
+  const live = {
+    ...figure("Live", 100, (t) => t.live_bytes, bytes),
+    cell: (t) => (t.estimated ? "≈ " : "") + bytes(t.live_bytes),
+  };
+  const sizes = [live, figure("Blocks", 90, (t) => t.live_objects, count)];
   if (heap.censuses < 2) return [name, ...sizes];
   return [
     { title: "Verdict", width: 92, cell: (t) => pill(t.verdict), order: (t) => VERDICTS.indexOf(t.verdict) },
@@ -60,6 +75,12 @@ function causeParts({ cause }, { remedy, pinned_by: pins }) {
   ];
 }
 
+/** @param {Runtime} runtime */
+function runtimeParts({ name, categories }) {
+  const resident = categories.map((area) => [AREAS[area.category] ?? area.category, bytes(area.resident_bytes)]);
+  return [note(`Resident in ${name}:`), figures("figures", Object.fromEntries(resident))];
+}
+
 /** @param {Entry} entry @param {Process} report @param {Heap} heap */
 export function drawHeap(entry, report, heap) {
   const { growth_bytes_per_second: growth, growth_uncertainty_bytes_per_second: margin, omitted } = heap;
@@ -75,6 +96,7 @@ export function drawHeap(entry, report, heap) {
       "Free in all": bytes(heap.free_bytes),
       "Not read": heap.unread_bytes > 0 && bytes(heap.unread_bytes),
     }),
+    heap.runtime ? runtimeParts(heap.runtime) : null,
     causeParts(report, heap),
     omitted.types > 0 &&
       notice(

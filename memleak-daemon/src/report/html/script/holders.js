@@ -47,7 +47,7 @@ export function holderLines(entry, about, all) {
       h("strong", {}, about + bytes(held)),
       gained ? `, ${bytes(gained)} of it new,` : "",
       unheld(root_kind) ?? (inferred ? " probably held by " : " held by "),
-      ...(unheld(root_kind) ? [] : language === "python" ? [code(path ?? root)] : rootName(path ?? root, root_kind)),
+      ...(unheld(root_kind) ? [] : language !== "native" ? [code(path ?? root)] : rootName(path ?? root, root_kind)),
       ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
     ]);
   const more = all.length - paths.length;

@@ -100,6 +100,7 @@ interface Type extends Growing {
   held_by: Holder[] | null;
   sites: string[];
   part_of?: string | null;
+  estimated?: boolean;
 }
 
 /** What a report and a listing both say of a heap. */
@@ -110,7 +111,13 @@ interface HeapGist extends Rate {
   remedy: string | null;
 }
 
+interface Runtime {
+  name: string;
+  categories: { category: string; resident_bytes: number }[];
+}
+
 interface Heap extends HeapGist {
+  runtime?: Runtime | null;
   used_objects: number;
   free_bytes: number;
   unread_bytes: number;

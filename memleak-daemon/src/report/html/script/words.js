@@ -78,7 +78,7 @@ export const beforeRoot = (kind) =>
 export const unheld = (kind) =>
   ({
     reference_leak: " that nothing refers to: a reference leak in an extension",
-    garbage: " in cycles that wait for the collector",
+    garbage: " in dead objects that wait for the collector",
     uncollected: " in cycles, and the collector is turned off",
   })[kind];
 

@@ -7,7 +7,10 @@ mod types;
 
 pub use answer::{findings, types_of};
 
-use super::style::{Style, say};
+use super::{
+    runtime,
+    style::{Style, say},
+};
 use crate::{
     model::{Process, Verdict},
     units::printable,
@@ -31,6 +34,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     }
     process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
     if let Some(heap) = &process.heap {
+        heap.runtime.as_ref().inspect(|it| runtime::write(out, it, style));
         types::write(out, process, heap, style);
         let scan = crate::report::holders::process(process);
         if !scan.is_empty() {
@@ -45,6 +49,7 @@ pub fn write_beside_sites(out: &mut String, process: &Process, style: Style) {
     if let Some(heap) = &process.heap {
         say!(out);
         totals::write(out, process, heap);
+        heap.runtime.as_ref().inspect(|it| runtime::write(out, it, style));
         types::write(out, process, heap, style);
         holders::write(out, process, heap, style);
     }

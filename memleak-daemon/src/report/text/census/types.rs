@@ -37,7 +37,7 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap, style: Style) {
                 rate(kind.growth_bytes_per_second, None)
             ),
             percent(kind.live_bytes as f64, heap.used_bytes as f64),
-            size(kind.live_bytes),
+            format!("{}{}", if kind.estimated { "~" } else { "" }, size(kind.live_bytes)),
             kind.live_objects.to_string(),
             size(kind.block_bytes),
             clipped(&kind.label(), 120),
@@ -54,6 +54,9 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap, style: Style) {
         let bytes = rest.iter().map(|kind| kind.live_bytes).fold(0, u64::saturating_add);
         let (types, bytes) = (counted(rest.len() as u64, "type"), size(bytes));
         say!(out, "Not listed: {types} with {bytes} live; --top N lists the first N.");
+    }
+    if shown.iter().any(|kind| kind.estimated) {
+        say!(out, "A figure with ~ is an estimate.");
     }
     shown.iter().for_each(|kind| contents(out, kind, style));
 }

@@ -1,0 +1,86 @@
+//! Excuses what a runtime takes for itself: its heap's pages, and what it gains as it warms up.
+//!
+//! Compiling, loading and sizing tables go on for minutes, and can be steady for a part of that. They
+//! stay small, so growth counts once it has passed a floor.
+
+use super::reading::{Rate, Reading, Sign};
+use crate::{
+    model::{Purpose, heap::Type, runtime::Runtime},
+    target::Family,
+    units::bytes,
+};
+
+/// The floors: of one of a language's own classes; of one type of `malloc`'s, or one line's blocks; of
+/// the rest together, or what no line asked for; and of resident memory that nothing explains.
+const CLASS: f64 = (128 << 10) as f64;
+const TYPE: f64 = (1 << 20) as f64;
+const REST: f64 = (16 << 20) as f64;
+pub const RESIDENT: f64 = (32 << 20) as f64;
+/// Eight of Go's samples. Fewer last by chance.
+const SAMPLED: f64 = (4 << 20) as f64;
+
+/// Growth below this share of its floor counts as rest, and above it as not yet known.
+const TRIFLE: f64 = 1.0 / 16.0;
+
+const WARM_UP: &str = "as a runtime may while it warms up";
+
+/// `None` stands for all of `malloc`'s types together. `now` is the end of the series.
+pub fn excuse_type(runtime: &Runtime, kind: Option<&Type>, now: f64, reading: &mut Reading) {
+    match kind {
+        Some(kind) if kind.allocator == Family::Go.name() && kind.estimated => {
+            excuse(SAMPLED, "which is too few of Go's samples to go by", now, reading);
+        }
+        _ if !runtime.warms_up() => {}
+        Some(kind) if kind.is_collected() && !kind.is_built_in() => {}
+        Some(kind) => excuse(if kind.is_collected() { CLASS } else { TYPE }, WARM_UP, now, reading),
+        None => excuse(REST, WARM_UP, now, reading),
+    }
+}
+
+pub fn excuse_site(purpose: Purpose, now: f64, reading: &mut Reading) {
+    match purpose {
+        Purpose::Program => {}
+        Purpose::Line => excuse(TYPE, WARM_UP, now, reading),
+        Purpose::Upkeep => excuse(REST, WARM_UP, now, reading),
+        Purpose::Pages => {
+            *reading = Reading::new(
+                Sign::Unseen,
+                "these are the runtime's own pages, and only a census tells what is in them",
+            );
+        }
+    }
+}
+
+fn excuse(floor: f64, why: &str, now: f64, reading: &mut Reading) {
+    let Reading { rate, since, .. } = *reading;
+    let gain = rate.value * (now - since);
+    if reading.grows() && gain < floor {
+        let (sign, rate) = match gain < TRIFLE * floor {
+            true => (Sign::Rests, Rate::within(0.0, rate.high())),
+            false => (Sign::Unseen, Rate { at_least: false, ..rate }),
+        };
+        let reason =
+            format!("gained only {}, {why}; a verdict takes {}", bytes(gain), bytes(floor));
+        *reading = Reading { rate, since, ..Reading::new(sign, reason) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_leak_is_only_put_off_and_a_library_is_never_excused() {
+        let sign = |purpose, seconds| {
+            let mut reading =
+                Reading { rate: Rate::within(20e3, 1.0), ..Reading::new(Sign::Piles, "") };
+            excuse_site(purpose, seconds, &mut reading);
+            reading.sign
+        };
+        let all = [Purpose::Program, Purpose::Line, Purpose::Upkeep, Purpose::Pages];
+        let piles = |seconds| all.map(|purpose| sign(purpose, seconds) == Sign::Piles);
+        assert_eq!(piles(30.0), [true, false, false, false]);
+        assert_eq!(piles(60.0), [true, true, false, false]);
+        assert_eq!(piles(1e6), [true, true, true, false]);
+    }
+}
