@@ -6,7 +6,7 @@ use crate::census;
 
 #[test]
 fn a_program_without_a_known_heap_is_told_so() {
-    let target = Program::new("tracer/gopher.go").start();
+    let target = Program::new("census/bare.c").flags(&["-static", "-nostartfiles"]).start();
     let process = census(target.pid(), &[]);
     assert!(process["heap"].is_null() && process["verdict"] == "unknown");
     assert!(process.warnings[0].starts_with("no heap"), "{:?}", process.warnings);

@@ -54,8 +54,13 @@ fn the_allocator_and_the_symbols() {
 }
 
 #[test]
+fn go_without_c_has_only_its_own_heap() {
+    let expected = ["warn allocator .*Go.*profile Remedy: .*memleak heap", "ok runtime .*go"];
+    check(doctor(&program("gopher.go").start()), 0, &expected);
+}
+
+#[test]
 fn a_heap_that_cannot_be_seen() {
-    check(doctor(&program("gopher.go").start()), 1, &["fail allocator .*Go program.*memleak map"]);
     let stripped = Program::new("example/leak.c").flags(&["-static", "-s"]).start();
     check(doctor(&stripped), 1, &["fail allocator .*stripped.*memleak map"]);
 }

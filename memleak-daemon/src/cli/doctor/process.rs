@@ -40,6 +40,11 @@ fn allocators(survey: &Survey) -> Vec<Finding> {
     if let Some(blindness) = survey.blindness() {
         return vec![Finding::new(Level::Fail, "allocator", blindness)];
     }
+    if survey.allocators.is_empty() {
+        let text = "only Go's own, whose heap is counted if the program keeps its profile";
+        let finding = Finding::new(Level::Warn, "allocator", text);
+        return vec![finding.remedy("`memleak heap PID` says whether it does")];
+    }
     let describe = |module: &Module| {
         let families: Vec<_> = module.plan.families.iter().map(|family| family.name()).collect();
         let probes = &module.plan.probes;
