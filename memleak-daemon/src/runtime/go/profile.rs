@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     origins::{Origins, search},
-    samples::{Bucket, estimate},
+    samples::{Bucket, estimate, is_possible},
     table::Table,
 };
 use crate::{
@@ -89,7 +89,11 @@ impl Profile {
             }
             bucket = memory.field(bucket, NEXT);
         }
-        let sums = sums.into_iter().map(|(origin, all)| (origin, estimate(&all, rate))).collect();
+        let sums = sums.into_iter().map(|(origin, all)| (origin, estimate(&all, rate)));
+        let sums = FxHashMap::from_iter(sums);
+        if !is_possible(sums.values().copied()) {
+            return Err(STRANGE);
+        }
         let mut counts = self.origins.counts(table, sums, "allocations in");
         counts.iter_mut().for_each(|count| count.is_estimated = true);
         Ok(counts)

@@ -2,6 +2,8 @@
 
 /// So many ever larger blocks, each made once, are one slice that has moved.
 const MOVES: usize = 3;
+/// The size of Go's address space.
+const LARGEST_HEAP: f64 = (1u64 << 48) as f64;
 
 /// The samples of one size. Each pair is how many were made, and how many freed.
 #[derive(Clone, Copy)]
@@ -25,6 +27,11 @@ pub fn estimate(buckets: &[Bucket], rate: u64) -> (f64, f64) {
         return (others.0 + lives * last.size as f64, others.1 + lives);
     }
     sample(buckets.iter(), rate)
+}
+
+/// Whether one heap could hold all these estimates. Those from damaged counts would overflow any sum.
+pub fn is_possible(estimates: impl Iterator<Item = (f64, f64)>) -> bool {
+    estimates.map(|(bytes, objects)| bytes + objects).sum::<f64>() < LARGEST_HEAP
 }
 
 /// Collections may be minutes apart, so the share that has survived so far is taken to hold for the
@@ -60,6 +67,17 @@ mod tests {
             (estimate(&[bucket], RATE).0 / RATE as f64).round()
         };
         assert_eq!([0.0, 80.0, 100.0].map(samples), [150.0, 30.0, 0.0]);
+    }
+
+    #[test]
+    fn a_damaged_count_or_rate_is_noticed() {
+        let possible = |size, made: u64, rate| {
+            let bucket = Bucket { size, judged: (made as f64, 0.0), recent: (0.0, 0.0) };
+            is_possible([estimate(&[bucket], rate)].into_iter())
+        };
+        assert!(possible(64, 1 << 20, RATE));
+        assert!(!possible(64, u64::MAX, RATE) && !possible(0, u64::MAX, RATE));
+        assert!(!possible(64, 1, u64::MAX));
     }
 
     #[test]
