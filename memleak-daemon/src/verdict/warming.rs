@@ -5,7 +5,7 @@
 
 use super::reading::{Rate, Reading, Sign};
 use crate::{
-    model::{Purpose, heap::Type, runtime::Runtime},
+    model::{Language, Purpose, heap::Type, runtime::Runtime},
     target::Family,
     units::bytes,
 };
@@ -32,9 +32,21 @@ pub fn excuse_type(runtime: &Runtime, kind: Option<&Type>, now: f64, reading: &m
         }
         _ if !runtime.warms_up() => {}
         Some(kind) if kind.is_collected() && !kind.is_built_in() => {}
+        Some(kind) if kind.language == Language::Java && awaits_collection(kind) => {
+            excuse(REST, "in records that only a collection clears", now, reading);
+        }
         Some(kind) => excuse(if kind.is_collected() { CLASS } else { TYPE }, WARM_UP, now, reading),
         None => excuse(REST, WARM_UP, now, reading),
     }
+}
+
+/// The JDK keeps these for objects that have died, until a collection has found those. If the objects
+/// live, their own class grows.
+fn awaits_collection(kind: &Type) -> bool {
+    let name = kind.name.as_deref().unwrap_or_default();
+    let starts = ["java.lang.ref.", "jdk.internal.ref.", "java.util.WeakHashMap$"];
+    let ends = ["Cleanable", "Deallocator", "ZStreamRef"];
+    starts.iter().any(|it| name.starts_with(it)) || ends.iter().any(|it| name.ends_with(it))
 }
 
 pub fn excuse_site(purpose: Purpose, now: f64, reading: &mut Reading) {
@@ -68,6 +80,21 @@ fn excuse(floor: f64, why: &str, now: f64, reading: &mut Reading) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_jdks_records_of_dead_objects_are_no_leak() {
+        let sign = |name: &str| {
+            let (name, allocator) = (Some(name.to_owned()), Family::Hotspot.name().to_owned());
+            let kind = Type { name, allocator, language: Language::Java, ..Type::default() };
+            let mut reading =
+                Reading { rate: Rate::within(8e3, 1.0), ..Reading::new(Sign::Piles, "") };
+            excuse_type(&Runtime::default(), Some(&kind), 60.0, &mut reading);
+            reading.sign == Sign::Piles
+        };
+        let records = ["java.lang.ref.Finalizer", "java.nio.DirectByteBuffer$Deallocator"];
+        assert_eq!(records.map(sign), [false; 2]);
+        assert_eq!(["java.util.HashMap$Node", "shop.Cleanable"].map(sign), [true; 2]);
+    }
 
     #[test]
     fn a_slow_leak_is_only_put_off_and_a_library_is_never_excused() {
