@@ -7,7 +7,7 @@ use crate::{
     model::{
         Language,
         heap::{Allocator, Example, Heap, Pin, Referrer, Stack, Type},
-        runtime::{Runtime, Use},
+        runtime::Runtime,
         scan::{Holder, SiteScan},
     },
     spans::Span,
@@ -246,14 +246,9 @@ impl Census {
         let unnamed = |why| format!("classes may go by their sizes, as no file was read: {why}");
         warnings.extend(self.unnamed.iter().map(unnamed));
         warnings.extend(self.runtime_unread.clone());
-        if let Some((runtime, why)) =
-            self.runtime.as_ref().and_then(|it| Some((it, it.not_counted.as_ref()?)))
-        {
-            warnings.push(format!(
-                "the objects in {} are not counted: {why}",
-                runtime.title(Use::Heap)
-            ));
-        }
+        let uncounted =
+            |it: &Runtime| Some(format!("{}: {}", it.uncounted()?, it.not_counted.as_ref()?));
+        warnings.extend(self.runtime.as_ref().and_then(uncounted));
         if self.caches_unread {
             warnings.push("freed blocks that wait in threads' caches may count as used".to_owned());
         }

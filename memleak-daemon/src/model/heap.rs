@@ -185,7 +185,7 @@ pub struct Stack {
 impl Type {
     /// Whether it lies in a runtime's collected heap, which no probe sees into.
     pub fn is_collected(&self) -> bool {
-        self.language > Language::Python
+        self.language.is_collected()
     }
 
     /// Whether it is a class of a language's own, which says less than the user's or a package's.

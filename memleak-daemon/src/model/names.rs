@@ -52,6 +52,11 @@ named! {
 }
 
 impl Language {
+    /// Whether its objects lie in a collected heap of its runtime's own.
+    pub fn is_collected(self) -> bool {
+        matches!(self, Self::Java | Self::Javascript | Self::Go)
+    }
+
     /// The package that its runtime and its standard library go by.
     pub fn own_package(self) -> Option<&'static str> {
         match self {

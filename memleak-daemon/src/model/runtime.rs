@@ -49,6 +49,12 @@ impl Runtime {
         }
     }
 
+    /// Says that its objects are not counted, if they are not.
+    pub fn uncounted(&self) -> Option<String> {
+        self.not_counted.as_ref()?;
+        Some(format!("the objects in {} are not counted", self.title(Use::Heap)))
+    }
+
     pub fn command(&self, pid: u32) -> String {
         self.next_command.replace("PID", &pid.to_string())
     }

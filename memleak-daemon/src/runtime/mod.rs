@@ -46,5 +46,5 @@ pub fn package_of(language: Language, path: &str) -> Option<&str> {
 
 /// The language whose frames are read from the runtime in a file, if that has one.
 pub fn language_of(module: &Arc<Module>) -> Option<Language> {
-    Weaver::of(CODE, module, 0).map(|weaver| weaver.language())
+    CODE.iter().find_map(|find| find(module)).map(|code| code.language())
 }

@@ -38,8 +38,8 @@ pub trait Code: Send {
     fn lines(&mut self, memory: &mut Direct, at: Return, notes: [u64; 2]) -> Option<Vec<Line>>;
 }
 
-/// Looks for one runtime in a file, which is loaded with that bias.
-pub type CodeFinder = fn(&Arc<Module>, u64) -> Option<Box<dyn Code>>;
+/// Looks for one runtime in a file.
+pub type CodeFinder = fn(&Arc<Module>) -> Option<Box<dyn Code>>;
 
 /// A return address, and its notes.
 type Noted = (u64, [u64; 2]);
@@ -55,7 +55,7 @@ pub struct Weaver {
 
 impl Weaver {
     pub fn of(finders: &[CodeFinder], module: &Arc<Module>, bias: u64) -> Option<Self> {
-        let code = finders.iter().find_map(|find| find(module, bias))?;
+        let code = finders.iter().find_map(|find| find(module))?;
         let (rules, places) = Default::default();
         Some(Self { module: module.clone(), bias, code, rules, places, since: Instant::now() })
     }

@@ -1,6 +1,7 @@
 //! An ELF file of the target's. Nothing in it is trusted.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, BTreeSet},
     fs::File,
     ops::Range,
@@ -272,6 +273,13 @@ impl Elf {
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
         let (segment, offset) = self.locate(address)?;
         self.data.get(offset as usize..segment.file.end as usize)
+    }
+
+    /// The C string at an address, cut to `most` bytes.
+    pub fn text_at(&self, address: u64, most: usize) -> Option<Cow<'_, str>> {
+        let bytes = self.bytes_at(address)?;
+        let text = bytes[..bytes.len().min(most)].split(|&byte| byte == 0).next()?;
+        Some(String::from_utf8_lossy(text))
     }
 }
 

@@ -59,7 +59,7 @@ impl Member<'_> {
     /// Blocks that a collected heap's objects own, such as the contents of buffers. The probes find
     /// their line, and those objects only wrap them.
     fn is_wrapped(&self) -> bool {
-        !self.kind.is_collected() && self.holder.is_some_and(|it| it.language > Language::Python)
+        !self.kind.is_collected() && self.holder.is_some_and(|it| it.language.is_collected())
     }
 
     /// Of the classes at one path, an extension's or the user's says more than `str` does.

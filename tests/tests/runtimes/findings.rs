@@ -29,7 +29,7 @@ fn trace_until(
     (trace.stop().process().clone(), pace)
 }
 
-/// A loaded machine makes a service's pace uneven, so the benchmark holds rates to more than this.
+/// A loaded machine makes a service's pace uneven, so only the benchmark shows how near rates are.
 #[track_caller]
 fn assert_near(found: f64, expected: f64) {
     assert!((0.6..1.6).contains(&(found / expected)), "{found}, not {expected}");

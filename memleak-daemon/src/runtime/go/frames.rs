@@ -25,7 +25,7 @@ struct Frames {
     table: Option<Option<Table>>,
 }
 
-pub fn code(module: &Arc<Module>, _: u64) -> Option<Box<dyn Code>> {
+pub fn code(module: &Arc<Module>) -> Option<Box<dyn Code>> {
     module.elf.is_go().then(|| Box::new(Frames { module: module.clone(), table: None }) as _)
 }
 

@@ -120,9 +120,8 @@ impl Table {
     }
 
     fn text(&self, base: u64, offset: u64) -> Option<Arc<str>> {
-        let bytes = self.bytes(base, offset)?;
-        let text = bytes[..bytes.len().min(LONGEST_NAME)].split(|&byte| byte == 0).next()?;
-        Some(String::from_utf8_lossy(text).into())
+        let address = base.wrapping_add(offset).wrapping_sub(self.bias);
+        self.module.elf.text_at(address, LONGEST_NAME).map(Into::into)
     }
 
     /// Whether the linker has kept a function.

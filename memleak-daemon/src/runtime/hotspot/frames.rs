@@ -31,7 +31,7 @@ struct Frames {
     vm: Option<Option<Vm>>,
 }
 
-pub fn code(module: &Arc<Module>, _: u64) -> Option<Box<dyn Code>> {
+pub fn code(module: &Arc<Module>) -> Option<Box<dyn Code>> {
     Vm::is_in(module).then(|| Box::new(Frames { module: module.clone(), vm: None }) as _)
 }
 

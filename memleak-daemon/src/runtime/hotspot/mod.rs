@@ -46,14 +46,6 @@ pub fn collector(images: &[Image]) -> Option<Box<dyn Collector>> {
     Some(Box::new(Hotspot { module, bias: image.bias, vm, classes, baseline }))
 }
 
-impl Hotspot {
-    fn read_vm(&mut self, memory: &mut Paged) {
-        if self.vm.is_err() {
-            self.vm = Vm::read(memory, &self.module, self.bias);
-        }
-    }
-}
-
 impl Collector for Hotspot {
     fn family(&self) -> Option<Family> {
         Some(Family::Hotspot)
@@ -61,7 +53,9 @@ impl Collector for Hotspot {
 
     fn count(&mut self, pages: &mut Pages, images: &[Image], asked: Asked) -> Live {
         let memory = &mut Paged { pages, images };
-        self.read_vm(memory);
+        if self.vm.is_err() {
+            self.vm = Vm::read(memory, &self.module, self.bias);
+        }
         let counts = self.vm.as_ref().map_err(String::clone).and_then(|vm| {
             self.classes.refresh(memory, vm);
             live::count(memory, vm, &mut self.classes, &mut self.baseline, asked)
@@ -71,7 +65,6 @@ impl Collector for Hotspot {
 
     fn describe(&mut self, pages: &mut Pages, images: &[Image], malloc: &[Span]) -> Runtime {
         let memory = &mut Paged { pages, images };
-        self.read_vm(memory);
         let vm = self.vm.as_ref().ok();
         let areas = vm.and_then(|vm| categories::divide(memory, vm, &self.classes, malloc));
         let areas = areas.unwrap_or_else(|| areas::by_elimination(pages, images, malloc, None));

@@ -51,9 +51,8 @@ impl Vm {
     pub fn read(memory: &mut impl Memory, module: &Module, bias: u64) -> Result<Self, String> {
         let mut vm = Self { version: 0, known: FxHashMap::default() };
         let text = |address: u64| {
-            let bytes = module.elf.bytes_at(address.checked_sub(bias).filter(|_| address != 0)?)?;
-            let text = bytes[..bytes.len().min(LONGEST_NAME)].split(|&byte| byte == 0).next()?;
-            Some(String::from_utf8_lossy(text).into_owned())
+            let in_file = address.checked_sub(bias).filter(|_| address != 0)?;
+            module.elf.text_at(in_file, LONGEST_NAME).map(Into::into)
         };
         let mut value = |symbol: Option<u64>| symbol.map_or(0, |it| memory.field(bias, it));
         let [table, stride, owner, name, is_static, offset, address] =

@@ -44,7 +44,7 @@ struct Frames {
     scripts: Scripts,
 }
 
-pub fn code(module: &Arc<Module>, _: u64) -> Option<Box<dyn Code>> {
+pub fn code(module: &Arc<Module>) -> Option<Box<dyn Code>> {
     let (layout, (sizes, scripts)) = (Layout::of(module)?.ok()?, Default::default());
     Some(Box::new(Frames { module: module.clone(), layout, sizes, scripts }))
 }

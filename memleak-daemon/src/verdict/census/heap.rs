@@ -15,7 +15,7 @@ use crate::{
     model::{
         Language, Verdict,
         heap::{Heap, Type},
-        runtime::Use,
+        runtime::{Runtime, Use},
     },
     target::Family,
     units::bytes,
@@ -55,7 +55,7 @@ pub fn judge(
     let mut heap = series.describe()?;
     let setting = Setting { times: series.times(), tick: series.tick(), resident };
     let (mut readings, mut rest) = read_all(&setting, series, &heap);
-    rest.doubts.extend(heap.runtime.as_ref().and_then(runtime::uncounted).map(Doubt::Rest));
+    rest.doubts.extend(heap.runtime.as_ref().and_then(Runtime::uncounted).map(Doubt::Rest));
     for reading in readings.values_mut().chain([&mut rest]) {
         reading.doubts.extend(doubt.map(|why| Doubt::Growth(why.to_owned())));
         doubt_unread(&setting, series, reading);

@@ -35,14 +35,6 @@ pub fn measure(setting: &Setting, series: &Series, runtime: &mut Runtime) -> f64
     heap.map(Drift::high).filter(|_| runtime.not_counted.is_none()).fold(0.0, f64::max)
 }
 
-/// Why the heap can't be known to rest.
-pub fn uncounted(runtime: &Runtime) -> Option<String> {
-    runtime
-        .not_counted
-        .as_ref()
-        .map(|_| format!("the objects in {} are not counted", runtime.title(Use::Heap)))
-}
-
 /// The headline of a process whose growth no type explains, or whose runtime's heap is not counted.
 pub fn headline(process: &Process) -> Option<String> {
     let (heap, trend) = (process.heap.as_ref()?, &process.trend);
@@ -67,7 +59,7 @@ pub fn headline(process: &Process) -> Option<String> {
         }
         None if trend.verdict == Verdict::Unknown && heap.censuses > 1 => {
             let change = units::rate(rate(Use::Heap), None);
-            uncounted(runtime).map(|why| {
+            runtime.uncounted().map(|why| {
                 format!("unknown; {why}. Its resident memory changes by {change}. {next}")
             })
         }
