@@ -170,6 +170,7 @@ impl Statement {
                 .map(facts)
                 .collect(),
             callers: verdict::callers(&process.sites),
+            innermost: verdict::innermost(&process.sites),
             history,
             windows: self.windows.as_deref(),
             hunt: self.hunt.as_ref(),

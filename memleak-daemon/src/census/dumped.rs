@@ -39,6 +39,7 @@ pub fn of_dump(dump: &Dump, images: Arc<[Image]>, losses: Losses) -> Result<Proc
     let evidence = Evidence {
         sites: Vec::new(),
         callers: Vec::new(),
+        innermost: Vec::new(),
         history: &History::new(Duration::from_secs(1)).courses(0, 0, 0),
         windows: None,
         hunt: None,

@@ -123,6 +123,7 @@ impl Watcher {
         let evidence = Evidence {
             sites: Vec::new(),
             callers: Vec::new(),
+            innermost: Vec::new(),
             history: &History::new(self.interval).courses(0, self.seen, 0),
             windows: None,
             hunt: None,

@@ -85,5 +85,5 @@ pub fn is_starting(evidence: &Evidence) -> bool {
             && courses
                 .any(|levels| levels[early..].windows(2).any(|pair| pair[0].min(pair[1]) > 0.0))
     };
-    now < START_UP.0 || evidence.callers.iter().filter(is_new).count() >= NEW_CALLERS
+    now < START_UP.0 || evidence.innermost.iter().filter(is_new).count() >= NEW_CALLERS
 }

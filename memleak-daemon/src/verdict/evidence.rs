@@ -15,6 +15,8 @@ pub struct Evidence<'a> {
     pub sites: Vec<Facts>,
     /// The sites of each line of code.
     pub callers: Vec<Vec<usize>>,
+    /// The same by the innermost line, be it a library's. One `import` runs thousands of those.
+    pub innermost: Vec<Vec<usize>>,
     pub history: &'a Courses,
     /// Present if the heap has lately been seen only in windows, which misleads its history.
     pub windows: Option<&'a [Horizon]>,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{reading::Rate, sum::growth};
 use crate::model::{
-    Frame, Kind, Site, Verdict,
+    Frame, Kind, Language, Site, Verdict,
     trend::{Credit, Group},
 };
 
@@ -19,18 +19,28 @@ const DEEPEST: usize = 64;
 #[derive(PartialEq, Eq, Hash)]
 struct Key(Kind, Option<Arc<str>>, Option<Arc<str>>, Option<Arc<str>>, Option<u64>);
 
-fn key(site: &Site) -> Key {
-    let Frame { function, file, module, line, offset, .. } =
-        site.caller().cloned().unwrap_or_default();
-    Key(site.kind, function, file, module, line.map(u64::from).or(offset))
+fn key(kind: Kind, frame: Option<&Frame>) -> Key {
+    let Frame { function, file, module, line, offset, .. } = frame.cloned().unwrap_or_default();
+    Key(kind, function, file, module, line.map(u64::from).or(offset))
 }
 
 /// The places in `sites` of each line's members, in order of first appearance.
 pub fn callers(sites: &[Site]) -> Vec<Vec<usize>> {
+    by_line(sites, Site::caller)
+}
+
+/// The same, but for interpreted code by its innermost line, whoever wrote that.
+pub fn innermost(sites: &[Site]) -> Vec<Vec<usize>> {
+    by_line(sites, |site| {
+        site.frames.iter().find(|it| it.language != Language::Native).or_else(|| site.caller())
+    })
+}
+
+fn by_line(sites: &[Site], line: fn(&Site) -> Option<&Frame>) -> Vec<Vec<usize>> {
     let mut places = FxHashMap::default();
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for (index, site) in sites.iter().enumerate() {
-        let place = *places.entry(key(site)).or_insert(groups.len());
+        let place = *places.entry(key(site.kind, line(site))).or_insert(groups.len());
         if place == groups.len() {
             groups.push(Vec::new());
         }

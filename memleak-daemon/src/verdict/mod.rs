@@ -25,7 +25,7 @@ pub use aimed::is_explained;
 pub use census::{add_sites, lead};
 pub use decide::Judgement;
 pub use evidence::{Censuses, Coverage, Evidence, Facts, Loss, Losses};
-pub use groups::callers;
+pub use groups::{callers, innermost};
 pub use headline::headline;
 pub use join::relate;
 pub use judge::{Verdicts, judge, judge_heap};

@@ -7,8 +7,15 @@ use memleak_tests::Trace;
 #[test]
 fn real_programs_that_only_start_up_are_not_leaking() {
     let imports = "import os, asyncio, decimal, email.mime.text, http.server, unittest, xml.dom.minidom; os._exit(0)";
-    let commands: [&[&str]; 3] = [
+    // As on a busy machine, where one line of the user's runs for seconds.
+    let slowly = "import os, time\n\
+        for name in 'asyncio decimal email.mime.text http.server unittest xml.dom.minidom logging.config \
+        sqlite3 pydoc tarfile zipfile difflib doctest smtplib imaplib xmlrpc.server'.split(): \
+        __import__(name); time.sleep(0.1)\n\
+        os._exit(0)";
+    let commands: [&[&str]; 4] = [
         &["/usr/bin/python3", "-c", imports],
+        &["/usr/bin/python3", "-c", slowly],
         &["java", "-Xshare:off", "--version"],
         &["gdb", "-nx", "-batch"],
     ];

@@ -50,6 +50,7 @@ impl Run {
         let evidence = Evidence {
             sites: Vec::new(),
             callers: Vec::new(),
+            innermost: Vec::new(),
             history: &History::new(Duration::from_secs(1)).courses(0, now, 0),
             windows: None,
             hunt: None,
