@@ -14,6 +14,7 @@ mod ceiling;
 pub mod census;
 #[doc(hidden)]
 pub mod cli;
+mod dwarf;
 #[doc(hidden)]
 pub mod heap;
 mod last_resort;

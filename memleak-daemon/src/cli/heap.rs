@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::mpsc,
+    sync::{Arc, mpsc},
     time::{Duration, Instant},
 };
 
@@ -14,6 +14,7 @@ use super::{
         filter::FilterArgs,
         output::OutputArgs,
         scan::{ScanArgs, Scanned},
+        symbol::SymbolArgs,
     },
     exit::misuse,
     interrupts,
@@ -49,6 +50,7 @@ Examples:
   memleak heap --core core.4242      The same from a core file
   memleak heap 4242 --contents       With a few blocks of each nameless type")]
 #[command(mut_arg("scan", |arg| arg.help("Also scan for lost blocks, and for what holds the others")))]
+#[command(mut_arg("debug_dir", |arg| arg.requires("scan")))]
 pub struct Args {
     /// The process
     #[arg(value_parser = clap::value_parser!(u32).range(1..), required_unless_present = "core")]
@@ -76,6 +78,8 @@ pub struct Args {
     output: OutputArgs,
     #[command(flatten)]
     filters: FilterArgs,
+    #[command(flatten)]
+    symbols: SymbolArgs,
 }
 
 fn parse_positive(text: &str) -> Result<Duration, String> {
@@ -84,7 +88,7 @@ fn parse_positive(text: &str) -> Result<Duration, String> {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
         let (once, scans) = (self.duration.is_none(), self.scan.wanted());
         if self.filters.needs_scan() && !scans {
             misuse("--fail-on unreachable needs a scan; add --scan");
@@ -94,6 +98,8 @@ impl Args {
             );
         }
         let (filters, output) = (self.filters.load()?, self.output.open()?);
+        self.symbols.open()?;
+        self.scan.use_folders(&self.symbols.debug_dir);
         self.scan.check()?;
         let mut scanned = Scanned::default();
         let mut process = match &self.core {
@@ -114,8 +120,11 @@ impl Args {
 
     fn of_core(&self, path: &Path, scanned: &mut Scanned) -> Result<model::Process> {
         let dump = Dump::open(path)?;
-        let files = dump.files(self.root.as_deref().unwrap_or(Path::new("/")))?;
+        let mut files = dump.files(self.root.as_deref().unwrap_or(Path::new("/")))?;
         scanned.warnings = files.warnings;
+        if let Some((images, options)) = Arc::get_mut(&mut files.images).zip(self.scan.options()) {
+            scanned.warnings.extend(scan::fetch_debug_files(images, &options)?);
+        }
         let losses = scanned.take(&self.scan, |options, progress| {
             Scan::of_dump(&dump, files.images.clone(), options, progress)
         });

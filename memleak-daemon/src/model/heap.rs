@@ -246,6 +246,15 @@ impl Type {
                 _ => format!("{}, held by {path}", self.title()),
             };
         }
+        let by_field = self
+            .scan
+            .held_by
+            .iter()
+            .flatten()
+            .find(|it| it.by_field && it.bytes > self.live_bytes / 2);
+        if let Some(path) = by_field.and_then(|it| it.path.as_ref()) {
+            return format!("{}, held by {path}", self.title());
+        }
         let Some(first) = self.pointed_from.first().filter(|first| first.share >= 0.25) else {
             return self.title();
         };

@@ -101,7 +101,7 @@ pub enum RootKind {
     Unknown,
 }
 
-/// The live blocks that start with one C++ class's vtable pointer.
+/// The live blocks of one class, which a vtable or debug information has named.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Class {
@@ -136,8 +136,11 @@ pub struct Holder {
     pub root_kind: RootKind,
     /// Where in a named variable the pointer lies.
     pub root_offset: Option<u64>,
-    /// The way to one of the blocks, as far as it is known: `server+16 -> Session+8`.
+    /// The way to one of the blocks, as far as it is known: `till.refunds[...].note` or, with no
+    /// debug information, `server+16 -> Session+8`.
     pub path: Option<String>,
+    /// Whether a native path begins with fields.
+    pub by_field: bool,
     pub bytes: u64,
     /// Site ids, from the root down, without the held site itself.
     pub via: Vec<String>,
@@ -185,6 +188,8 @@ pub struct Detail {
     pub pointed_from: Vec<Referrer>,
     /// The class of most of the site's bytes that have one.
     pub class: Option<String>,
+    /// How many bytes are of that class.
+    pub class_bytes: u64,
     /// A block to give to `memleak inspect`.
     pub example_address: Option<u64>,
 }

@@ -153,7 +153,8 @@ fn dump(survey: &Survey, out: &mut impl Write) -> io::Result<()> {
         let mut references: Vec<_> = targets.map(|to| to.address).collect();
         references.sort_unstable();
         references.dedup();
-        let (site, class) = (&survey.sites[block.site as usize], classes.of(block));
+        let (site, class) =
+            (&survey.sites[block.site as usize], node.ok().and_then(|node| classes.of(node)));
         let line = Line {
             address: block.address,
             size: block.size,

@@ -142,7 +142,7 @@ pub(super) fn describe(survey: &Survey, address: u64) -> Option<Inspection> {
     let (pointed_from_count, pointed_from) = links(&mut from_roots.chain(inward));
     let retained = || Retained::new(survey).tallies[node as usize].rounded().0;
     Some(Inspection {
-        class: Classes::new(survey).of(block).map(|name| name.to_string()),
+        class: Classes::new(survey).of(node).map(|name| name.to_string()),
         held_by: Paths::new(survey).to(node),
         retained_bytes: survey.reach.has(node).then(retained),
         points_to,

@@ -16,6 +16,7 @@ mod fixture;
 mod graph;
 mod heap;
 mod inspect;
+mod names;
 mod pointers;
 mod process;
 mod progress;
@@ -39,6 +40,7 @@ pub use process::{Thread, Unpausable};
 pub use progress::{Progress, Stage};
 pub use source::{Options, Sight, Source, Untraced};
 use survey::Survey;
+pub use survey::fetch_debug_files;
 use types::Labels;
 
 use crate::target::{Dump, Image};
@@ -92,7 +94,8 @@ impl Scan {
         Options { weak, .. }: &Options,
         began: Instant,
     ) -> Self {
-        let limits = findings::limits::of(&survey, sight, weak);
+        let mut limits = findings::limits::of(&survey, sight, weak);
+        limits.append(&mut survey.unfetched);
         let mut findings;
         if sight == Sight::Census {
             Labels::by_type(&survey).swap(&mut survey);

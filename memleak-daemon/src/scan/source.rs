@@ -54,4 +54,7 @@ pub struct Options {
     pub pause: bool,
     /// The roots that are not to count.
     pub weak: Vec<String>,
+    /// Where to look for debug files. A client can't name any to the daemon.
+    #[serde(skip)]
+    pub debug_dirs: Vec<std::path::PathBuf>,
 }

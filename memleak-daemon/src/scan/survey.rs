@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{
     confirm::confirm,
     graph::{Graph, edges::Node, reach::Reach, roots},
+    names::Names,
     process::{Pause, Thread},
     progress::Progress,
     reading::Reading,
@@ -16,10 +17,10 @@ use super::{
 };
 use crate::{
     arch::{PRESERVED_REGISTERS, REGISTERS},
-    model::{Site, scan::TargetState},
+    model::{Site, scan::TargetState, wrapper::is_allocator},
     patience::errand,
     target::{
-        Dump, Image,
+        Dump, Image, Sources,
         space::{Gone, Live},
     },
 };
@@ -37,6 +38,22 @@ pub struct Survey {
     pub paused: Option<Duration>,
     /// Whether a census was left out for lack of memory.
     pub cramped: bool,
+    pub names: Names,
+    /// Why debug files could not be had, a sentence each.
+    pub unfetched: Vec<String>,
+}
+
+/// Gives the modules that have no DWARF what the options' folders and the environment's servers have.
+/// Returns what went wrong.
+pub fn fetch_debug_files(modules: &mut [Image], options: &Options) -> Result<Vec<String>> {
+    let mut failures = Vec::new();
+    if let Some(mut sources) = Sources::new(options.debug_dirs.clone())? {
+        let own = modules.iter_mut().filter(|it| !roots::is_runtime(it) && !is_allocator(&it.name));
+        sources.complete(own, &mut |line| {
+            failures.extend(line.strip_prefix("warning: ").map(str::to_owned))
+        });
+    }
+    Ok(failures)
 }
 
 impl Survey {
@@ -53,6 +70,8 @@ impl Survey {
             passes: 1,
             paused: None,
             cramped: false,
+            names: Names::default(),
+            unfetched: Vec::new(),
         }
     }
 
@@ -65,9 +84,10 @@ impl Survey {
     ) -> Result<Self> {
         let target = Live::open(source.pid(), exit.and_then(|threads| Some(threads.last()?.tid)))?;
         let folder = target.folder();
-        let modules: Arc<[_]> = errand(move || Image::all(&folder))?.into();
+        let mut modules = errand(move || Image::all(&folder))?;
+        let unfetched = fetch_debug_files(&mut modules, options)?;
         roots::check_weak(&modules, &options.weak)?;
-        let mut reading = Reading::new(source, &target, modules, progress)?;
+        let mut reading = Reading::new(source, &target, modules.into(), progress)?;
         let pause =
             (options.pause && exit.is_none()).then(|| Pause::begin(target.pid)).transpose()?;
         let snapshot = reading.read(exit.or(pause.as_ref().map(|pause| &pause.threads[..])))?;
@@ -78,7 +98,7 @@ impl Survey {
             (None, None) => TargetState::Running,
         };
         let graph = reading.link(snapshot, &options.weak);
-        Self { state, paused, ..Self::new(graph, reading.modules.clone(), Vec::new()) }
+        Self { state, paused, unfetched, ..Self::new(graph, reading.modules.clone(), Vec::new()) }
             .conclude(reading, options)
     }
 
@@ -128,6 +148,7 @@ impl Survey {
         self.reach.adopt(&self.graph, roots::UNKNOWN, neither);
         self.doubt(&is_doubtful);
         self.doubt(&self.perhaps_in_registers());
+        self.names = Names::find(&self.graph, &self.reach, &self.modules);
         Ok(Self { sites: reading.sites, passes: reading.passes, cramped: reading.cramped, ..self })
     }
 

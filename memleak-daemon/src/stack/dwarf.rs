@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use addr2line::Context;
-use gimli::{AbbreviationsCacheStrategy, DwarfSections, EndianSlice, LittleEndian, SectionId};
+use gimli::{AbbreviationsCacheStrategy, EndianSlice, LittleEndian};
 
-use crate::target::{Elf, Section};
+use crate::{dwarf::Sections, target::Elf};
 
-/// The most that a file's DWARF may unpack to, with its supplement's.
-const MAX_UNPACKED: u64 = 2 << 30;
 /// The most inlined frames kept for one call.
 const MAX_INLINED: usize = 64;
 
 type Index<'a> = Context<EndianSlice<'a, LittleEndian>>;
-type Sections = (DwarfSections<Section>, Option<DwarfSections<Section>>);
 
 self_cell::self_cell! {
     pub struct Dwarf {
@@ -33,23 +30,8 @@ pub struct Place {
 
 impl Dwarf {
     pub fn load(elf: &Elf, supplement: Option<&Elf>) -> Option<Self> {
-        let mut room = MAX_UNPACKED;
-        let mut load = |elf: &Elf| {
-            DwarfSections::load(|id| {
-                use SectionId::*;
-                match id {
-                    DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes => {
-                        Ok(Section::Unpacked(Vec::new()))
-                    }
-                    _ => elf.section(id.name(), &mut room).ok_or(()),
-                }
-            })
-            .ok()
-        };
-        let sections = (load(elf)?, supplement.and_then(load));
-        let indexed = Self::try_new(sections, |(own, supplement)| {
-            let mut dwarf =
-                own.borrow_with_sup(supplement.as_ref(), |it| EndianSlice::new(it, LittleEndian));
+        let indexed = Self::try_new(Sections::for_lines(elf, supplement)?, |sections| {
+            let mut dwarf = sections.borrow();
             dwarf.populate_abbreviations_cache(AbbreviationsCacheStrategy::Duplicates);
             Context::from_dwarf(dwarf)
         });

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
-    FrameDescriptionEntry, LittleEndian, UnwindContext, UnwindSection,
+    FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext, UnwindSection,
 };
 use memleak_common::{Rule, RuleKind};
 
@@ -33,6 +33,22 @@ impl Elf {
     pub fn rule_at(&self, address: u64) -> Option<Rule> {
         let entry = self.entry(address)?;
         Some(entry.rule(address).unwrap_or(Rule::plain(RuleKind::Unknown)))
+    }
+
+    /// The registers that a function has saved by an address: their numbers, and their offsets from
+    /// its caller's stack pointer.
+    pub fn saved_registers(&self, address: u64) -> Vec<(u16, i64)> {
+        let Some(Entry { section, bases, function }) = self.entry(address) else {
+            return Vec::new();
+        };
+        let mut context = UnwindContext::new();
+        let row = function.unwind_info_for_address(&section, &bases, &mut context, address);
+        let saved =
+            row.iter().flat_map(|row| row.registers()).filter_map(|(register, rule)| match rule {
+                RegisterRule::Offset(offset) => Some((register.0, *offset)),
+                _ => None,
+            });
+        saved.collect()
     }
 
     fn entry(&self, address: u64) -> Option<Entry<'_>> {

@@ -178,8 +178,17 @@ impl Elf {
             }
         }
         // A large symbol table would otherwise stay in the resident set.
-        // SAFETY: the mapping is read-only, so its pages come back from the file.
-        let _ = unsafe { self.data.unchecked_advise(UncheckedAdvice::DontNeed) };
+        self.release(self.bytes());
+    }
+
+    /// Takes some of its bytes out of memleak's resident memory. Any others are left alone.
+    pub fn release(&self, bytes: &[u8]) {
+        if let Some(start) = bytes.first().and_then(|first| self.data.element_offset(first)) {
+            // SAFETY: the mapping is read-only, so its pages come back from the file.
+            let _ = unsafe {
+                self.data.unchecked_advise_range(UncheckedAdvice::DontNeed, start, bytes.len())
+            };
+        }
     }
 
     /// The addresses of those of these symbols that the file exports.

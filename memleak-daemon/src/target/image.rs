@@ -59,6 +59,8 @@ pub struct Image {
     /// Whether it is a program that makes coroutines, whose stacks may be local arrays.
     pub makes_contexts: bool,
     pub file: Option<Arc<Module>>,
+    /// A debug file from elsewhere than beside it, and that one's supplement.
+    pub fetched: Option<(Elf, Option<Elf>)>,
 }
 
 impl Image {
@@ -120,12 +122,35 @@ impl Image {
             module.tls_size = size.filter(|size| *size < 1 << 32)?;
         }
         [&file.elf].into_iter().chain(&file.debug).for_each(|elf| module.add_symbols(elf, room));
-        for symbols in [&mut module.variables, &mut module.tls_variables] {
+        module.sort_symbols();
+        Some(Self { file: Some(file), ..module })
+    }
+
+    pub(super) fn adopt(&mut self, files: (Elf, Option<Elf>)) {
+        self.add_symbols(&files.0, &mut { MOST_SYMBOL_BYTES });
+        self.sort_symbols();
+        self.fetched = Some(files);
+    }
+
+    /// Its own file, and its debug files.
+    pub fn elves(&self) -> impl Iterator<Item = &Elf> {
+        let own = self.file.iter().flat_map(|file| [&file.elf].into_iter().chain(&file.debug));
+        own.chain(self.fetched.iter().map(|files| &files.0))
+    }
+
+    /// The file that has its DWARF, and that one's supplement.
+    pub fn dwarf(&self) -> Option<(&Elf, Option<&Elf>)> {
+        let own = self.file.as_ref()?;
+        let supplement = self.fetched.as_ref().map_or(&own.supplement, |files| &files.1);
+        Some((self.elves().find(|elf| elf.has_dwarf())?, supplement.as_ref()))
+    }
+
+    fn sort_symbols(&mut self) {
+        for symbols in [&mut self.variables, &mut self.tls_variables] {
             // Of several names for one variable, the shortest is usually the public one.
             symbols.sort_by_key(|symbol| (symbol.span.start, !symbol.span.end, symbol.name.len()));
             symbols.dedup_by(|next, kept| next.span.start < kept.span.end);
         }
-        Some(Self { file: Some(file), ..module })
     }
 
     fn add_symbols(&mut self, elf: &Elf, room: &mut usize) {

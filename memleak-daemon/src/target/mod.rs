@@ -20,6 +20,7 @@ mod packed;
 mod plan;
 mod process;
 mod reach;
+mod sources;
 pub mod space;
 mod stat;
 mod survey;
@@ -40,7 +41,8 @@ pub use module::Module;
 pub use packed::Section;
 pub use plan::{Plan, Probe};
 pub use process::{Process, executable, owner_of};
+pub use sources::Sources;
 pub use stat::{Stat, read_line, threads};
 pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};
 
-pub(crate) use debug_file::{find_supplement, find_under, open_regular, supplement_id};
+pub(crate) use debug_file::{find_under, open_regular};

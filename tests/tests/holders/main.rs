@@ -1,6 +1,7 @@
 //! Scans of real processes: what is lost, who holds the rest, and that the target is unharmed.
 
 mod commands;
+mod fields;
 mod lost;
 mod paths;
 mod safety;

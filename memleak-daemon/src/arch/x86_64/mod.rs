@@ -34,6 +34,9 @@ pub use unwind::{rule_at_entry, rule_of};
 
 pub const NAME: &str = "x86-64";
 pub const ELF_MACHINE: u16 = object::elf::EM_X86_64;
+/// As DWARF numbers them.
+pub const STACK_REGISTER: gimli::Register = gimli::X86_64::RSP;
+pub const FRAME_REGISTER: gimli::Register = gimli::X86_64::RBP;
 pub const PAGE: u64 = 4096;
 pub const HUGE_PAGE: usize = 2 << 20;
 /// What the kernel writes over a probed instruction.

@@ -32,6 +32,16 @@ impl ScanArgs {
         self.scan
     }
 
+    /// Has the scan look for debug files in these folders too.
+    pub fn use_folders(&mut self, folders: &[PathBuf]) {
+        self.flags.debug_dirs = folders.to_vec();
+    }
+
+    /// `None` unless a scan is wanted.
+    pub fn options(&self) -> Option<scan::Options> {
+        self.scan.then(|| self.flags.options())
+    }
+
     /// Finds before any tracing what would fail after it.
     pub fn check(&self) -> Result<()> {
         self.flags.open().map(drop)
@@ -131,11 +141,17 @@ pub struct ScanFlags {
     /// Write each block's address, size, site and references, as JSON Lines
     #[arg(long, value_name = "FILE")]
     heap_dump: Option<PathBuf>,
+    #[arg(skip)]
+    debug_dirs: Vec<PathBuf>,
 }
 
 impl ScanFlags {
     pub fn options(&self) -> scan::Options {
-        scan::Options { pause: self.pause, weak: self.weak.clone() }
+        scan::Options {
+            pause: self.pause,
+            weak: self.weak.clone(),
+            debug_dirs: self.debug_dirs.clone(),
+        }
     }
 
     /// Checks the exports' destinations, and changes none of them.

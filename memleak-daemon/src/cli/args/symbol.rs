@@ -4,18 +4,18 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
 
-use crate::{model::Report, report::symbolize::Sources, units::printable};
+use crate::{model::Report, report::symbolize, target::Sources, units::printable};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct SymbolArgs {
-    /// Name stripped frames from the debug files in here, matched by build id. Repeatable; the
+    /// Name stripped code and data from the debug files in here, matched by build id. Repeatable; the
     /// servers in DEBUGINFOD_URLS are asked for the rest
     #[arg(long, value_name = "DIR")]
     pub debug_dir: Vec<PathBuf>,
 }
 
-pub struct Symbolizer(Sources);
+pub struct Symbolizer(Option<Sources>);
 
 impl SymbolArgs {
     /// Checks the folders and the environment, so that a mistake shows before any tracing.
@@ -27,7 +27,8 @@ impl SymbolArgs {
 impl Symbolizer {
     /// Call it before the filters, since suppressions match names.
     pub fn apply(self, report: &mut Report) {
-        self.0.apply(report, &mut |line| {
+        let Some(sources) = self.0 else { return };
+        symbolize::apply(sources, report, &mut |line| {
             let _ = writeln!(std::io::stderr(), "{}", printable(&line));
         });
     }

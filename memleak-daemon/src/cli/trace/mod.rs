@@ -74,6 +74,7 @@ impl Args {
         let symbolizer = self.symbols.open()?;
         self.pid.sort_unstable();
         self.pid.dedup();
+        self.scan.use_folders(&self.symbols.debug_dir);
         self.scan.check()?;
         ensure!(
             self.pid.len() < 2 || !self.scan.exports(),

@@ -12,7 +12,7 @@ use crate::{
     model::{
         Language, Mode, Process, Site,
         heap::Type,
-        scan::{Detail, SiteScan, Summary, TargetState},
+        scan::{Detail, Holder, SiteScan, Summary, TargetState},
     },
     units::printable,
 };
@@ -117,8 +117,10 @@ fn lines(process: &Process, scan: &SiteScan, from: &str, by: By) -> Vec<String> 
         let (bytes, roots) = (shown.fold(detail.held_bytes, u64::saturating_sub), detail.roots);
         format!("{} more, held by {}", size(bytes), counted(roots - HOLDERS as u64, "other root"))
     });
-    let fields = held_by.first().and_then(|holder| holder.path.as_ref());
-    let fields = fields.filter(|path| path.contains(" -> ")).map(|path| clipped(path, 3 * NAME));
+    let says_more =
+        |it: &&Holder| it.by_field || it.path.as_ref().is_some_and(|it| it.contains(" -> "));
+    let fields = held_by.first().filter(says_more).and_then(|it| it.path.as_ref());
+    let fields = fields.map(|path| clipped(path, 3 * NAME));
     let pointers = detail.pointed_from.iter().take(HOLDERS);
     let pointers = pointers.map(|it| format!("{} in {}", it.pointers, origins(&it.origin, by)));
     let pointers = Some(pointers.collect::<Vec<_>>().join("; ")).filter(|list| !list.is_empty());

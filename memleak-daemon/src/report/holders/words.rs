@@ -57,8 +57,10 @@ pub fn path(holder: &Holder, by: By) -> String {
         let objects = steps.iter().fold(0u64, |sum, step| sum.saturating_add(step.objects));
         format!("held by {} {}, ", counted(objects, "block"), by.name(&steps[0].function))
     });
-    let offset =
-        holder.root_offset.filter(|&offset| offset > 0).map(|at| format!(" at offset {at}"));
+    let offset = holder
+        .root_offset
+        .filter(|&offset| offset > 0 && !holder.by_field)
+        .map(|at| format!(" at offset {at}"));
     let inferred = holder.inferred && holder.root_kind != RootKind::Untraced;
     format!(
         "{}held by {}{}{}",

@@ -1,33 +1,20 @@
 //! Names a report's frames afterwards, from debug files that are matched by build id.
 
-mod debuginfod;
 mod rename;
-mod search;
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-    thread,
-};
+use std::{collections::BTreeMap, thread};
 
 use anyhow::{Result, anyhow};
 
 pub use self::rename::wrappers as mark_wrappers;
-use self::{debuginfod::Debuginfod, search::MOST_ENTRIES};
 use crate::{
     model::{Frame, ModuleFile, Process, Report},
     stack::symbols::Symbols,
-    target::{Elf, find_supplement, supplement_id},
+    target::{Elf, Sources},
 };
 
 /// Demangling and DWARF parsing recurse.
 const STACK_BYTES: usize = 64 << 20;
-
-/// Where debug files may be found.
-pub struct Sources {
-    folders: Vec<PathBuf>,
-    servers: Option<Debuginfod>,
-}
 
 /// What a report lacks of one build.
 #[derive(Default)]
@@ -38,74 +25,42 @@ struct Lack {
     offsets: BTreeMap<u64, Vec<Frame>>,
 }
 
-impl Sources {
-    /// These folders, then the servers that the environment names.
-    pub fn new(folders: Vec<PathBuf>) -> Result<Self> {
-        folders.iter().try_for_each(|folder| search::check(folder))?;
-        Ok(Self { folders, servers: Debuginfod::from_env()? })
-    }
-
-    /// Fills in the functions and lines that it can find. `say` hears of progress, and of what it cannot.
-    pub fn apply(mut self, report: &mut Report, say: &mut dyn FnMut(String)) {
-        if self.folders.is_empty() && self.servers.is_none() {
-            return;
-        }
-        let mut lacks = lacks(report, say);
-        let found =
-            search::search(&self.folders, &lacks.keys().map(String::as_str).collect::<Vec<_>>());
-        if found.cut_short {
-            say(format!(
-                "warning: --debug-dir holds over {MOST_ENTRIES} entries; name a smaller folder"
-            ));
-        }
-        for (id, lack) in &mut lacks {
-            let near = found.files.get(id).map(|(_, path)| path.clone());
-            let Lack { path: module, unnamed, offsets } = lack;
-            match near.or_else(|| self.servers.as_mut()?.find(id, module, say)) {
-                Some(file) => {
-                    if let Err(error) = self.look_up(&file, module, offsets, say) {
-                        say(format!("warning: cannot read {}: {error:#}", file.display()));
-                    }
-                }
-                None if *unnamed => {
-                    say(format!("warning: found no symbols for {module}, build id {id}"))
-                }
-                None => {}
+/// Fills in the functions and lines that it can find. `say` hears of progress, and of what it cannot.
+pub fn apply(mut sources: Sources, report: &mut Report, say: &mut dyn FnMut(String)) {
+    let mut lacks = lacks(report, say);
+    let found =
+        sources.find(&Vec::from_iter(lacks.iter().map(|(id, lack)| (&**id, &*lack.path))), say);
+    for ((id, Lack { path: module, unnamed, offsets }), files) in lacks.iter_mut().zip(found) {
+        match files.map(|(elf, supplement)| look_up(&elf, supplement.as_ref(), offsets)) {
+            Some(Err(error)) => {
+                say(format!("warning: cannot read the symbols of {module}: {error:#}"))
             }
-        }
-        for process in &mut report.processes {
-            rename::frames(process, |module, offset| {
-                Some(&lacks.get(&build_id(module)?)?.offsets.get(&offset)?[..])
-            });
+            None if *unnamed => {
+                say(format!("warning: found no symbols for {module}, build id {id}"))
+            }
+            _ => {}
         }
     }
-
-    fn look_up(
-        &mut self,
-        file: &Path,
-        module: &str,
-        offsets: &mut BTreeMap<u64, Vec<Frame>>,
-        say: &mut dyn FnMut(String),
-    ) -> Result<()> {
-        let elf = Elf::open(file)?;
-        let supplement = find_supplement(&elf, Path::new("/proc/self")).or_else(|| {
-            let id = supplement_id(&elf).filter(|id| id.len() >= 4)?;
-            let near =
-                search::search(&self.folders, &[&id]).files.remove(&id).map(|(_, path)| path);
-            Elf::open(&near.or_else(|| self.servers.as_mut()?.find(&id, module, say))?).ok()
+    for process in &mut report.processes {
+        rename::frames(process, |module, offset| {
+            Some(&lacks.get(&build_id(module)?)?.offsets.get(&offset)?[..])
         });
-        let work = || {
-            let symbols = Symbols::new(&elf, supplement.as_ref());
-            offsets
-                .iter_mut()
-                .for_each(|(&offset, frames)| *frames = symbols.frames(&[&elf], offset));
-        };
-        thread::scope(|scope| {
-            let worker =
-                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
-            worker.join().map_err(|_| anyhow!("it is damaged"))
-        })
     }
+}
+
+fn look_up(
+    elf: &Elf,
+    supplement: Option<&Elf>,
+    offsets: &mut BTreeMap<u64, Vec<Frame>>,
+) -> Result<()> {
+    let work = || {
+        let symbols = Symbols::new(elf, supplement);
+        offsets.iter_mut().for_each(|(&offset, frames)| *frames = symbols.frames(&[elf], offset));
+    };
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        worker.join().map_err(|_| anyhow!("it is damaged"))
+    })
 }
 
 /// A report may come from anywhere, and its build ids become parts of paths and URLs.

@@ -11,6 +11,9 @@ use crate::{
     verdict::{Loss, Losses},
 };
 
+/// The blocks of a size are named after a type that is this share of them.
+const NEARLY_ALL: f64 = 0.8;
+
 /// What a scan found.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
@@ -66,6 +69,11 @@ impl Findings {
         let Some(found) = self.types.get(&kind.number()).filter(|_| is_native) else { return };
         kind.scan = found.scan.clone();
         kind.scan.unreachable_bytes = found.scan.unreachable_bytes.min(Some(kind.live_bytes));
+        let Some(detail) = &found.scan.detail else { return };
+        let scanned = detail.held_bytes.saturating_add(found.scan.unreachable_bytes.unwrap_or(0));
+        if kind.name.is_none() && detail.class_bytes as f64 >= NEARLY_ALL * scanned as f64 {
+            kind.name.clone_from(&detail.class);
+        }
     }
 }
 

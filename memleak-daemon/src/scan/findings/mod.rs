@@ -9,7 +9,7 @@ pub(super) mod paths;
 pub(super) mod retained;
 pub(super) mod tally;
 
-use std::{rc::Rc, thread};
+use std::{sync::Arc, thread};
 
 pub use annotate::Findings;
 use annotate::Found;
@@ -95,21 +95,23 @@ impl Findings {
 
 /// Gives each site its class and an example block, and returns the totals by class.
 fn classify(survey: &Survey, classes: &mut Classes, details: &mut [Detail]) -> Vec<Class> {
-    let mut by_site = vec![FxHashMap::<Rc<str>, Tally>::default(); details.len()];
-    for (_, block) in survey.graph.blocks() {
+    let mut by_site = vec![FxHashMap::<Arc<str>, Tally>::default(); details.len()];
+    for (node, block) in survey.graph.blocks() {
         details[block.site as usize].example_address.get_or_insert(block.address);
-        if let Some(class) = classes.of(block) {
+        if let Some(class) = classes.of(node) {
             *by_site[block.site as usize].entry(class).or_default() += Tally::of(block);
         }
     }
-    let mut totals = FxHashMap::<Rc<str>, Tally>::default();
+    let mut totals = FxHashMap::<Arc<str>, Tally>::default();
     for (detail, classes) in details.iter_mut().zip(by_site) {
         for (class, tally) in top(classes, usize::MAX, |tally| tally.bytes) {
-            detail.class.get_or_insert_with(|| class.to_string());
+            if detail.class.is_none() {
+                (detail.class, detail.class_bytes) = (Some(class.to_string()), tally.rounded().0);
+            }
             *totals.entry(class).or_default() += tally;
         }
     }
-    let class = |(name, tally): (Rc<str>, Tally)| {
+    let class = |(name, tally): (Arc<str>, Tally)| {
         let (live_bytes, live_objects) = tally.rounded();
         Class { name: name.to_string(), live_bytes, live_objects }
     };

@@ -20,6 +20,7 @@ use crate::{
             edges::{NONE, Node},
             roots::Rank,
         },
+        names::NO_ROUTE,
         survey::Survey,
     },
 };
@@ -44,6 +45,8 @@ struct Path {
     entry: (Node, u32),
     /// The first block that was reached from that node.
     example: Node,
+    /// A block with the route that most of them have, and that one's lead in the vote.
+    usual: (Node, u32),
 }
 
 /// What a node hands down to those that it holds.
@@ -126,6 +129,13 @@ impl<'a> Paths<'a> {
         if path.example == NONE || path.entry.1 == 0 {
             path.example = node;
         }
+        let route = |node| self.survey.names.route_of(node);
+        path.usual = match path.usual {
+            (_, 0) => (node, 1),
+            (leader, lead) => {
+                (leader, if route(leader) == route(node) { lead + 1 } else { lead - 1 })
+            }
+        };
         path.entry = match path.entry {
             (_, 0) => (entry, 1),
             (leader, lead) => (leader, if leader == entry { lead + 1 } else { lead - 1 }),
@@ -143,6 +153,7 @@ impl<'a> Paths<'a> {
             holders,
             entry,
             example: NONE,
+            usual: (NONE, 0),
         });
         self.paths.len() as u32 - 1
     }
@@ -188,7 +199,8 @@ impl<'a> Paths<'a> {
         }
         let holder = |(_, (bytes, path)): (Node, (f64, &Path))| {
             let inferred = path.inferred_bytes * 2.0 > path.held.bytes;
-            self.holder(path, bytes, (path.entry.0, path.example), inferred)
+            let usual = Some(path.usual.0).filter(|&it| self.survey.names.route_of(it) != NO_ROUTE);
+            self.holder(path, bytes, (path.entry.0, usual.unwrap_or(path.example)), inferred)
         };
         let held = roots.into_iter().zip(weak).map(|(roots, weak)| Held {
             bytes: roots.values().map(|(bytes, _)| bytes).sum::<f64>().round() as u64,
@@ -238,11 +250,14 @@ impl<'a> Paths<'a> {
             below = above;
         }
         let root = &graph.roots[path.root as usize - graph.nodes.count()];
+        let route =
+            (example != NONE).then(|| fields::route(self.survey, path.root, example)).flatten();
         Holder {
-            root: root.name.clone(),
+            root: route.as_ref().and_then(|it| it.root_name.clone()).unwrap_or(root.name.clone()),
             root_kind: root.kind,
             root_offset: graph.root_offset(path.root, entry),
-            path: (example != NONE).then(|| fields::path(self.survey, example)).flatten(),
+            by_field: route.as_ref().is_some_and(|it| it.by_field),
+            path: route.map(|it| it.path),
             bytes: bytes.round() as u64,
             via,
             steps,

@@ -64,7 +64,7 @@ impl Retained {
             Retainer {
                 origin: Group::of(graph, node).origin(survey),
                 address: block.map(|block| block.address),
-                class: block.and_then(|block| classes.of(block)).map(|name| name.to_string()),
+                class: block.and_then(|_| classes.of(node)).map(|name| name.to_string()),
                 retained_bytes,
                 retained_objects,
             }

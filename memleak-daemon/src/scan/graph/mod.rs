@@ -19,7 +19,11 @@ pub use nodes::Nodes;
 use roots::{Root, Roots};
 
 use super::{Block, snapshot::Snapshot};
-use crate::{model::Site, target::Image};
+use crate::{
+    model::Site,
+    spans::{self, Span},
+    target::Image,
+};
 
 /// The nodes are the pieces of memory, by address, and after them the roots.
 pub struct Graph {
@@ -33,6 +37,8 @@ pub struct Graph {
     pub other_mappings: Vec<(Block, Node)>,
     /// Whether the untraced memory includes a collected heap.
     pub has_runtime: bool,
+    /// The live parts of the threads' stacks, by address.
+    stacks: Vec<Span>,
 }
 
 impl Graph {
@@ -96,7 +102,13 @@ impl Graph {
         let edges = Edges::new(nodes.count() + roots.len(), || {
             pairs.iter().copied().chain(root_pointers.iter().map(|&(root, to, _)| (root, to)))
         });
-        Self { snapshot, nodes, roots, edges, root_pointers, other_mappings, has_runtime }
+        let stacks = layout.areas.into_iter().filter(|it| matches!(it.1, Area::Stack { .. }));
+        let stacks = stacks.map(|it| it.0).collect();
+        Self { snapshot, nodes, roots, edges, root_pointers, other_mappings, has_runtime, stacks }
+    }
+
+    pub fn stack_at(&self, address: u64) -> Option<Span> {
+        spans::find(&self.stacks, address, |stack| stack).cloned()
     }
 
     /// The traced block or mapping that a node is, if it is one.

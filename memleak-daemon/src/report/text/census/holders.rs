@@ -24,7 +24,7 @@ pub fn summary(process: &Process, kind: &Type) -> Vec<String> {
     }
     let matters = |title: &str| {
         title == "lost" && kind.scan.lost_bytes() > 0
-            || title == "held" && kind.scan.lost_bytes() < kind.live_bytes / 2
+            || ["held", "path"].contains(&title) && kind.scan.lost_bytes() < kind.live_bytes / 2
     };
     let first = |line: &String| matters(line.split(' ').next().unwrap_or_default());
     lines.into_iter().filter(first).collect()

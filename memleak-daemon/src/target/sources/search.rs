@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::target::Elf;
+use crate::target::elf::Elf;
 
 /// The most directory entries that a search looks at.
 pub const MOST_ENTRIES: usize = 200_000;
