@@ -38,6 +38,7 @@ pub mod runtime;
 pub mod scan;
 #[doc(hidden)]
 pub mod serve;
+mod service;
 #[doc(hidden)]
 pub mod session;
 mod spans;
@@ -51,6 +52,7 @@ pub mod trend;
 pub mod units;
 #[doc(hidden)]
 pub mod verdict;
+mod watch;
 #[doc(hidden)]
 pub mod window;
 

@@ -37,7 +37,8 @@ pub fn rate(bytes_per_second: f64, uncertainty: Option<f64>) -> String {
 
 /// `1 site`, `2 sites`.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
 }
 
 /// The same, or `at least +1.5 KiB/s`.

@@ -14,6 +14,7 @@
 
 mod allocator;
 pub mod bench;
+mod cgroup;
 mod child;
 mod code;
 mod daemon;
@@ -23,11 +24,13 @@ pub mod python;
 pub mod release;
 mod report;
 mod runtime;
+pub mod servers;
 mod service;
 mod trace;
 mod wait;
 
 pub use allocator::Allocator;
+pub use cgroup::Cgroup;
 pub use child::{Child, Finished, run};
 pub use code::code;
 pub use daemon::{Daemon, Response, daemon_command, http_get, port_in, port_of};

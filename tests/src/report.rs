@@ -11,6 +11,8 @@ use serde_json::Value;
 pub struct Report {
     pub schema: u32,
     pub processes: Vec<Process>,
+    #[serde(default)]
+    pub services: Vec<Value>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -82,6 +84,13 @@ impl Report {
         let names: Vec<_> = self.processes.iter().map(|each| (each.pid, &each.comm)).collect();
         assert_eq!(names.len(), 1, "expected one process: {names:?}");
         &self.processes[0]
+    }
+
+    /// The report's only service.
+    #[track_caller]
+    pub fn service(&self) -> &Value {
+        assert_eq!(self.services.len(), 1, "expected one service");
+        &self.services[0]
     }
 
     /// The process with this PID; after an exec, its last program image.

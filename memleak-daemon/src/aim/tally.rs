@@ -67,6 +67,25 @@ pub struct Lasting {
     pub mortality: f64,
 }
 
+impl Lasting {
+    /// Adds the same site's and type's row from another process.
+    pub fn absorb(&mut self, other: &Self) {
+        let [own, others] = [self.all.marks, other.all.marks].map(f64::from);
+        self.mortality =
+            (own * self.mortality + others * other.mortality) / (own + others).max(1.0);
+        self.is_complete &= other.is_complete;
+        self.keeps &= other.keeps;
+        self.requested += other.requested;
+        self.footprint += other.footprint;
+        self.blocks += other.blocks;
+        self.largest = self.largest.max(other.largest);
+        self.all += other.all;
+        self.own += other.own;
+        self.alike += other.alike;
+        self.doubles.extend(&other.doubles);
+    }
+}
+
 /// A site whose blocks the sieve has had glimpses of.
 pub(super) struct Known<'a> {
     pub site: SiteIndex,

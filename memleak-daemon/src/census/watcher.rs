@@ -14,7 +14,7 @@ use super::{
 use crate::{
     heap::{Census, Wanted},
     locks::lock,
-    memory::{Watch, read_resident},
+    memory::{Watch, read_oom_kills, read_resident},
     model::{self, Ended, Nanos},
     pace::thread_time,
     target::{self, Process},
@@ -34,6 +34,8 @@ pub struct Watcher {
     /// When it was last seen alive, and when its resident memory is next to be read.
     seen: Nanos,
     next_sample: Nanos,
+    /// The machine's, when it was last seen.
+    oom_kills: Option<u64>,
 }
 
 impl Watcher {
@@ -58,6 +60,7 @@ impl Watcher {
             resident: ResidentLog::default(),
             seen: 0,
             next_sample: 0,
+            oom_kills: None,
         })
     }
 
@@ -71,6 +74,11 @@ impl Watcher {
 
     pub fn latest(&self) -> Latest {
         lock(&self.observer).latest()
+    }
+
+    pub fn set_interval(&mut self, interval: Duration) {
+        self.interval = interval;
+        lock(&self.observer).set_interval(interval);
     }
 
     /// How long it is until `poll` has something to do.
@@ -113,7 +121,15 @@ impl Watcher {
         let runs = || {
             self.target.live_thread().is_some() && target::executable(&self.target.task()).is_some()
         };
-        self.target.image_is_gone().then(|| if runs() { Ended::Exec } else { Ended::Exit })
+        // With no probes, only this tells: the kernel has just killed, and it takes the largest.
+        let was_killed = || {
+            self.memory.held_most() && self.oom_kills.is_some() && read_oom_kills() > self.oom_kills
+        };
+        self.target.image_is_gone().then(|| match () {
+            () if runs() => Ended::Exec,
+            () if was_killed() => Ended::Oom,
+            () => Ended::Exit,
+        })
     }
 
     /// Judged, with what a scan of the last census found to be lost. It reads nothing.
@@ -145,14 +161,15 @@ impl Watcher {
     fn sample(&mut self, full: bool) {
         let (now, task) = (self.now(), self.target.task());
         self.next_sample = now + self.interval.as_nanos() as Nanos;
-        let (resident, comm) = (read_resident(&task), self.target.comm());
+        let (oom_kills, resident, comm) =
+            (read_oom_kills(), read_resident(&task), self.target.comm());
         // After an exec they would be another program's.
         let Ok(Some(resident)) = resident.map(|it| it.filter(|_| !self.target.image_is_gone()))
         else {
             return;
         };
         self.outline.comm = comm.unwrap_or_else(|| self.outline.comm.clone());
-        self.seen = now;
+        (self.seen, self.oom_kills) = (now, oom_kills);
         self.memory.sample(&task, now, full, resident);
         self.resident.observe(
             now,

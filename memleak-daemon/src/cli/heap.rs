@@ -7,30 +7,33 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Error, Result};
 
 use super::{
     args::{
         filter::FilterArgs,
         output::OutputArgs,
         scan::{ScanArgs, Scanned},
+        selector::{SELECTORS, SelectorArgs},
         symbol::SymbolArgs,
     },
     exit::misuse,
     interrupts,
     progress::Progress,
+    service::{Length, Plan},
 };
 use crate::{
     census::{self, Allowance, Watcher},
     heap::show_contents,
     model::{self, Ended, Report},
     scan::{self, Scan, Untraced},
+    service::Selector,
+    session::Options,
     target::{
         Dump, Process,
         space::{AddressSpace, Gone},
     },
     units::{self, counted, printable},
-    verdict,
 };
 
 /// Unless `--interval` is given, the duration holds this many, within these bounds.
@@ -48,12 +51,16 @@ Examples:
   memleak heap 4242 --duration 45s   Which types grow
   memleak heap 4242 --scan           What is lost, and what holds the rest
   memleak heap --core core.4242      The same from a core file
+  memleak heap --name nginx          All of a service's processes
   memleak heap 4242 --contents       With a few blocks of each nameless type")]
 #[command(mut_arg("scan", |arg| arg.help("Also scan for lost blocks, and for what holds the others")))]
 #[command(mut_arg("debug_dir", |arg| arg.requires("scan")))]
+#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(["pid", "core"]).args(SELECTORS))]
+#[command(group = clap::ArgGroup::new("service").multiple(true).args(SELECTORS)
+    .conflicts_with_all(["pid", "core", "contents", "root"]))]
 pub struct Args {
     /// The process
-    #[arg(value_parser = clap::value_parser!(u32).range(1..), required_unless_present = "core")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pid: Option<u32>,
     /// Read this core file, from gcore or a crash, in place of a process
     #[arg(long, value_name = "FILE", conflicts_with_all = ["pid", "duration", "pause"])]
@@ -80,6 +87,8 @@ pub struct Args {
     filters: FilterArgs,
     #[command(flatten)]
     symbols: SymbolArgs,
+    #[command(flatten)]
+    selectors: SelectorArgs,
 }
 
 fn parse_positive(text: &str) -> Result<Duration, String> {
@@ -101,21 +110,45 @@ impl Args {
         self.symbols.open()?;
         self.scan.use_folders(&self.symbols.debug_dir);
         self.scan.check()?;
+        let (mut report, failure) = match self.selectors.selectors()? {
+            none if none.is_empty() => self.of_one()?,
+            selectors => self.of_services(selectors)?,
+        };
+        filters.age(&mut report)?;
+        let finished = filters.finish(report, output);
+        failure.map_or(Ok(()), Err)?;
+        Ok(finished?.unwrap_or(ExitCode::SUCCESS))
+    }
+
+    /// Also returns why a scan failed, if it did.
+    fn of_one(&self) -> Result<(Report, Option<Error>)> {
         let mut scanned = Scanned::default();
         let mut process = match &self.core {
             Some(path) => self.of_core(path, &mut scanned)?,
             None => self.of_process(self.pid.unwrap_or_default(), &mut scanned)?,
         };
-        process.warnings.append(&mut scanned.warnings);
-        if let Some(findings) = &scanned.findings {
-            findings.annotate(&mut process);
-            verdict::conclude(&mut process);
+        scanned.annotate(&mut process);
+        Ok((Report::new(vec![process]), scanned.failure))
+    }
+
+    fn of_services(&self, selectors: Vec<Selector>) -> Result<(Report, Option<Error>)> {
+        // A step of a trace has two censuses.
+        let options = Options { interval: 2 * self.interval(), ..Options::default() };
+        let length = self.duration.map_or(Length::Once, |it| Length::For(Some(it)));
+        Plan {
+            selectors,
+            options,
+            has_probes: false,
+            length,
+            min_age: Duration::ZERO,
+            scan: &self.scan,
         }
-        let mut report = Report::new(vec![process]);
-        filters.age(&mut report)?;
-        let finished = filters.finish(report, output);
-        scanned.failure.map_or(Ok(()), Err)?;
-        Ok(finished?.unwrap_or(ExitCode::SUCCESS))
+        .run()
+    }
+
+    fn interval(&self) -> Duration {
+        let usual = self.duration.unwrap_or_default() / INTERVALS.0;
+        self.interval.unwrap_or(usual.clamp(INTERVALS.1, INTERVALS.2))
     }
 
     fn of_core(&self, path: &Path, scanned: &mut Scanned) -> Result<model::Process> {
@@ -135,11 +168,8 @@ impl Args {
     }
 
     fn of_process(&self, pid: u32, scanned: &mut Scanned) -> Result<model::Process> {
-        let usual =
-            (self.duration.unwrap_or_default() / INTERVALS.0).clamp(INTERVALS.1, INTERVALS.2);
         let target = Process::open(pid)?;
-        let mut watcher =
-            Watcher::new(target, &Allowance::foreground(), self.interval.unwrap_or(usual))?;
+        let mut watcher = Watcher::new(target, &Allowance::foreground(), self.interval())?;
         let mut ended = self.duration.map(|duration| watch(&mut watcher, duration)).transpose()?;
         if let Err(error) = watcher.take(census::for_report()) {
             // The earlier censuses still make a report.

@@ -6,8 +6,11 @@ use anyhow::Result;
 
 use super::args::{format::FormatArgs, socket::SocketArgs};
 use crate::{
-    model::{Mode, trend::span},
-    serve::listing::{Listed, Listing, counting, standing},
+    model::{
+        Mode,
+        listing::{Listed, Listing, counting, standing},
+        trend::span,
+    },
     units::{self, printable},
 };
 
@@ -48,6 +51,14 @@ fn table(listing: &Listing, all: bool) -> String {
     lines.extend(listing.processes.iter().take(rows).map(|process| line(cells(process))));
     if let Some(more @ 1..) = listing.processes.len().checked_sub(rows) {
         lines.push(format!("and {more} more; --all shows them"));
+    }
+    for service in listing.services.iter().filter(|service| service.pids.len() > 1) {
+        let (name, count) = (printable(&service.name), service.running_pids.len() as u64);
+        lines.push(format!(
+            "service {name} ({}): {}",
+            units::counted(count, "process"),
+            printable(&service.reason)
+        ));
     }
     lines.join("\n")
 }

@@ -60,7 +60,8 @@ impl Args {
         let output = self.output.open()?;
         self.symbols.open()?.apply(&mut report);
         if !self.wrapper.is_empty() {
-            report.processes.iter_mut().for_each(|process| mark_wrappers(process, &self.wrapper));
+            report.evidence().for_each(|process| mark_wrappers(process, &self.wrapper));
+            report.services.iter_mut().for_each(crate::verdict::service::conclude);
         }
         Ok(filters.finish(report, output)?.unwrap_or(ExitCode::SUCCESS))
     }

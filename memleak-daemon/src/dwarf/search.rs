@@ -91,7 +91,7 @@ impl<'a> Index<'a> {
         let table = self.file.part(false)?.debug_addr.reader().slice();
         let (Fixed::Address(number) | Fixed::ThreadLocal(number)) = place;
         let listed = self.find(table, &number.to_le_bytes()).take(MOST_PLACES);
-        let hints = direct.chain(listed.filter_map(|offset| self.owner(0, offset)));
+        let hints = direct.chain(listed.flat_map(|offset| self.owners(0, offset)));
         self.confirm(hints, |unit, outline| Some(unit.at(*outline.variables.get(&place)?)))
     }
 
@@ -114,8 +114,8 @@ impl<'a> Index<'a> {
         all
     }
 
-    /// The unit that has an offset in the table of addresses (0) or of strings (1).
-    fn owner(&self, table: usize, offset: usize) -> Option<At> {
+    /// The units that have an offset in the table of addresses (0) or of strings (1).
+    fn owners(&self, table: usize, offset: usize) -> impl Iterator<Item = At> {
         let bases = &self.bases.get_or_init(|| {
             let mut bases = [Vec::new(), Vec::new()];
             for (start, unit) in self.file.starts().filter_map(|it| Some((it, self.file.peek(it)?)))
@@ -127,7 +127,8 @@ impl<'a> Index<'a> {
             bases.iter_mut().for_each(|it| it.sort_by_key(|it| it.0));
             bases
         })[table];
-        Some(bases[bases.partition_point(|it| it.0 <= offset).checked_sub(1)?].1)
+        let before = &bases[..bases.partition_point(|it| it.0 <= offset)];
+        before.chunk_by(|a, b| a.0 == b.0).next_back().into_iter().flatten().map(|it| it.1)
     }
 
     /// The record with this name, inside the `scopes`, which come innermost first.
@@ -139,7 +140,7 @@ impl<'a> Index<'a> {
         let needles = Vec::from_iter(strings.map(|offset| (offset as u32).to_le_bytes().to_vec()));
         let table = self.file.part(false)?.debug_str_offsets.reader().slice();
         let listed =
-            needles.iter().flat_map(|it| self.find(table, it)).filter_map(|it| self.owner(1, it));
+            needles.iter().flat_map(|it| self.find(table, it)).flat_map(|it| self.owners(1, it));
         // A compiler writes a name in place only if it is short, or used once.
         let in_place = (needles.is_empty() || spelt.len() <= 4).then_some(&spelt);
         let direct = needles.iter().chain(in_place).flat_map(|needle| {

@@ -1,4 +1,4 @@
-//! The totals in a process's `status` file.
+//! The totals that procfs keeps of a process's memory.
 
 use std::{io, path::Path};
 
@@ -9,6 +9,18 @@ use crate::model::memory::Resident;
 pub fn read_resident(task: &Path) -> io::Result<Option<Resident>> {
     // The name in it need not be UTF-8.
     Ok(parse(&String::from_utf8_lossy(&std::fs::read(task.join("status"))?)))
+}
+
+/// Its memory in RAM and in swap, with each shared page divided among those that share it. This walks
+/// its page tables.
+pub fn read_proportional(task: &Path) -> Option<u64> {
+    let text = std::fs::read_to_string(task.join("smaps_rollup")).ok()?;
+    Some((field(&text, "Pss:")? + field(&text, "SwapPss:").unwrap_or(0)) * 1024)
+}
+
+/// How many processes the kernel has killed for lack of memory since it started, in any cgroup.
+pub fn read_oom_kills() -> Option<u64> {
+    field(&std::fs::read_to_string("/proc/vmstat").ok()?, "oom_kill")
 }
 
 fn parse(status: &str) -> Option<Resident> {

@@ -6,10 +6,12 @@ mod amount;
 mod blame;
 mod frame;
 pub mod heap;
+pub mod listing;
 pub mod memory;
 mod names;
 pub mod runtime;
 pub mod scan;
+pub mod service;
 pub mod trend;
 pub mod wrapper;
 
@@ -28,11 +30,19 @@ pub const SCHEMA: u32 = 1;
 pub struct Report {
     pub schema: u32,
     pub processes: Vec<Process>,
+    #[serde(default)]
+    pub services: Vec<service::Service>,
 }
 
 impl Report {
     pub fn new(processes: Vec<Process>) -> Self {
-        Self { schema: SCHEMA, processes }
+        Self { schema: SCHEMA, processes, services: Vec::new() }
+    }
+
+    /// Each process, and each sum of a service's processes.
+    pub fn evidence(&mut self) -> impl Iterator<Item = &mut Process> {
+        let pools = self.services.iter_mut().flat_map(|service| &mut service.pools);
+        self.processes.iter_mut().chain(pools.map(|pool| &mut pool.sum))
     }
 }
 
@@ -113,6 +123,11 @@ impl Process {
             heap.types.iter().filter(|it| it.verdict == Verdict::Leaking && self.has_lines_for(it));
         let left = found - types.map(|kind| kind.growth_bytes_per_second).sum::<f64>();
         left >= trend::Credit::MOST * heap.overall_growth_bytes_per_second
+    }
+
+    /// Whether its program is gone.
+    pub fn has_exited(&self) -> bool {
+        matches!(self.ended, Some(Ended::Exit | Ended::Exec | Ended::Oom))
     }
 
     /// Its mode, or `census` if it had no probes.

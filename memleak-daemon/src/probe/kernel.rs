@@ -38,6 +38,12 @@ pub enum Size {
     Large,
 }
 
+impl Size {
+    pub fn under(budget: Option<f64>) -> Self {
+        if budget.is_some_and(|budget| budget < 0.1) { Self::Small } else { Self::Large }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkKind {
     /// Linux 6.13: calls that aren't sampled skip the return probe.

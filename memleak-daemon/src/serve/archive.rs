@@ -12,9 +12,8 @@ use super::{
     shared::Shared,
     store::{Store, clerk::Clerk, roster::Entry},
     traced::Traced,
-    watch::Identity,
 };
-use crate::units::printable;
+use crate::{units::printable, watch::Identity};
 
 const SETTLING: Duration = Duration::from_secs(2);
 

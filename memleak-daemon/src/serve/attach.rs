@@ -6,19 +6,18 @@ use anyhow::{Context, Result, ensure};
 use tracing::{info, warn};
 
 use super::{
-    counter::Counter,
     daemon::{Daemon, Wish},
     ending::{end, finish_ended},
     gate::Gate,
-    listing::Origin,
     log::PROMISED,
-    traced::{Source, Traced},
-    watch::Identity,
+    traced::Traced,
 };
 use crate::{
-    model::Ended,
+    model::{Ended, listing::Origin},
+    service::{Counter, Source},
     session::{Options, Session},
     units::printable,
+    watch::Identity,
 };
 
 /// Attaches at the user's request. With no options, any running trace of the process will do.

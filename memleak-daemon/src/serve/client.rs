@@ -11,12 +11,14 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 
 use super::{
-    listing::{Listed, Listing},
     paths,
     protocol::{Reply, Request},
 };
 use crate::{
-    model::Report,
+    model::{
+        Report,
+        listing::{Listed, Listing},
+    },
     scan::{self, Export, Progress},
 };
 

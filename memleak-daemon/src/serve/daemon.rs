@@ -15,19 +15,23 @@ use tracing::error;
 use super::{
     archive::Archive,
     gate::Gate,
-    listing::{Listing, Origin},
     metrics::{Exporter, Figures},
     overview,
     select::Selection,
+    services::Services,
     settings::{Config, Settings},
     shared::Shared,
     snapshot::Snapshot,
     traced::Traced,
-    watch::{Identity, Seen},
 };
 use crate::{
-    model::{Ended, SCHEMA},
+    model::{
+        Ended, SCHEMA,
+        listing::{Listing, Origin},
+        service::Service,
+    },
     session::{Notice, Options, Session},
+    watch::{Identity, Seen},
 };
 
 /// A trace that the tracer itself had to stop is begun again after this long.
@@ -56,6 +60,9 @@ pub struct Daemon {
     pub wishes: Shared<HashMap<Identity, Wish>>,
     /// The latest pass over all processes, by PID, and when it was made.
     pub watched: Shared<(Arc<[Seen]>, Instant)>,
+    pub services: Shared<Services>,
+    /// Their latest reports.
+    pooled: Shared<Arc<[Service]>>,
     exporter: Shared<Exporter>,
     snapshot: Shared<Arc<Snapshot>>,
 
@@ -72,6 +79,8 @@ impl Daemon {
             settings: config.settings,
             archive,
             gate: Shared::new(Gate::new(notices, selection.clone())),
+            services: Shared::new(Services::new(&selection)),
+            pooled: Shared::default(),
             selection,
             expected: Shared::default(),
             targets: Shared::default(),
@@ -112,6 +121,19 @@ impl Daemon {
         self.watched.lock().0.clone()
     }
 
+    pub fn pooled(&self) -> Arc<[Service]> {
+        self.pooled.lock().clone()
+    }
+
+    /// Pools the targets' latest reports. Returns whether there is any service, or was.
+    pub fn pool(&self) -> bool {
+        let targets = self.targets();
+        let services = &mut self.services.lock();
+        let pooled: Arc<[_]> = services.refresh(&targets).into();
+        !std::mem::replace(&mut *self.pooled.lock(), pooled.clone()).is_empty()
+            || !pooled.is_empty()
+    }
+
     pub fn is_left_alone(&self, identity: Identity) -> bool {
         matches!(self.wishes.lock().get(&identity), Some(Wish::LeaveAlone))
     }
@@ -131,6 +153,7 @@ impl Daemon {
         let figures = Figures {
             targets: &targets,
             watched: &watched,
+            services: &self.pooled(),
             ended,
             attach_errors: self.attach_errors.load(Ordering::Relaxed),
             can_save: self.archive.trouble().is_none(),
@@ -145,11 +168,20 @@ impl Daemon {
     }
 
     pub fn listing(&self) -> Listing {
+        let (mut processes, services) =
+            (overview::processes(&self.targets(), &self.watched()), self.pooled());
+        processes
+            .iter_mut()
+            .for_each(|process| process.service = overview::service_of(&services, process.pid));
         Listing {
             schema: SCHEMA,
             interval_seconds: self.interval().as_secs_f64(),
             warnings: self.archive.trouble().into_iter().collect(),
-            processes: overview::processes(&self.targets(), &self.watched()),
+            processes,
+            services: services
+                .iter()
+                .map(|it| Service { pools: Vec::new(), ..it.clone() })
+                .collect(),
         }
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tracing::info;
 
-use super::{daemon::Daemon, gate::LINGER, listing::Census, traced::Traced};
+use super::{daemon::Daemon, gate::LINGER, traced::Traced};
 use crate::{
-    model::{Cause, Ended},
+    model::{Cause, Ended, listing::Census},
     units::printable,
 };
 

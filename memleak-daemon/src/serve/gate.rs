@@ -7,13 +7,11 @@ use std::{
 
 use anyhow::Result;
 
-use super::{
-    select::Selection,
-    watch::{Identity, Seen},
-};
+use super::select::Selection;
 use crate::{
     census::Allowance,
     session::{Notice, Size, Tracer},
+    watch::{Identity, Seen},
 };
 
 /// How long the kernel programs and their tables stay loaded with nothing to trace.

@@ -2,9 +2,12 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{
-    listing::{Census, Listed},
-    traced::Traced,
+use super::traced::Traced;
+use crate::{
+    model::{
+        listing::{Census, Listed},
+        service::Service,
+    },
     watch::Seen,
 };
 
@@ -19,6 +22,11 @@ pub fn processes(targets: &[Arc<Traced>], watched: &[Seen]) -> Vec<Listed> {
         Reverse((process.traced(), process.has_report(), rank))
     });
     processes
+}
+
+/// The name of the first service that has a process.
+pub fn service_of(services: &[Service], pid: u32) -> Option<String> {
+    services.iter().find(|it| it.pids.binary_search(&pid).is_ok()).map(|it| it.name.clone())
 }
 
 /// A target's line in the listing. `watched` is in order of PID.

@@ -1,47 +1,35 @@
-//! Which processes `--pid`, `--name` and `--cgroup` select, and which may never be picked.
+//! Which processes the settings select, and which may never be picked.
 
-use regex::Regex;
-
-use super::{
-    settings::Settings,
-    watch::{Seen, container},
+use super::settings::Settings;
+use crate::{
+    service::Selector,
+    watch::{Identity, Seen},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub pids: Vec<u32>,
-    pub include: Patterns,
-    pub exclude: Patterns,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Patterns {
-    /// Sought in the process's name and in its executable's, since the first is cut at 15 bytes.
-    pub names: Vec<Regex>,
-    pub cgroups: Vec<String>,
-}
-
-impl Patterns {
-    pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.cgroups.is_empty()
-    }
-
-    fn matches(&self, seen: &Seen) -> bool {
-        let file = seen.listed.executable.as_deref().and_then(|path| path.rsplit('/').next());
-        let named = |name: &Regex| {
-            name.is_match(&seen.listed.comm) || file.is_some_and(|file| name.is_match(file))
-        };
-        self.names.iter().any(named)
-            || self.cgroups.iter().any(|cgroup| container::is_within(&seen.cgroups, cgroup))
-    }
+    /// One for each service.
+    pub include: Vec<Selector>,
+    pub exclude: Vec<Selector>,
 }
 
 impl Selection {
+    /// A tree whose root is gone is left out.
     pub fn of(settings: &Settings) -> Self {
-        let Settings { pids, names, cgroups, exclude_names, exclude_cgroups, .. } =
+        let Settings { pids, names, cgroups, units, trees, exclude_names, exclude_cgroups, .. } =
             settings.clone();
-        let exclude = Patterns { names: exclude_names, cgroups: exclude_cgroups };
-        Self { pids, include: Patterns { names, cgroups }, exclude }
+        let either = |names: Vec<_>, cgroups: Vec<_>| {
+            names.into_iter().map(Selector::Name).chain(cgroups.into_iter().map(Selector::Cgroup))
+        };
+        let trees = trees.into_iter().filter_map(Identity::of).map(Selector::Tree);
+        let include =
+            either(names, cgroups).chain(units.into_iter().map(Selector::Unit)).chain(trees);
+        Self {
+            pids,
+            include: include.collect(),
+            exclude: either(exclude_names, exclude_cgroups).collect(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -54,11 +42,11 @@ impl Selection {
         pid != 1
             && pid != std::process::id()
             && seen.listed.comm != "memleak"
-            && !self.exclude.matches(seen)
+            && !self.exclude.iter().any(|it| it.matches(seen))
     }
 
     pub fn matches(&self, seen: &Seen) -> bool {
-        self.include.matches(seen) && self.may_pick(seen)
+        self.include.iter().any(|it| it.matches(seen)) && self.may_pick(seen)
     }
 }
 
@@ -74,8 +62,8 @@ mod tests {
         seen
     }
 
-    fn patterns(name: &str, cgroup: &str) -> Patterns {
-        Patterns { names: vec![Regex::new(name).unwrap()], cgroups: vec![cgroup.to_owned()] }
+    fn patterns(name: &str, cgroup: &str) -> Vec<Selector> {
+        vec![Selector::Name(regex::Regex::new(name).unwrap()), Selector::Cgroup(cgroup.to_owned())]
     }
 
     #[test]
@@ -85,6 +73,20 @@ mod tests {
         assert!(selection.matches(&process(70, "a-very-long-server-name", "/")));
         assert!(selection.matches(&process(70, "worker", "/jobs/1")));
         assert!(!selection.matches(&process(70, "worker", "/")), "the folder is not the name");
+    }
+
+    #[test]
+    fn a_unit_is_a_whole_step_of_the_cgroup() {
+        let include =
+            vec![Selector::Unit(crate::serve::settings::value::unit("php8.2-fpm").unwrap())];
+        let has = |cgroup| {
+            Selection { include: include.clone(), ..Selection::default() }
+                .matches(&process(70, "php", cgroup))
+        };
+        assert!(
+            has("/system.slice/php8.2-fpm.service") && has("/system.slice/php8.2-fpm.service/pool")
+        );
+        assert!(!has("/system.slice/old-php8.2-fpm.service") && !has("/system.slice"));
     }
 
     #[test]

@@ -5,17 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracing::{debug, warn};
 
 use super::{
     attach::{has_room, identify, pick},
     auto::Auto,
     daemon::{Daemon, Wish},
-    listing::Origin,
+};
+use crate::{
+    model::listing::Origin,
+    service::quickened,
+    session::Options,
+    units::printable,
     watch::{Identity, Seen},
 };
-use crate::{session::Options, units::printable};
 
 /// Attaching to many processes is spread over rounds of this length, so that watching goes on.
 const ROUND: Duration = Duration::from_secs(1);
@@ -36,13 +40,17 @@ impl Steer {
     /// settings select processes and none could ever be traced.
     pub fn start(daemon: &Daemon) -> Result<Self> {
         let Daemon { settings, selection, .. } = daemon;
+        settings
+            .trees
+            .iter()
+            .try_for_each(|&pid| identify(pid).map(drop).context("cannot use --tree"))?;
         let open_ended = settings.auto || !selection.include.is_empty();
         if open_ended {
             daemon.gate.lock().tracer()?;
         }
         let matched = daemon.watched().iter().any(|seen| selection.matches(seen));
         if !matched && !selection.include.is_empty() {
-            warn!("no process matches --name or --cgroup yet");
+            warn!("no process matches --name, --cgroup or --unit yet");
         }
         let earlier = daemon.archive.earlier();
         let following = daemon.options.follow_forks
@@ -126,8 +134,13 @@ impl Steer {
         let pinned = self.pinned.get(&seen.identity.pid).is_some_and(|first| {
             first.identity == seen.identity || first.listed.executable == seen.listed.executable
         });
-        (pinned || daemon.selection.matches(seen))
-            .then(|| (Origin::Selector, daemon.options.clone()))
+        if pinned {
+            return Some((Origin::Selector, daemon.options.clone()));
+        }
+        let running = daemon.running();
+        let selects =
+            daemon.services.lock().selects(seen, &running) && daemon.selection.may_pick(seen);
+        selects.then(|| (Origin::Selector, quickened(&daemon.options, seen.identity.age())))
     }
 
     fn attach(&mut self, daemon: &Daemon, identity: Identity, origin: Origin, options: &Options) {

@@ -7,17 +7,17 @@ use std::{
 
 use anyhow::Result;
 
-use super::{
-    counter::Counter,
-    listing::{Origin, Trace},
-    shared::Shared,
-    store::roster::Entry,
-    watch::Identity,
-};
+use super::{shared::Shared, store::roster::Entry};
 use crate::{
-    model::{Ended, Process, Verdict},
+    model::{
+        Ended, Process, Verdict,
+        listing::{Origin, Trace},
+    },
     report::filter::drop_younger,
+    service::Source,
     session::{Options, Session},
+    verdict::service::Trail,
+    watch::Identity,
 };
 
 pub struct Traced {
@@ -42,30 +42,8 @@ pub struct State {
     pub finished: Option<Instant>,
     /// None once it is finished.
     source: Option<Source>,
-}
-
-#[derive(Clone)]
-pub enum Source {
-    Probes(Arc<Session>),
-    Count(Arc<Counter>),
-}
-
-impl Source {
-    fn report(&self, min_age: Duration) -> Result<Option<Process>> {
-        match self {
-            Self::Probes(session) => Ok(Some(session.report(min_age))),
-            Self::Count(counter) => {
-                let mut report = counter.report().map(Arc::unwrap_or_clone);
-                report.iter_mut().try_for_each(|report| drop_younger(report, min_age))?;
-                Ok(report)
-            }
-        }
-    }
-
-    /// With no least age, there is nothing to fail.
-    fn whole_report(&self) -> Option<Arc<Process>> {
-        self.report(Duration::ZERO).ok().flatten().map(Arc::new)
-    }
+    /// From then on, what its probes had found.
+    trail: Option<Arc<Trail>>,
 }
 
 impl Traced {
@@ -79,6 +57,7 @@ impl Traced {
             unsaved_at: None,
             finished: None,
             source: Some(source),
+            trail: None,
         };
         let (ending, reporting) = Default::default();
         Self { identity, state: Shared::new(state), ending, reporting }
@@ -90,10 +69,11 @@ impl Traced {
 
     /// None for a count, and once the trace is finished.
     pub fn session(&self) -> Option<Arc<Session>> {
-        match self.source()? {
-            Source::Probes(session) => Some(session),
-            Source::Count(_) => None,
-        }
+        self.source()?.session().cloned()
+    }
+
+    pub fn trail(&self) -> Option<Arc<Trail>> {
+        self.source().map_or_else(|| self.state.lock().trail.clone(), |source| source.trail())
     }
 
     pub fn is_active(&self) -> bool {
@@ -102,10 +82,7 @@ impl Traced {
 
     /// Why it has ended by itself, if it has and is not yet finished.
     pub fn ended(&self) -> Option<Ended> {
-        match self.source()? {
-            Source::Probes(session) => session.ended(),
-            Source::Count(counter) => counter.report()?.ended,
-        }
+        self.source()?.ended()
     }
 
     /// How it is traced.
@@ -152,7 +129,9 @@ impl Traced {
         if report.ended.is_none() {
             Arc::make_mut(&mut report).ended = Some(why);
         }
+        let trail = source.as_ref().and_then(Source::trail);
         let mut state = self.state.lock();
+        state.trail = trail;
         (state.report, state.finished, state.source) = (report, Some(Instant::now()), None);
     }
 

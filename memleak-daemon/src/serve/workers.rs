@@ -14,9 +14,8 @@ use super::{
     daemon::Daemon,
     ending::{finish_ended, hand_over, unload_if_idle},
     steer::Steer,
-    watch::Watcher,
 };
-use crate::{own_heap, session::Notice};
+use crate::{own_heap, session::Notice, watch::Watcher};
 
 /// How soon a new process is noticed, and how fresh a cheap report is kept.
 const GLANCE: Duration = Duration::from_secs(1);
@@ -90,6 +89,7 @@ impl Drop for Workers {
 
 fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration {
     let selecting = !daemon.selection.is_empty() || !daemon.wishes.lock().is_empty();
+    let selecting = selecting || !daemon.services.lock().is_empty();
     let due = watcher.until_pass().is_zero();
     if due || selecting {
         match if due { watcher.pass() } else { watcher.glance() } {
@@ -97,6 +97,7 @@ fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration 
             Err(error) => tracing::error!("{error:#}"),
         }
     }
+    daemon.services.lock().meet(&daemon.watched(), &daemon.selection, &daemon.settings);
     if due {
         daemon.publish();
     }
@@ -113,7 +114,7 @@ fn report(daemon: &Daemon) -> Duration {
     for target in targets.iter().take_while(|_| !daemon.is_stopping()) {
         target.refresh();
     }
-    if !targets.is_empty() {
+    if daemon.pool() || !targets.is_empty() {
         daemon.publish();
     }
     // A wait for one target's hung mount is no reason to leave the others' reports stale.

@@ -13,6 +13,7 @@ use anyhow::Result;
 use memleak_common::Target;
 
 use super::{
+    floor::Floor,
     priority,
     reader::{Reader, Route},
 };
@@ -27,6 +28,7 @@ const PATIENCE_MS: u16 = 50;
 
 pub(super) struct Core {
     pub kernel: Kernel,
+    pub floor: Floor,
     reader: Mutex<Reader>,
     /// How many sessions have a slot, for those who can't wait for the reader.
     sessions: AtomicUsize,
@@ -36,7 +38,7 @@ impl Core {
     pub fn start(size: Size) -> Result<Arc<Self>> {
         let (kernel, ring, waiter) = Kernel::load(size)?;
         let (reader, sessions) = (Mutex::new(Reader::new(ring)), AtomicUsize::new(0));
-        let core = Arc::new(Self { kernel, reader, sessions });
+        let core = Arc::new(Self { kernel, floor: Floor::default(), reader, sessions });
         let weak = Arc::downgrade(&core);
         thread::Builder::new().name("reader".into()).spawn(move || read(&weak, &waiter))?;
         Ok(core)

@@ -13,6 +13,7 @@ mod closers;
 mod core;
 mod counting;
 mod desk;
+mod floor;
 mod handle;
 mod host;
 mod inbox;

@@ -7,8 +7,8 @@ use memleak_common::{Group, STRIPES};
 use nix::poll::{PollFd, PollFlags, ppoll};
 
 use super::{
-    aiming::Aiming, births::Births, closers::Closers, handle::Session, inbox::Item, looks, prints,
-    priority,
+    aiming::Aiming, births::Births, closers::Closers, floor::Place, handle::Session, inbox::Item,
+    looks, prints, priority,
 };
 use crate::{
     aim::Turn,
@@ -33,6 +33,8 @@ pub(super) struct Pilot<'a> {
     duty: Option<Duty>,
     /// By [`Group`]. The heap's answers for every group's cost; mappings may take half of it.
     governors: Option<[Governor; 2]>,
+    /// Under a budget, it takes turns with the other processes on its allocator.
+    place: Option<Place>,
     aiming: Aiming<'a>,
     births: Births<'a>,
     closers: Closers,
@@ -60,9 +62,13 @@ impl<'a> Pilot<'a> {
             .budget
             .map(|budget| [1.0, 0.5].map(|share| governor(share * SPENT_ON_HITS * budget)));
         let rate = SPENT_ON_HITS * session.options().budget.unwrap_or(1.0);
+        let place =
+            governors.as_ref().map(|_| session.seat.core.floor.join(session.probes.library()));
+        place.as_ref().inspect(|place| _ = place.enter(now, false));
         Ok(Self {
             session,
             duty,
+            place,
             governors,
             aiming: Aiming::new(session, rate),
             births: Births::new(session, rate),
@@ -111,6 +117,7 @@ impl<'a> Pilot<'a> {
             }
             self.uncounted[Group::Births as usize] +=
                 self.births.attend(changes[Group::Births as usize], &mut self.closers);
+            self.make_way();
             self.check_anchor()?;
             self.mind_stops()?;
         }
@@ -122,6 +129,16 @@ impl<'a> Pilot<'a> {
         self.uncounted[Group::Births as usize] += self.births.close(&mut self.closers);
         self.aiming.close(0.0, &mut self.closers);
         self.closers.wait();
+    }
+
+    fn make_way(&mut self) {
+        if let Some(([governor, _], place)) = self.governors.as_mut().zip(self.place.as_ref())
+            && governor.is_in()
+            && !place.stays(probe::now())
+        {
+            governor.close(0.0);
+            self.close(Group::Heap);
+        }
     }
 
     /// Before the terminal stops memleak, the probes come out. The governors put them back.
@@ -157,6 +174,9 @@ impl<'a> Pilot<'a> {
             let mut lost = [0; STRIPES];
             let is_aimed = group >= Group::Cold
                 || group == Group::Heap && self.aiming.turn().is_some_and(|it| it != Turn::Glance);
+            let absent =
+                self.place.as_ref().filter(|_| group != Group::Mappings).map_or(0, Place::absent);
+            let others = others.saturating_sub(absent as u64);
             let cost =
                 (crowd + others) as f64 / crowd as f64 * if is_aimed { AIMED_COST } else { 1.0 };
             for (stripe, total) in session.seat.tables().spent(session.seat.slot, group).enumerate()
@@ -198,6 +218,7 @@ impl<'a> Pilot<'a> {
         let session = self.session;
         let cost = self.governors.as_ref().map_or(0.0, |both| both[group as usize].spent());
         let covered = (group == Group::Heap).then(|| self.aiming.close(cost, &mut self.closers));
+        self.place.iter().filter(|_| group == Group::Heap).for_each(Place::leave);
         let Some(links) = session.probes.take_links(group) else { return };
         self.closed_at[group as usize] = Some(probe::now());
         session.status.lock().meter.in_windows = true;
@@ -224,9 +245,13 @@ impl<'a> Pilot<'a> {
 
     /// Opens the window that is due, or has the governor wait for it.
     fn take_turn(&mut self, group: Group) -> Result<()> {
-        let glances = self.session.status.lock().glances;
+        let state = self.session.status.lock();
+        let (glances, is_hunting) = (state.glances, state.orders.is_some());
+        drop(state);
+        let place = self.place.as_ref().filter(|_| group == Group::Heap);
+        let has_place = place.is_none_or(|place| place.enter(probe::now(), is_hunting));
         let turn = match group {
-            _ if self.closers.is_behind() => Err(Closers::SOON),
+            _ if !has_place || self.closers.is_behind() => Err(Closers::SOON),
             Group::Heap => self.aiming.next(&mut self.closers, glances),
             _ => Ok(Turn::Glance),
         };
@@ -237,7 +262,10 @@ impl<'a> Pilot<'a> {
         let Some(governor) = self.governors.as_mut().map(|both| &mut both[group as usize]) else {
             return Ok(());
         };
-        let Ok(turn) = turn.map_err(|wait| governor.put_off(wait)) else { return Ok(()) };
+        let Ok(turn) = turn.map_err(|wait| governor.put_off(wait)) else {
+            place.filter(|_| has_place).inspect(|place| place.leave());
+            return Ok(());
+        };
         if group == Group::Heap {
             governor.set_manner(match turn {
                 Turn::Glance if glances => Manner::Glance,

@@ -136,6 +136,11 @@ impl Probes {
         links
     }
 
+    /// The same for the processes whose first allocator is in the same file.
+    pub fn library(&self) -> usize {
+        lock(&self.placed).modules.first().map_or(0, |module| Arc::as_ptr(module).addr())
+    }
+
     pub fn latest_survey(&self) -> Arc<Survey> {
         lock(&self.placed).latest_survey.clone()
     }

@@ -10,11 +10,12 @@ use super::{
 use crate::{
     books::{self, Beside, Outline},
     locks::lock,
-    model::{ModuleFile, Overhead, Process, Site},
+    model::{Mode, ModuleFile, Overhead, Process, Site},
     patience::Stuck,
     scan::{self, Heap, Sight, Source},
     stack::Catalogue,
     target::{Family, space::Gone},
+    verdict::service::Trail,
 };
 
 impl Session {
@@ -45,6 +46,18 @@ impl Session {
                 .for_each(|it| it.tid = None);
         }
         process
+    }
+
+    /// `None` unless probes have been aimed.
+    pub fn trail(&self) -> Option<Trail> {
+        let now = self.status.now();
+        let in_windows = self.status.lock().meter.mode() == Mode::Windowed;
+        let hunt = self.desk().books().marks().evidence(now)?.of(in_windows);
+        let all = self.sites();
+        let named = hunt.lasting.iter().flat_map(|row| row.doubles.iter().chain([&row.site]));
+        let sites =
+            named.filter_map(|&index| Some((index, all.get(index as usize)?.clone()))).collect();
+        Some(Trail { hunt, sites })
     }
 
     /// `overflow` is what the ledger had no room for.

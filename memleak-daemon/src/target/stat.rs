@@ -8,6 +8,7 @@ const PF_KTHREAD: u64 = 0x0020_0000;
 #[derive(Debug, PartialEq)]
 pub struct Stat {
     pub comm: String,
+    pub parent: u32,
     /// In the whole process.
     pub threads: u32,
     /// In clock ticks since boot.
@@ -41,6 +42,7 @@ impl Stat {
         let flags: u64 = fields.get(6)?.parse().ok()?;
         Some(Self {
             comm: comm.to_owned(),
+            parent: fields.get(1)?.parse().ok()?,
             threads: fields.get(17)?.parse().ok()?,
             started: fields.get(19)?.parse().ok()?,
             kernel: flags & PF_KTHREAD != 0,

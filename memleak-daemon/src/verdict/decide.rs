@@ -4,13 +4,25 @@ use super::{
     evidence::Loss,
     reading::{Doubt, Rate, Reading, Sign},
 };
-use crate::{model::Verdict, units};
+use crate::{
+    model::{Site, Verdict},
+    units,
+};
 
 #[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub reason: String,
     pub rate: Rate,
+}
+
+impl Judgement {
+    pub fn enter(self, site: &mut Site) {
+        (site.verdict, site.trend.reason) = (self.verdict, self.reason);
+        site.growth_bytes_per_second = self.rate.value;
+        site.trend.growth_uncertainty_bytes_per_second = self.rate.uncertainty;
+        site.trend.growth_is_lower_bound = self.rate.at_least;
+    }
 }
 
 /// The sign gives the verdict, a doubt lowers it, and memory that a scan found lost outranks both.

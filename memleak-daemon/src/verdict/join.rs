@@ -31,11 +31,16 @@ pub fn read(evidence: &Evidence, hunt: &Hunt, heap: &Heap, readings: &mut [Readi
     }
     blames.sort_by(|a, b| a.site.cmp(&b.site).then(b.rate.value.total_cmp(&a.rate.value)));
     for all in blames.chunk_by(|a, b| a.site == b.site) {
-        let lead = all.iter().find(|it| it.sign == Sign::Piles).unwrap_or(&all[0]);
-        let rate = super::sum::growth(all, |it| (Verdict::Leaking, it.rate), f64::hypot);
-        readings[lead.site as usize] = Reading { rate, ..Reading::new(lead.sign, &lead.reason) };
+        readings[all[0].site as usize] = reading_of(all);
     }
     blames
+}
+
+/// Of one site, by all its blames, the fastest first.
+pub fn reading_of(blames: &[Blame]) -> Reading {
+    let lead = blames.iter().find(|it| it.sign == Sign::Piles).unwrap_or(&blames[0]);
+    let rate = super::sum::growth(blames, |it| (Verdict::Leaking, it.rate), f64::hypot);
+    Reading { rate, ..Reading::new(lead.sign, &lead.reason) }
 }
 
 /// Whether sites that were traced throughout account for most of a type's growth.

@@ -85,13 +85,11 @@ fn excuse(evidence: &Evidence, readings: &mut [Reading]) {
 impl Verdicts {
     /// Writes them into a process whose sites are in `SiteIndex` order.
     pub fn enter(self, process: &mut Process) {
-        for (site, Judgement { verdict, reason, rate }) in process.sites.iter_mut().zip(self.sites)
-        {
-            (site.verdict, site.trend.reason) = (verdict, reason);
-            site.growth_bytes_per_second = rate.value;
-            site.trend.growth_uncertainty_bytes_per_second = rate.uncertainty;
-            site.trend.growth_is_lower_bound = rate.at_least;
-        }
+        process
+            .sites
+            .iter_mut()
+            .zip(self.sites)
+            .for_each(|(site, judgement)| judgement.enter(site));
         process.heap = self.heap;
         join::credit_hunted(process, &self.blames);
         process.warnings.extend(self.warnings);

@@ -15,6 +15,7 @@ mod join;
 mod judge;
 mod reading;
 mod resident;
+pub mod service;
 mod structures;
 mod sum;
 mod summary;

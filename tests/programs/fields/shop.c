@@ -44,17 +44,22 @@ struct chore {
     char rest[320];
 };
 
-// Its list lives in a register, which the call below it saves.
-SITE static void serve(void) {
-    struct chore *backlog = NULL;
+SITE static struct chore *plan(void) {
+    struct chore *first = NULL;
     for (size_t n = opaque(400); n > 0; n--) {
         struct chore *chore = calloc(1, sizeof *chore);
-        chore->next = backlog;
-        backlog = chore;
+        chore->next = first;
+        first = chore;
     }
+    return first;
+}
+
+// Its list lives in a register, which the call below it saves.
+SITE static void serve(void) {
+    struct chore *backlog = plan();
     say("ready");
     for (char line[64]; fgets(line, sizeof line, stdin);) keep(line);
-    for (; backlog; backlog = backlog->next) keep(backlog);
+    keep(backlog);
 }
 
 SITE static void fill(void) {

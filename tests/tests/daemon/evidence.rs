@@ -3,13 +3,10 @@
 use std::{fs, os::unix::fs::PermissionsExt, process::Command, time::Duration};
 
 use memleak_tests::{
-    Child, Report, http_get, in_pid_namespace, memleak_path, release, run, wait_until,
+    Cgroup, Child, Report, http_get, in_pid_namespace, memleak_path, release, run, wait_until,
 };
 
-use crate::{
-    cgroup::Cgroup,
-    support::{Home, listed, series, service, show, text},
-};
+use crate::support::{Home, listed, series, service, show, text};
 
 #[test]
 fn an_oom_kill_leaves_a_symbolized_report() {

@@ -2,7 +2,6 @@
 
 mod auto;
 mod census;
-mod cgroup;
 mod commands;
 mod evidence;
 mod hostile;
@@ -13,4 +12,5 @@ mod privileges;
 mod prometheus;
 mod release;
 mod selectors;
+mod services;
 mod support;

@@ -2,12 +2,9 @@
 
 use std::{os::unix::fs::symlink, process::Command, time::Duration};
 
-use memleak_tests::{Child, Daemon, Program, in_pid_namespace, run, wait_for, wait_until};
+use memleak_tests::{Cgroup, Child, Daemon, Program, in_pid_namespace, run, wait_for, wait_until};
 
-use crate::{
-    cgroup::Cgroup,
-    support::{Home, listed, port_of, report, service, text},
-};
+use crate::support::{Home, listed, port_of, report, service, text};
 
 #[test]
 fn a_name_picks_up_a_restarted_service_but_not_a_detached_one() {

@@ -14,7 +14,7 @@ const SHOP: &Expected = &[
     (160, "shop.table[...]", Some("entry")),
     (256, "shop.table[...].value.text", None),
     (608, "shop.stock.crates[...]", None),
-    (896, "shop.anything -> (24 B)+8", None),
+    (896, "shop.anything -> (32 B)+8", None),
     (704, "journal.lines[...]", None),
 ];
 
@@ -162,7 +162,7 @@ fn a_site_has_the_path_and_the_class_of_its_blocks() {
     let trace = Trace::attach(target.pid(), &["--exact", "--scan"]);
     target.ask("subscribe 600");
     let process = trace.stop().process().clone();
-    assert_eq!(process.site("make_body")["held_by"][0]["path"], "subscribers[...].body");
+    assert_eq!(process.site("make_body")["held_by"][0]["path"], "subscribers[...].value");
     assert_eq!(process["scan"]["classes"][0]["live_objects"], 600);
 }
 

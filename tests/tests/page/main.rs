@@ -3,6 +3,7 @@
 mod browser;
 mod census;
 mod saved;
+mod service;
 
 use browser::Browser;
 use memleak_tests::{Daemon, Program, in_pid_namespace};

@@ -6,13 +6,15 @@ use anyhow::{Context, Result, bail};
 
 use super::output::Output;
 use crate::{
-    model::{Process, Report, Verdict, heap::Type},
+    model::{Process, Report, Verdict, heap::Type, service::Service},
     report::{
         filter::{self, Limits},
         load,
         suppress::Suppressions,
+        text::service::title,
     },
     units::{self, printable},
+    verdict,
 };
 
 #[derive(clap::Args)]
@@ -107,11 +109,14 @@ impl Filters {
 
     /// Applies the suppressions, but neither the limits nor the gate.
     pub fn select(&self, report: &mut Report) {
-        for process in &mut report.processes {
-            filter::suppress(process, &self.suppressions);
-            if let Some(age) = self.min_age {
-                filter::note_age(process, age);
+        report.evidence().for_each(|process| filter::suppress(process, &self.suppressions));
+        for service in &mut report.services {
+            if service.pools.iter().any(|pool| pool.sum.trend.filter.is_some()) {
+                verdict::service::conclude(service);
             }
+        }
+        if let Some(age) = self.min_age {
+            report.processes.iter_mut().for_each(|process| filter::note_age(process, age));
         }
     }
 
@@ -122,7 +127,14 @@ impl Filters {
             let _ =
                 writeln!(std::io::stderr(), "--fail-on: passes only because nothing was traced");
         }
+        let services = Vec::from_iter(report.services.iter().filter(|it| it.pids.len() > 1));
+        for service in services.iter().filter(|_| self.fail_on.contains(&Finding::Leaking)) {
+            tripped |= service_leaks(service);
+        }
         for process in &report.processes {
+            // A short-lived worker's own verdict may be of its warming up, and only a few are scanned.
+            let is_spoken_for =
+                services.iter().any(|it| it.selector.is_some() && it.pids.contains(&process.pid));
             let tell = |text: &str| {
                 let (comm, pid) = (printable(&process.comm), process.pid);
                 let _ = writeln!(
@@ -131,7 +143,9 @@ impl Filters {
                     printable(text)
                 );
             };
-            for finding in &self.fail_on {
+            for finding in
+                self.fail_on.iter().filter(|&&it| it != Finding::Leaking || !is_spoken_for)
+            {
                 let found = match finding {
                     Finding::Leaking => leak(process),
                     Finding::Unreachable => unreachable(process),
@@ -153,6 +167,10 @@ impl Filters {
                     {
                         tell("passes only because no allocation of it was seen");
                     }
+                    Finding::Unreachable
+                        if !scanned(process)
+                            && is_spoken_for
+                            && report.processes.iter().any(scanned) => {}
                     Finding::Unreachable if !scanned(process) => unscanned = Some(process.pid),
                     Finding::Unreachable if process.unconfirmed_bytes() > 0 => tell(&format!(
                         "passes, though no pointer was found to {}: the scan could not prove it lost",
@@ -171,6 +189,19 @@ impl Filters {
             _ => Ok(tripped),
         }
     }
+}
+
+/// Says so on standard error, and also if it could not tell.
+fn service_leaks(service: &Service) -> bool {
+    let text = match (service.verdict, service.groups.first()) {
+        (Verdict::Leaking, Some(group)) => format!("is leaking: {}", title(service, group)),
+        (Verdict::Stable, _) => return false,
+        (Verdict::Leaking, None) => "is leaking".to_owned(),
+        _ => format!("passes, though it is {}", printable(&service.reason)),
+    };
+    let _ =
+        writeln!(std::io::stderr(), "--fail-on: the service {} {text}", printable(&service.name));
+    service.verdict == Verdict::Leaking
 }
 
 fn leak(process: &Process) -> Option<String> {

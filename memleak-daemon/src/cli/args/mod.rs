@@ -5,6 +5,7 @@ pub mod flags;
 pub mod format;
 pub mod output;
 pub mod scan;
+pub mod selector;
 pub mod socket;
 pub mod symbol;
 pub mod traced;

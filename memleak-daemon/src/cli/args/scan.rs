@@ -9,11 +9,12 @@ use std::{
 use anyhow::{Error, Result, anyhow, ensure};
 
 use crate::{
+    model::Process,
     report::destination::Destination,
     scan::{self, Export, Findings, Progress, Scan, Thread, Unpausable},
     session::Session,
     target::space::Gone,
-    verdict::Losses,
+    verdict::{self, Losses},
 };
 
 #[derive(Clone, clap::Args)]
@@ -113,6 +114,15 @@ pub struct Scanned {
 }
 
 impl Scanned {
+    /// Puts the findings and the warnings in a process that was judged with the scan's losses.
+    pub fn annotate(&mut self, process: &mut Process) {
+        process.warnings.append(&mut self.warnings);
+        if let Some(findings) = &self.findings {
+            findings.annotate(process);
+            verdict::conclude(process);
+        }
+    }
+
     /// Scans, if that is wanted, and returns what each type has lost.
     pub fn take(
         &mut self,

@@ -3,10 +3,7 @@
 use anyhow::Result;
 
 use super::{format::FormatArgs, socket::SocketArgs};
-use crate::{
-    serve::{client::Client, listing::Listed},
-    units::printable,
-};
+use crate::{model::listing::Listed, serve::client::Client, units::printable};
 
 #[derive(clap::Args)]
 pub struct TracedArgs {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 
 use super::state::{Action, Detail, Message};
-use crate::serve::{client::Client, listing::Listed};
+use crate::{model::listing::Listed, serve::client::Client};
 
 const REFRESH: Duration = Duration::from_secs(1);
 

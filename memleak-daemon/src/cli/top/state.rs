@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
-use crate::{
-    model::{Process, Site, heap::Type},
-    serve::listing::{Listed, Listing},
+use crate::model::{
+    Process, Site,
+    heap::Type,
+    listing::{Listed, Listing},
 };
 
 pub enum Message {

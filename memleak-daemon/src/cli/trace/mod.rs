@@ -11,25 +11,35 @@ use std::{ffi::OsString, process::ExitCode, time::Duration};
 use anyhow::{Result, bail, ensure};
 
 use self::run::Run;
-use super::args::{
-    filter::FilterArgs, output::OutputArgs, scan::ScanArgs, symbol::SymbolArgs,
-    tracing::TracingArgs,
+use super::{
+    args::{
+        filter::FilterArgs,
+        output::OutputArgs,
+        scan::ScanArgs,
+        selector::{SELECTORS, SelectorArgs},
+        symbol::SymbolArgs,
+        tracing::TracingArgs,
+    },
+    service::{Length, Plan},
 };
 use crate::{
     model::{Ended, Report},
     serve::settings::value,
+    service,
     session::{self, Options},
     target::Process,
     units,
 };
 
-/// Find the leaks in a running process, or in a command
+/// Find the leaks in a running process, a service or a command
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("target").required(true).args(["pid", "command"]))]
+#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(["pid", "command"]).args(SELECTORS))]
+#[command(group = clap::ArgGroup::new("one").args(["pid", "command"]).conflicts_with_all(SELECTORS))]
 #[command(after_help = "\
 Examples:
   memleak trace -p 4242                          Until Ctrl-C, at no more than 2% overhead
   memleak trace -p 4242 --exact --duration 30s   Every allocation for 30 seconds
+  memleak trace --name gunicorn --duration 1m    All of a service's workers, as one
   memleak trace --fail-on leaking -- ./soak-test Exit with status 3 if the command leaks")]
 pub struct Args {
     /// The processes to attach to
@@ -58,6 +68,8 @@ pub struct Args {
 
     #[command(flatten)]
     symbols: SymbolArgs,
+    #[command(flatten)]
+    selectors: SelectorArgs,
 
     /// A command to run, traced exactly by default. It gets SIGTERM if the trace ends first
     #[arg(last = true, value_name = "COMMAND")]
@@ -80,12 +92,23 @@ impl Args {
             self.pid.len() < 2 || !self.scan.exports(),
             "--graph and --heap-dump hold one process\nTrace each process on its own."
         );
+        let (selectors, min_age) =
+            (self.selectors.selectors()?, self.filters.min_age.unwrap_or_default());
+        if !selectors.is_empty() {
+            let (length, scan) = (Length::For(self.duration), &self.scan);
+            let (mut report, unscanned) =
+                Plan { selectors, options, has_probes: true, length, min_age, scan }.run()?;
+            symbolizer.apply(&mut report);
+            let tripped = filters.finish(report, output);
+            return unscanned.map_or(tripped, Err).map(Option::unwrap_or_default);
+        }
         // A wrong PID is the likelier mistake, so it is named before missing privileges.
         self.pid.iter().try_for_each(|&pid| Process::open(pid).map(drop))?;
         let command = (!self.command.is_empty())
             .then(|| session::Command::fork(&self.command))
             .transpose()?;
 
+        let is_family = options.follow_forks && self.pid.len() < 2;
         let mut run = Run::start(options, self.scan.clone())?;
         match command {
             Some(command) => run.launch(command)?,
@@ -101,12 +124,14 @@ impl Args {
         run.scan();
         let sessions = run.detach(why);
 
-        let min_age = self.filters.min_age.unwrap_or_default();
         let mut processes: Vec<_> =
             sessions.iter().map(|session| session.report(min_age)).collect();
+        let trails = sessions.iter().map(|session| session.trail());
+        let services = is_family.then(|| service::of_forks(processes.iter().cloned().zip(trails)));
         // What a shell or `env` did before exec comes after the program that it ran.
         processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
-        let mut report = Report::new(processes);
+        let services = services.flatten().into_iter().collect();
+        let mut report = Report { services, ..Report::new(processes) };
         symbolizer.apply(&mut report);
         let failed =
             report.processes.iter().find(|it| it.ended == Some(Ended::Error)).map(|it| it.pid);

@@ -48,14 +48,7 @@ impl Run {
         crate::last_resort::arm()?;
         let signals = sender.clone();
         interrupts::forward(move || drop(signals.send(Message::Signal)))?;
-        let (size, notices) = (
-            if options.budget.is_some_and(|budget| budget < 0.1) {
-                Size::Small
-            } else {
-                Size::Large
-            },
-            sender.clone(),
-        );
+        let (size, notices) = (Size::under(options.budget), sender.clone());
         let tracer = Tracer::start(size, Allowance::foreground(), move |notice| {
             drop(notices.send(Message::Notice(notice)))
         })?;

@@ -18,6 +18,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("script/table.js"),
     include_str!("script/evidence.js"),
     include_str!("script/findings.js"),
+    include_str!("script/services.js"),
     include_str!("script/processes.js"),
     include_str!("script/process.js"),
     include_str!("script/memory.js"),

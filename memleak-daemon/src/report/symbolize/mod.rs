@@ -2,7 +2,10 @@
 
 mod rename;
 
-use std::{collections::BTreeMap, thread};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    thread,
+};
 
 use anyhow::{Result, anyhow};
 
@@ -41,11 +44,12 @@ pub fn apply(mut sources: Sources, report: &mut Report, say: &mut dyn FnMut(Stri
             _ => {}
         }
     }
-    for process in &mut report.processes {
+    for process in report.evidence() {
         rename::frames(process, |module, offset| {
             Some(&lacks.get(&build_id(module)?)?.offsets.get(&offset)?[..])
         });
     }
+    report.services.iter_mut().for_each(crate::verdict::service::conclude);
 }
 
 fn look_up(
@@ -71,9 +75,9 @@ fn build_id(module: &ModuleFile) -> Option<String> {
 }
 
 /// By build id.
-fn lacks(report: &Report, say: &mut dyn FnMut(String)) -> BTreeMap<String, Lack> {
-    let mut lacks = BTreeMap::<_, Lack>::new();
-    for process in &report.processes {
+fn lacks(report: &mut Report, say: &mut dyn FnMut(String)) -> BTreeMap<String, Lack> {
+    let (mut lacks, mut nameless) = (BTreeMap::<_, Lack>::new(), BTreeSet::new());
+    for process in report.evidence() {
         for (module, frames) in process.modules.iter().zip(lacking_frames(process)) {
             let unnamed = frames.iter().any(|frame| frame.function.is_none());
             match build_id(module) {
@@ -84,7 +88,7 @@ fn lacks(report: &Report, say: &mut dyn FnMut(String)) -> BTreeMap<String, Lack>
                         frames.iter().filter_map(|frame| Some((frame.offset?, Vec::new()))),
                     );
                 }
-                None if unnamed => {
+                None if unnamed && nameless.insert(module.path.clone()) => {
                     say(format!("warning: {} has no build id to find its symbols by", module.path))
                 }
                 _ => {}

@@ -33,6 +33,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
         say!(out, "\n  and {more} more, which --format json lists");
     }
     process.heap.as_ref().inspect(|heap| census::findings(out, process, heap, style));
+    super::memory::write_outlook_of(out, process, style);
     say!(out);
     basis(out, process);
     if let Some(filter) = &process.trend.filter {
@@ -43,7 +44,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     }
 }
 
-fn finding(out: &mut String, process: &Process, group: &Group, style: Style) {
+pub(super) fn finding(out: &mut String, process: &Process, group: &Group, style: Style) {
     let verdict = style.verdict(group.verdict, group.verdict.as_str());
     say!(out, "\n  {verdict}  {}", style.bold(&place(&group.frame, 120)));
     say!(

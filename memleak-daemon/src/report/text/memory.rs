@@ -3,7 +3,7 @@
 use super::style::{Style, change, counted, percent, rate, say, size, table};
 use crate::{
     model::{
-        Process,
+        Process, Verdict,
         memory::{Category, Limit, LimitSource, MemoryMap, Usage},
         trend::span,
     },
@@ -58,6 +58,31 @@ fn describe(limit: &Limit) -> String {
     format!("{} ({source}), {used} in use", size(limit.limit_bytes))
 }
 
+/// The end of a finding: when the limit will be reached, at this rate.
+pub(super) fn write_outlook(
+    out: &mut String,
+    limit: Option<&Limit>,
+    seconds: Option<f64>,
+    style: Style,
+) {
+    if let Some(seconds) = seconds {
+        let limit = limit.map(|limit| format!(": {}", describe(limit))).unwrap_or_default();
+        say!(out, "\n  limit    reached in about {}{limit}", style.bold(&span(seconds)));
+    }
+}
+
+/// For a process that grows, and still runs under a cgroup's limit.
+pub(super) fn write_outlook_of(out: &mut String, process: &Process, style: Style) {
+    let seconds = process.memory.time_to_limit_seconds.filter(|_| has_outlook(process));
+    write_outlook(out, process.memory.memory_limit.as_ref(), seconds, style);
+}
+
+fn has_outlook(process: &Process) -> bool {
+    let in_cgroup =
+        process.memory.memory_limit.as_ref().is_some_and(|limit| limit.cgroup.is_some());
+    in_cgroup && process.trend.verdict <= Verdict::Suspect && !process.has_exited()
+}
+
 pub(super) fn write_trace(out: &mut String, process: &Process, style: Style) {
     let memory = &process.memory;
     if let (Some(parts), Some(last)) = (&memory.reconciliation, memory.resident_series.last()) {
@@ -81,7 +106,9 @@ pub(super) fn write_trace(out: &mut String, process: &Process, style: Style) {
             say!(out, "           - {}", printable(cause));
         }
     }
-    if let Some((limit, seconds)) = memory.memory_limit.as_ref().zip(memory.time_to_limit_seconds) {
+    let seconds =
+        memory.time_to_limit_seconds.filter(|_| !has_outlook(process) && !process.has_exited());
+    if let Some((limit, seconds)) = memory.memory_limit.as_ref().zip(seconds) {
         say!(out, "Limit:     {}", describe(limit));
         say!(out, "           At this rate it is reached in about {}.", style.bold(&span(seconds)));
     }

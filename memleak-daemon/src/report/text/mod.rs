@@ -6,6 +6,7 @@ mod kind;
 pub mod memory;
 mod ranking;
 mod runtime;
+pub mod service;
 mod site;
 pub(crate) mod style;
 #[cfg(test)]
@@ -16,7 +17,16 @@ pub use site::place;
 pub(super) use site::stack;
 use style::{Style, say};
 
-use crate::model::{Process, Report, Site};
+use crate::model::{Process, Report, Site, Verdict};
+
+/// A service with more processes than this stands for them.
+const MOST_IN_FULL: usize = 2;
+
+fn rule(out: &mut String, style: Style) {
+    if !out.is_empty() {
+        say!(out, "\n{}", style.dim(&"─".repeat(80)));
+    }
+}
 
 pub fn render(report: &Report, colour: bool) -> String {
     let style = Style { colour };
@@ -27,10 +37,22 @@ pub fn render(report: &Report, colour: bool) -> String {
     // Among many processes, the answer is in those that leak.
     let mut processes: Vec<_> = report.processes.iter().collect();
     processes.sort_by_key(|process| process.trend.verdict);
-    for process in processes {
-        if !out.is_empty() {
-            say!(out, "\n{}", style.dim(&"─".repeat(80)));
+    for service in report.services.iter().filter(|service| service.pids.len() > 1) {
+        let is_member = |process: &&Process| service.pids.contains(&process.pid);
+        let members = Vec::from_iter(processes.iter().copied().filter(is_member));
+        rule(&mut out, style);
+        service::write(&mut out, service, &members, style);
+        // With too few censuses for a verdict, the largest heap is the answer.
+        let is_brief = service.verdict == Verdict::Unknown && service.probed_processes == 0;
+        let example = members.iter().filter(|_| is_brief).max_by_key(|it| it.live_bytes);
+        if members.len() > MOST_IN_FULL {
+            processes.retain(|it| {
+                !is_member(it) || example.is_some_and(|example| example.pid == it.pid)
+            });
         }
+    }
+    for process in processes {
+        rule(&mut out, style);
         if process.census_only {
             census::write(&mut out, process, style);
             continue;

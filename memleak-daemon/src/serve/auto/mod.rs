@@ -13,14 +13,18 @@ use tracing::{info, warn};
 
 use super::{
     attach::{admit_counted, has_room, pick},
-    counter::Counter,
     daemon::Daemon,
     ending::end,
-    listing::Origin,
     traced::Traced,
+};
+use crate::{
+    census::Allowance,
+    model::{Ended, listing::Origin},
+    service::{Counter, quickened},
+    session::Options,
+    units::printable,
     watch::{Identity, Seen},
 };
-use crate::{model::Ended, session::Options, units::printable};
 
 pub struct Auto {
     policy: Policy,
@@ -47,25 +51,33 @@ impl Auto {
         // By the time that it grows again, it may have another heap.
         self.opaque.retain(|identity| is_growing(watched, *identity));
         self.waiting.retain(|identity| Seen::find(watched, *identity).is_some());
-        let tracing = self.end_traces(daemon, watched);
+        let heirs = daemon.services.lock().heirs(&daemon.settings);
+        let tracing = self.end_traces(daemon, watched, &heirs);
         self.admit_started(daemon);
 
         let (active, interrupted) = (daemon.active(), daemon.archive.earlier());
+        for target in active.iter().filter(|target| target.origin() == Origin::Auto) {
+            Seen::find(watched, target.identity)
+                .inspect(|seen| daemon.services.lock().found(seen, watched));
+        }
         let was_mine = |seen: &Seen| {
             interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
         };
+        let starting = HashSet::<_>::from_iter(self.starting.keys().copied());
         let is_new = |seen: &&Seen| {
-            (seen.listed.growing || was_mine(seen))
+            (seen.listed.growing || was_mine(seen) || heirs.contains(&seen.identity))
                 && active.iter().all(|target| target.identity != seen.identity)
-                && !self.starting.contains_key(&seen.identity)
+                && !starting.contains(&seen.identity)
                 && !daemon.is_left_alone(seen.identity)
                 && !daemon.has_faulted(seen.identity)
                 && daemon.selection.may_pick(seen)
         };
         let (mut to_probe, to_count): (Vec<_>, Vec<_>) =
-            watched.iter().filter(is_new).partition(|seen| {
-                !daemon.options.census || was_mine(seen) || self.opaque.contains(&seen.identity)
-            });
+            watched.iter().filter(is_new).filter(|seen| !heirs.contains(&seen.identity)).partition(
+                |seen| {
+                    !daemon.options.census || was_mine(seen) || self.opaque.contains(&seen.identity)
+                },
+            );
 
         let counted: Vec<_> = active.iter().filter(|target| target.session().is_none()).collect();
         let room =
@@ -79,17 +91,26 @@ impl Auto {
         }
 
         let room = daemon.settings.auto_max_traced.saturating_sub(tracing);
-        for identity in self.policy.rank(to_probe, Instant::now()).into_iter().take(room) {
+        // A worker may be gone before it is seen to grow, so the next ones get the places that are left.
+        let waiting = heirs.iter().filter_map(|&heir| Seen::find(watched, heir)).filter(is_new);
+        let waiting =
+            Vec::from_iter(waiting.flat_map(|seen| self.policy.rank(vec![seen], Instant::now())));
+        for identity in
+            self.policy.rank(to_probe, Instant::now()).into_iter().chain(waiting).take(room)
+        {
             self.probe(daemon, identity);
         }
     }
 
     /// Returns how many of its traces go on.
-    fn end_traces(&mut self, daemon: &Daemon, watched: &[Seen]) -> usize {
+    fn end_traces(&mut self, daemon: &Daemon, watched: &[Seen], heirs: &[Identity]) -> usize {
         let mut mine = Vec::new();
         for target in daemon.running().iter().filter(|target| target.origin() == Origin::Auto) {
             let identity = target.identity;
-            if self.policy.is_done(identity, &target.latest(), is_growing(watched, identity)) {
+            let is_growing = is_growing(watched, identity);
+            if !heirs.contains(&identity)
+                && self.policy.is_done(identity, &target.latest(), is_growing)
+            {
                 end(daemon, target, Ended::Duration);
                 self.policy.cool_down(identity, Instant::now());
             } else {
@@ -104,7 +125,7 @@ impl Auto {
         if !may_still_pick(daemon, identity) {
             return;
         }
-        match Counter::start(identity, daemon.interval()) {
+        match Counter::start(identity, &Allowance::background(), Some([daemon.interval(); 2])) {
             Ok(counter) => drop(self.starting.insert(identity, counter)),
             Err(error) => self.give_up_counting(identity, &format!("{error:#}")),
         }
@@ -153,7 +174,7 @@ impl Auto {
             return;
         }
         // Children would stay traced after their parent, and those that grow are picked anyway.
-        let options = Options { follow_forks: false, ..daemon.options.clone() };
+        let options = Options { follow_forks: false, ..quickened(&daemon.options, identity.age()) };
         let full = has_room(daemon).is_err();
         let Err(error) = pick(daemon, identity, Origin::Auto, &options) else { return };
         if !full {

@@ -7,10 +7,8 @@ use std::{
 
 use crate::{
     model::{Cause, Process, Verdict},
-    serve::{
-        settings::Settings,
-        watch::{Identity, Seen},
-    },
+    serve::settings::Settings,
+    watch::{Identity, Seen},
 };
 
 /// For how many intervals a leak must stay one. Slower leaks beside it get their verdicts meanwhile.

@@ -35,7 +35,11 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
         }
         Request::Report { pid, min_age } => {
             let each = chosen(daemon, pid)?.into_iter().map(|target| target.report(min_age));
-            replies.done(Report::new(each.collect::<Result<_>>()?))
+            let mut report = Report::new(each.collect::<Result<_>>()?);
+            if pid.is_none() && daemon.pool() {
+                report.services = daemon.pooled().to_vec();
+            }
+            replies.done(report)
         }
         Request::Stack { site, pid } => replies.done(stack(&chosen(daemon, pid)?, &site)?),
         Request::Baseline { pid } => {

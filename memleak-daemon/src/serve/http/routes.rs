@@ -66,8 +66,9 @@ async fn processes(State(daemon): App) -> Response {
 
 async fn json_report(State(daemon): App, Query(Choice { pid, .. }): Query<Choice>) -> Response {
     let Some(targets) = choose(&daemon, pid, Daemon::targets) else { return not_traced() };
-    let render = move |_: &Daemon| {
-        let json = report::json(&latest(&targets))?;
+    let render = move |daemon: &Daemon| {
+        let services = if pid.is_none() { daemon.pooled().to_vec() } else { Vec::new() };
+        let json = report::json(&Report { services, ..latest(&targets) })?;
         if let Some(warning) = report::load::oversize(json.len()) {
             tracing::warn!("/api/v1/report: {warning}");
         }

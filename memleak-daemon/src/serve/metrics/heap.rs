@@ -78,7 +78,7 @@ fn entry(kind: &Type) -> Entry<&String> {
 #[cfg(test)]
 mod tests {
     use super::{super::sheet::Sheet, *};
-    use crate::{model::Ended, serve::listing::Listed};
+    use crate::{model::Ended, model::listing::Listed};
 
     fn scrape(ended: Option<Ended>, places: usize) -> Vec<String> {
         let long = "x".repeat(300);

@@ -3,6 +3,7 @@
 mod heap;
 mod podium;
 mod process;
+mod service;
 mod sheet;
 
 use std::{
@@ -16,18 +17,24 @@ use prometheus::Result;
 use sheet::Sheet;
 
 use super::{
-    listing::{Listed, Origin},
-    overview::listed,
+    overview::{listed, service_of},
     settings::Settings,
     traced::Traced,
+};
+use crate::{
+    model::{
+        Ended, Process,
+        listing::{Listed, Origin},
+        service::Service,
+    },
     watch::{Identity, Seen},
 };
-use crate::model::{Ended, Process};
 
 /// What a scrape shows.
 pub struct Figures<'a> {
     pub targets: &'a [Arc<Traced>],
     pub watched: &'a [Seen],
+    pub services: &'a [Service],
     pub ended: BTreeMap<Ended, u64>,
     pub attach_errors: u64,
     pub can_save: bool,
@@ -76,7 +83,7 @@ impl Exporter {
             let memory = self.traces.entry(key).or_insert(before.remove(&key).unwrap_or_default());
             let mut series = Series::new(&mut sheet, process);
             let running = report.ended.is_none();
-            series.watched(process, Some(report))?;
+            series.watched(process, Some(report), service_of(figures.services, process.pid))?;
             memory.types.add(&mut series, report, types)?;
             if report.census_only {
                 continue;
@@ -91,12 +98,17 @@ impl Exporter {
         let others = || watched.iter().filter(|seen| !done(seen) && !gone.contains(&seen.identity));
         self.processes.choose(others().map(entry), settings.max_processes);
         for seen in others().filter(|seen| self.processes.holds(&seen.identity)) {
-            Series::new(&mut sheet, &seen.listed).watched(&seen.listed, None)?;
+            Series::new(&mut sheet, &seen.listed).watched(
+                &seen.listed,
+                None,
+                service_of(figures.services, seen.identity.pid),
+            )?;
         }
 
         let omitted = others().count().saturating_sub(settings.max_processes);
         sheet.add(&sheet::OMITTED, &[], omitted as f64)?;
         sheet.add(&sheet::WATCHED, &[], watched.len() as f64)?;
+        figures.services.iter().try_for_each(|it| service::add(&mut sheet, it))?;
         own_series(&mut sheet, figures)?;
         sheet.text()
     }

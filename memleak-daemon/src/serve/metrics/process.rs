@@ -6,10 +6,7 @@ use super::{
     podium::{Entry, Podium},
     sheet::{self, Sheet, label},
 };
-use crate::{
-    model::{Kind, Process, Site, Verdict},
-    serve::listing::Listed,
-};
+use crate::model::{Kind, Process, Site, Verdict, listing::Listed};
 
 /// The label of the series that sums the sites, or the types, with none of their own.
 pub const REST: &str = "other";
@@ -30,9 +27,17 @@ impl<'a> Series<'a> {
     }
 
     /// What needs no probes. `report` is that of the trace whose sites are shown.
-    pub fn watched(&mut self, process: &Listed, report: Option<&Process>) -> Result<()> {
+    pub fn watched(
+        &mut self,
+        process: &Listed,
+        report: Option<&Process>,
+        service: Option<String>,
+    ) -> Result<()> {
         let [executable, cgroup, container, pod] =
             [&process.executable, &process.cgroup, &process.container, &process.pod]
+                .map(|text| label(text.as_deref().unwrap_or_default()));
+        let [pod_name, namespace, container_name, service] =
+            [&process.pod_name, &process.pod_namespace, &process.container_name, &service]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
         let mode = report.map_or("watched", Process::method);
         let report = report.filter(|report| report.ended.is_none());
@@ -41,7 +46,19 @@ impl<'a> Series<'a> {
             Some(report) => report.overhead.current_mode.as_str(),
             None => "watched",
         };
-        self.add(&sheet::INFO, &[&executable, &cgroup, &container, &pod, mode, now], 1.0)?;
+        let labels = [
+            &*executable,
+            &cgroup,
+            &container,
+            &pod,
+            mode,
+            now,
+            &pod_name,
+            &namespace,
+            &container_name,
+            &service,
+        ];
+        self.add(&sheet::INFO, &labels, 1.0)?;
 
         let anonymous = process.anonymous_bytes as f64;
         if let Some(point) = report.and_then(|report| report.memory.category_series.last()) {

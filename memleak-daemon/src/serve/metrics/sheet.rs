@@ -33,7 +33,8 @@ metrics! {
     ENDED = "traces_ended_total" [reason] "Traces that have ended.";
     WRITABLE = "state_writable" [] "0 if reports cannot be saved.";
 
-    INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode]
+    INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode,
+        pod_name, pod_namespace, container_name, service]
         "Always 1. Figures are estimates if mode is sampled or windowed.";
     RESIDENT = "resident_bytes" [pid, comm, category] "Memory in RAM.";
     ANONYMOUS = "anonymous_bytes" [pid, comm] "Memory in RAM that no file backs.";
@@ -61,6 +62,15 @@ metrics! {
     SITE_BYTES = "site_outstanding_bytes" [pid, comm, site, function] "Live bytes from one call stack.";
     SITE_GROWTH = "site_growth_bytes_per_second" [pid, comm, site, function] "Trend of a site's live bytes.";
     SITE_LEAKING = "site_leaking" [pid, comm, site, function] "1 if the site's verdict is leaking, else 0.";
+
+    SERVICE_PROCESSES = "service_processes" [service] "Processes that the service has now.";
+    SERVICE_EXITS = "service_exits_total" [service] "Its processes that have exited.";
+    SERVICE_LEAKING = "service_leaking" [service] "1 if the service's verdict is leaking, else 0.";
+    SERVICE_GROWTH = "service_growth_bytes_per_second" [service] "What its processes gain together while they live.";
+    SERVICE_RESIDENT = "service_resident_bytes" [service] "Its memory in RAM and swap, with shared pages counted once.";
+    SERVICE_LIMIT = "service_limit_bytes" [service] "The nearest memory limit: a cgroup's, or the machine's.";
+    SERVICE_TIME_TO_LIMIT = "service_time_to_limit_seconds" [service] "Absent unless the service keeps growing.";
+    SERVICE_FINDING = "service_finding_growth_bytes_per_second" [service, function, type] "The rate of one of its leaks.";
 }
 
 enum Family {

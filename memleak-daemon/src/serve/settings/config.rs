@@ -81,8 +81,10 @@ impl Config {
         let (mut settings, given) = (self.settings, Settings::default().with_flags(flags));
         // The selectors are one setting: `--pid 42` doesn't also trace the file's names.
         // Exclusions add up, so that a flag never exposes what the file protects.
-        if !(given.pids.is_empty() && given.names.is_empty() && given.cgroups.is_empty()) {
+        let Settings { pids, names, cgroups, units, trees, .. } = given;
+        if pids.len() + names.len() + cgroups.len() + units.len() + trees.len() > 0 {
             (settings.pids, settings.names, settings.cgroups) = Default::default();
+            (settings.units, settings.trees) = Default::default();
         }
         Self { settings: settings.with_flags(flags), tracing: tracing.over(self.tracing) }
     }

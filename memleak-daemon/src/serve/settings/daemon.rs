@@ -40,6 +40,12 @@ settings! {
         cgroups: Vec<String> = "select.cgroups", value::cgroup,
             flag selector("cgroup", "PATH",
                 "Trace processes in or below this cgroup, now and as they appear; repeatable");
+        units: Vec<String> = "select.units", value::unit,
+            flag selector("unit", "NAME",
+                "Trace the processes of this systemd unit, now and as they appear; repeatable");
+        trees: Vec<u32> = "select.trees", value::pid,
+            flag selector("tree", "PID",
+                "Trace this process and its descendants, now and as they appear; repeatable");
         exclude_names: Vec<Regex> = "select.exclude_names", value::name,
             flag selector("exclude-name", "REGEX",
                 "Never pick processes whose name matches; repeatable");

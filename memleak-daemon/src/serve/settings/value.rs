@@ -86,6 +86,15 @@ pub fn cgroup(text: &str) -> Result<String, String> {
     path.ok_or_else(|| "expected a cgroup's path, such as /system.slice/nginx.service".to_owned())
 }
 
+/// As systemctl reads it: with no suffix, it is a service.
+pub fn unit(text: &str) -> Result<String, String> {
+    let name = Some(text.trim()).filter(|name| !name.is_empty() && !name.contains('/'));
+    let name =
+        name.ok_or_else(|| "expected a systemd unit's name, such as nginx.service".to_owned())?;
+    let has_suffix = [".service", ".scope", ".slice"].iter().any(|suffix| name.ends_with(suffix));
+    Ok(format!("{name}{}", if has_suffix { "" } else { ".service" }))
+}
+
 pub fn address(text: &str) -> Result<String, String> {
     let text = text.trim();
     let valid = |(host, port): (&str, &str)| !host.contains('/') && port.parse::<u16>().is_ok();

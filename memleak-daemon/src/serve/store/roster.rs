@@ -10,10 +10,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::{
-    serve::{listing::Origin, watch::Identity},
-    session::Options,
-};
+use crate::{model::listing::Origin, session::Options, watch::Identity};
 
 const FILE: &str = ".targets";
 const VERSION: u32 = 1;

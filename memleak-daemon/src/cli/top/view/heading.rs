@@ -8,9 +8,8 @@ use ratatui::{
 use super::parts;
 use crate::{
     cli::top::state::State,
-    model::{Mode, Process, trend::span},
+    model::{Mode, Process, listing::counting, trend::span},
     report::text::style::{counted, size},
-    serve::listing::counting,
     units::printable,
 };
 

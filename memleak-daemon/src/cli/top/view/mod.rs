@@ -88,11 +88,11 @@ mod tests {
 
     use super::{super::state::Detail, *};
     use crate::{
+        model::listing::{Listed, Listing, Trace},
         model::{
             self, Cause, Mode, Process, Site,
             heap::{Heap, Type},
         },
-        serve::listing::{Listed, Listing, Trace},
     };
 
     /// One sampled process whose every name tries to clear the screen.

@@ -35,7 +35,7 @@ pub fn roughly(mode: Mode) -> &'static str {
 
 pub fn tracing(mode: Mode, ended: Option<Ended>, lost_events: u64) -> String {
     let lost = (lost_events > 0).then(|| format!("{lost_events} lost, "));
-    lost.unwrap_or_default() + &crate::serve::listing::standing(mode, ended)
+    lost.unwrap_or_default() + &crate::model::listing::standing(mode, ended)
 }
 
 /// Scaled from zero, so that noise does not look like growth.

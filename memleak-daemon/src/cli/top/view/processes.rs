@@ -10,9 +10,11 @@ use ratatui::{
 use super::parts::{self, Column, SPARKLINE_WIDTH};
 use crate::{
     cli::top::state::State,
-    model::trend::span,
+    model::{
+        listing::{Census, Listed, counting},
+        trend::span,
+    },
     report::text::style,
-    serve::listing::{Census, Listed, counting},
     units::{self, printable},
 };
 

@@ -7,6 +7,7 @@ import { drawScan } from "./holders.js";
 import { drawMemory } from "./memory.js";
 import { drawProcess } from "./process.js";
 import { drawProcesses } from "./processes.js";
+import { drawServices } from "./services.js";
 import { drawSite } from "./site.js";
 import { drawSites } from "./sites.js";
 import { follow, openSaved } from "./source.js";
@@ -45,6 +46,7 @@ function draw() {
   for (const [id, table] of SEARCHES) {
     if (input(id).value !== state[table].search) input(id).value = state[table].search;
   }
+  drawServices();
   drawFindings(state.entries);
   drawProcesses(state.entries);
   const entry = chosenEntry();
@@ -90,8 +92,8 @@ addEventListener("keydown", (event) => {
   byId(!byId("traced").hidden ? "site-search" : byId("counted").hidden ? "process-search" : "type-search").focus();
 });
 
-/** @type {{ processes: Process[] } | null} */
+/** @type {{ processes: Process[], services: Service[] } | null} */
 const embedded = JSON.parse(byId("report").textContent ?? "null");
-if (embedded) openSaved(embedded.processes);
+if (embedded) openSaved(embedded.processes, embedded.services);
 // New elements would swallow a click that has begun, and undo a selection that is about to be copied.
 else void follow(() => !!document.querySelector("main:active") || getSelection()?.isCollapsed === false);

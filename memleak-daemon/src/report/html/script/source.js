@@ -15,15 +15,15 @@ function byGrowth(entries) {
   return entries.sort((a, b) => rank(a) - rank(b) || speed(b) - speed(a));
 }
 
-/** @param {Process[]} processes */
-export function openSaved(processes) {
+/** @param {Process[]} processes @param {Service[]} services */
+export function openSaved(processes, services) {
   // A process that ran another program is in the report twice, so the PID is no key.
   const entries = processes.map((report, at) => ({ key: `${at}`, about: report, gist: report, report, listed: null }));
   const end = processes.reduce(
     (last, report) => Math.max(last, report.started_at && report.started_at + report.duration_seconds),
     0,
   );
-  update({ entries: byGrowth(entries), time: end ? new Date(end * 1000) : null });
+  update({ entries: byGrowth(entries), services, time: end ? new Date(end * 1000) : null });
 }
 
 /** @param {string} path */
@@ -58,6 +58,7 @@ async function refresh() {
   }
   Object.assign(state, {
     entries,
+    services: listing.services,
     time: new Date(),
     trouble: listing.warnings,
     intervalSeconds: listing.interval_seconds,

@@ -11,6 +11,8 @@ export const state = {
   paused: false,
   /** Null until the first answer. @type {Entry[] | null} */
   entries: null,
+  /** @type {Service[]} */
+  services: [],
   /** When the entries were true. @type {Date | null} */
   time: null,
   /** @type {string[]} */

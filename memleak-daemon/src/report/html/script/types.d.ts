@@ -71,7 +71,7 @@ interface Group extends Growing {
   reason: string;
   verdict_sites: number;
   verdict_live_bytes: number;
-  types: { type: string; share: number }[];
+  types: { type: string; name: string; share: number }[];
   parts: Frame[];
   sites: string[];
 }
@@ -226,6 +226,18 @@ interface Listing {
   interval_seconds: number;
   warnings: string[];
   processes: Listed[];
+  services: Service[];
+}
+
+interface Service {
+  name: string;
+  pids: number[];
+  running_pids: number[];
+  reason: string;
+  groups: Group[];
+  life_seconds: number | null;
+  resident_bytes: number | null;
+  time_to_limit_seconds: number | null;
 }
 
 /** A process as the page knows it: from a saved report, or from the daemon's listing. */

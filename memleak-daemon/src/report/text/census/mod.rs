@@ -29,6 +29,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
             say!(out, "{}", style.dim(hint));
         }
         findings(out, process, heap, style);
+        super::memory::write_outlook_of(out, process, style);
         say!(out);
         totals::write(out, process, heap);
     }

@@ -24,6 +24,15 @@ impl Identity {
         Some(Self { pid, started: Stat::of_process(pid)?.started })
     }
 
+    /// The seconds since it began.
+    pub fn age(self) -> f64 {
+        let up = nix::time::ClockId::CLOCK_BOOTTIME
+            .now()
+            .map(std::time::Duration::from)
+            .unwrap_or_default();
+        up.as_secs_f64() - self.started as f64 / procfs::ticks_per_second() as f64
+    }
+
     pub fn is_running(self) -> bool {
         self.task().is_some()
     }

@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    model::{Cause, Ended, Mode, Process, Verdict},
-    units,
-};
+use super::{Cause, Ended, Mode, Process, Verdict, service::Service};
+use crate::units;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +15,8 @@ pub struct Listing {
     pub warnings: Vec<String>,
     /// Those being traced, then the others with a report, then the rest; each by growth, then by size.
     pub processes: Vec<Listed>,
+    /// Without their pools.
+    pub services: Vec<Service>,
 }
 
 /// Its text comes from the process, and is not yet safe for a terminal.
@@ -32,6 +32,11 @@ pub struct Listed {
     pub container: Option<String>,
     /// The pod's UID.
     pub pod: Option<String>,
+    pub pod_name: Option<String>,
+    pub pod_namespace: Option<String>,
+    pub container_name: Option<String>,
+    /// The name of the service that it is a part of.
+    pub service: Option<String>,
     pub threads: u32,
     pub resident_bytes: u64,
     /// The resident bytes that no file backs. The growth is of these.
@@ -142,7 +147,7 @@ pub enum Origin {
     /// `memleak attach`.
     #[default]
     Attach,
-    /// `--pid`, `--name` or `--cgroup`.
+    /// `--pid`, or a selector such as `--name`.
     Selector,
     /// `--auto`.
     Auto,

@@ -1,8 +1,8 @@
 //! A memory cgroup of the test's own, under either version.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, process::Command};
 
-use memleak_tests::Child;
+use crate::{Child, wait::poll};
 
 /// Declare it before its processes, so that they are gone when it is removed.
 pub struct Cgroup {
@@ -33,6 +33,14 @@ impl Cgroup {
         cgroup
     }
 
+    /// The same command, with all its memory and all its children in the cgroup.
+    pub fn enclose(&self, command: &Command) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"echo $$ >"$0/cgroup.procs" && exec "$@""#]).arg(&self.folder);
+        shell.arg(command.get_program()).args(command.get_args());
+        shell
+    }
+
     pub fn add(&self, process: &Child) {
         fs::write(self.folder.join("cgroup.procs"), process.pid().to_string()).unwrap();
     }
@@ -40,6 +48,7 @@ impl Cgroup {
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.folder);
+        // Workers outlive their parent by a moment.
+        poll(|| fs::remove_dir(&self.folder).ok());
     }
 }

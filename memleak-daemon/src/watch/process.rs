@@ -9,8 +9,7 @@ use super::{
 };
 use crate::{
     memory::cgroup,
-    model::memory::Limit,
-    serve::listing::Listed,
+    model::{listing::Listed, memory::Limit},
     target::{Stat, executable},
 };
 
@@ -18,6 +17,7 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct Seen {
     pub identity: Identity,
+    pub parent: u32,
     /// The text of its `cgroup` file.
     pub cgroups: Arc<str>,
     pub listed: Listed,
@@ -27,7 +27,7 @@ impl Seen {
     /// Looks at one process now, with no history. None if it is gone.
     pub fn read(identity: Identity) -> Option<Self> {
         let process = Watched::read(identity.pid, None)?;
-        (process.seen.identity == identity).then(|| process.publish(None))
+        (process.seen.identity == identity).then(|| process.publish(None, 0.0))
     }
 
     /// `all` is in order of PID.
@@ -69,7 +69,7 @@ impl Watched {
             || (Instant::now(), Footprint::default()),
             |it| (it.first_seen, it.growth),
         );
-        let seen = Seen { identity, cgroups: cgroups.into(), listed };
+        let seen = Seen { identity, parent: stat.parent, cgroups: cgroups.into(), listed };
         Some(Self { seen, task, first_seen, growth, sizes })
     }
 
@@ -87,7 +87,8 @@ impl Watched {
         self.growth.push(seconds, self.sizes.anonymous, min_growth);
     }
 
-    pub fn publish(&self, limit: Option<&Limit>) -> Seen {
+    /// `shared` is the growth of all the processes under its limit.
+    pub fn publish(&self, limit: Option<&Limit>, shared: f64) -> Seen {
         let mut seen = self.seen.clone();
         let (listed, growth) = (&mut seen.listed, &self.growth);
         (listed.resident_bytes, listed.anonymous_bytes) =
@@ -98,7 +99,7 @@ impl Watched {
         listed.growing = growth.is_growing() && listed.pid != std::process::id();
         listed.limit_bytes = limit.map(|limit| limit.limit_bytes);
         let rate = growth.rate().filter(|_| listed.growing);
-        listed.time_to_limit_seconds = rate.and_then(|rate| limit?.seconds_left(rate));
+        listed.time_to_limit_seconds = rate.and_then(|rate| limit?.seconds_left(rate.max(shared)));
         seen
     }
 }

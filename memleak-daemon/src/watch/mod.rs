@@ -3,6 +3,7 @@
 pub mod container;
 mod growth;
 mod limits;
+mod names;
 mod process;
 mod procfs;
 
@@ -34,6 +35,7 @@ pub struct Watcher {
     passes: u64,
     processes: BTreeMap<u32, Slot>,
     limits: Limits,
+    names: names::Names,
     latest: Arc<[Seen]>,
 }
 
@@ -57,6 +59,7 @@ impl Watcher {
             passes: 0,
             processes: BTreeMap::new(),
             limits: Limits::default(),
+            names: names::Names::default(),
             latest: Arc::default(),
         }
     }
@@ -119,8 +122,19 @@ impl Watcher {
     fn publish(&mut self) -> Arc<[Seen]> {
         let all: Vec<_> =
             self.processes.values().filter_map(|slot| slot.process.as_ref()).collect();
-        let seen = |process: &Watched| process.publish(self.limits.get(&process.seen.cgroups));
-        self.latest = all.into_iter().map(seen).collect();
+        let limit = |process: &Watched| self.limits.get(&process.seen.cgroups);
+        let mut shared = BTreeMap::<_, f64>::new();
+        for process in all.iter().filter(|it| it.growth.is_growing()) {
+            *shared.entry(limit(process).map(|it| &it.cgroup)).or_default() +=
+                process.growth.rate().unwrap_or(0.0);
+        }
+        let seen = |process: &Watched| {
+            let rate = shared.get(&limit(process).map(|it| &it.cgroup));
+            process.publish(limit(process), rate.copied().unwrap_or(0.0))
+        };
+        let mut all = Vec::from_iter(all.into_iter().map(seen));
+        self.names.fill(all.iter_mut().map(|seen| &mut seen.listed));
+        self.latest = all.into();
         self.latest.clone()
     }
 }

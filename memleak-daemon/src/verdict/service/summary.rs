@@ -1,0 +1,82 @@
+//! Gathers a service's pools into its findings and its verdict.
+
+use crate::{
+    model::{
+        Verdict,
+        service::Service,
+        trend::{Group, span},
+    },
+    units::{self, counted},
+    verdict::{
+        reading::Rate,
+        sum::{growth, order},
+    },
+};
+
+use super::splice::FEWEST_LIVES;
+
+/// It may run again, when a filter has changed the pools.
+pub fn conclude(service: &mut Service) {
+    let sums = || service.pools.iter().map(|pool| &pool.sum);
+    let lines = sums().flat_map(|it| &it.trend.groups).filter(|it| it.verdict <= Verdict::Suspect);
+    let mut groups = Vec::from_iter(lines.cloned().chain(sums().filter_map(|it| it.unplaced())));
+    let rank = |group: &Group| (group.verdict, group.growth_bytes_per_second, group.live_bytes);
+    groups.sort_by(|a, b| order(rank(a), rank(b)));
+    let of_group = |group: &Group| {
+        let (value, uncertainty) =
+            (group.growth_bytes_per_second, group.growth_uncertainty_bytes_per_second);
+        (group.verdict, Rate { value, uncertainty, at_least: group.growth_is_lower_bound })
+    };
+    let mut rate = growth(&groups, of_group, f64::hypot);
+    if groups.is_empty() {
+        let unexplained = sums().filter_map(|it| it.trend.unexplained_growth);
+        rate.value = unexplained.fold(0.0, |sum, it| sum + it.bytes_per_second);
+        rate.at_least = rate.value > 0.0;
+    }
+    // A parent that rests says nothing of workers that could not be judged.
+    let grave = sums().map(|it| it.trend.verdict).filter(|&it| it <= Verdict::Suspect).min();
+    service.verdict = grave.or(sums().next().map(|it| it.trend.verdict)).unwrap_or_default();
+    (service.growth_bytes_per_second, service.growth_uncertainty_bytes_per_second) =
+        (rate.value, rate.uncertainty);
+    (service.growth_is_lower_bound, service.groups) = (rate.at_least, groups);
+    service.time_to_limit_seconds.take_if(|_| grave.is_none());
+    service.reason = format!("{}{}", service.verdict, headline(service));
+}
+
+/// What follows the verdict. It is not yet safe for a terminal.
+fn headline(service: &Service) -> String {
+    let (at_least, time) = (service.growth_is_lower_bound, span(service.duration_seconds));
+    let rate = units::growth(
+        service.growth_bytes_per_second,
+        service.growth_uncertainty_bytes_per_second,
+        at_least,
+    );
+    let rate = format!("{} {rate} in all", if at_least { "by" } else { "at" });
+    let unjudged = service.pools.iter().filter(|it| it.sum.trend.verdict == Verdict::Unknown);
+    let blind = service.pools.first().and_then(|it| it.sum.trend.blind_spot.as_ref());
+    match (service.verdict, service.life_seconds, blind) {
+        (Verdict::Leaking, ..) if service.growth_bytes_per_second <= 0.0 => {
+            "; memory is unreachable".to_owned()
+        }
+        (Verdict::Leaking, ..) => format!(", {rate}"),
+        (Verdict::Suspect, ..) if service.groups.is_empty() => {
+            format!("; resident memory grows {rate}, and no site or type explains it")
+        }
+        (Verdict::Suspect, ..) => format!(", {rate}. Watch for longer to be sure"),
+        (Verdict::Stable, ..) => match unjudged.map(|it| it.processes).fold(0, u64::saturating_add)
+        {
+            0 => format!("; nothing was seen to keep growing in {time}"),
+            count => format!(
+                "; nothing was seen to keep growing in {time}, though {} showed too little to judge",
+                counted(count, "process")
+            ),
+        },
+        _ if service.pools.is_empty() => "; none of its processes could be watched".to_owned(),
+        (.., Some(why)) => format!("; {why}"),
+        (_, Some(life), _) => format!(
+            "; its processes live for about {}, and a verdict takes {FEWEST_LIVES} lives of a few seconds or more",
+            span(life)
+        ),
+        _ => format!("; too little was seen in {time}. Watch for longer, with --duration"),
+    }
+}
