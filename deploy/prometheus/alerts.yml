@@ -7,6 +7,7 @@ groups:
         expr: |
           max_over_time(memleak_site_growth_bytes_per_second[5m])
             and max_over_time(memleak_site_leaking[5m]) == 1
+            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
         labels:
           severity: warning
         annotations:
@@ -19,6 +20,7 @@ groups:
         expr: |
           max_over_time(memleak_type_growth_bytes_per_second[5m])
             and max_over_time(memleak_type_leaking[5m]) == 1
+            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
         labels:
           severity: warning
         annotations:
@@ -33,6 +35,7 @@ groups:
           max_over_time(memleak_heap_growth_bytes_per_second[5m])
             and max_over_time(memleak_heap_leaking[5m]) == 1
             unless ignoring (type) max_over_time(memleak_type_leaking[5m]) == 1
+            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
         labels:
           severity: warning
         annotations:
@@ -40,6 +43,19 @@ groups:
           description: >-
             PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
             a second. Run `memleak report {{ $labels.pid }}` there.
+
+      # It names no process, so it stays up as workers come and go. The alerts above leave those to it.
+      - alert: MemleakServiceLeaking
+        expr: |
+          max by (instance, job, service) (
+            max_over_time(memleak_service_finding_growth_bytes_per_second[5m]))
+        labels:
+          severity: warning
+        annotations:
+          summary: "The service {{ $labels.service }} leaks"
+          description: >-
+            Its processes on {{ $labels.instance }} leak up to {{ $value | humanize1024 }}B a second
+            in one place. `memleak report` there names it.
 
       - alert: MemleakAllocatorKeepsMemory
         expr: |
@@ -55,7 +71,10 @@ groups:
             freed, but resident. `memleak report {{ $labels.pid }}` there gives the remedy.
 
       - alert: MemleakLimitWithinHours
-        expr: memleak_time_to_limit_seconds < 4 * 3600
+        expr: |
+          memleak_time_to_limit_seconds < 4 * 3600
+            unless on (instance, pid)
+              (memleak_pooled_info and on (instance, service) memleak_service_time_to_limit_seconds)
         for: 10m
         labels:
           severity: critical
@@ -63,6 +82,19 @@ groups:
           summary: "{{ $labels.comm }} is growing toward its memory limit"
           description: >-
             At this rate PID {{ $labels.pid }} on {{ $labels.instance }} reaches it in
+            {{ $value | humanizeDuration }}.
+
+      - alert: MemleakServiceLimitWithinHours
+        expr: |
+          memleak_service_time_to_limit_seconds < 4 * 3600
+            and on (instance, service) memleak_pooled_info
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The service {{ $labels.service }} is growing toward its memory limit"
+          description: >-
+            At this rate its processes on {{ $labels.instance }} reach it in
             {{ $value | humanizeDuration }}.
 
       - alert: MemleakEventsLost

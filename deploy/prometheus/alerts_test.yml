@@ -112,6 +112,39 @@ tests:
               summary: server is growing toward its memory limit
               description: At this rate PID 7 on a reaches it in 2h 0m 0s.
 
+  - name: a service has one alert of each kind while its workers come and go, and they have none
+    interval: 1m
+    input_series:
+      - series: memleak_service_finding_growth_bytes_per_second{instance="a", service="web", function="", type="Session"}
+        values: 2048x2 stale
+      - series: memleak_service_finding_growth_bytes_per_second{instance="a", service="web", function="accept", type="Session"}
+        values: _x3 2048x20
+      - series: memleak_service_time_to_limit_seconds{instance="a", service="web"}
+        values: 7800-60x20
+      - { series: 'memleak_pooled_info{instance="a", pid="7", service="web"}', values: 1x11 stale }
+      - { series: 'memleak_pooled_info{instance="a", pid="8", service="web"}', values: _x11 1x10 }
+      - { series: 'memleak_site_leaking{instance="a", pid="7"}', values: 1x11 stale }
+      - { series: 'memleak_site_growth_bytes_per_second{instance="a", pid="7"}', values: 512x11 stale }
+      - { series: 'memleak_time_to_limit_seconds{instance="a", pid="7"}', values: 60x11 stale }
+    alert_rule_test:
+      - { alertname: MemleakSiteLeaking, eval_time: 10m }
+      - { alertname: MemleakSiteLeaking, eval_time: 14m }
+      - { alertname: MemleakLimitWithinHours, eval_time: 11m }
+      - alertname: MemleakServiceLeaking
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, service: web }
+            exp_annotations:
+              summary: The service web leaks
+              description: Its processes on a leak up to 2kiB a second in one place. `memleak report` there names it.
+      - alertname: MemleakServiceLimitWithinHours
+        eval_time: 14m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, service: web }
+            exp_annotations:
+              summary: The service web is growing toward its memory limit
+              description: At this rate its processes on a reach it in 1h 56m 0s.
+
   - name: steady loss alerts, and one burst does not
     interval: 1m
     input_series:

@@ -72,6 +72,7 @@ const PEERS: &[Need] = &[
     ("bpfcc-tools", "/usr/sbin/memleak-bpfcc"),
     ("linux-headers-cloud-amd64", "/usr/share/doc/linux-headers-cloud-amd64"),
     ("heaptrack", "heaptrack"),
+    ("time", "/usr/bin/time"),
     ("python3-pip", "/usr/lib/python3/dist-packages/pip"),
     ("libsqlite3-dev", "/usr/include/sqlite3ext.h"),
 ];

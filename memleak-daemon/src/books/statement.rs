@@ -110,7 +110,7 @@ impl Statement {
         verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));
-        verdict::gather(&mut process);
+        verdict::gather(&mut process, 1);
         beside.memory.inspect(|memory| memory.annotate(&mut process));
         if let Some((min_age, aged)) = self.aged {
             process.heap.iter_mut().for_each(|heap| heap.drop_younger(min_age.as_secs_f64()));

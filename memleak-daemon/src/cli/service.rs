@@ -122,10 +122,9 @@ impl Plan<'_> {
                     (told.attaches <= MOST_TOLD).then(|| progress.say(&line));
                 }
                 Err(_) if left.is_zero() => break Ended::Duration,
-                Err(_) if crew.round()? => {
-                    told.tell(&crew.services(), start.elapsed(), &mut progress)
+                Err(_) => {
+                    crew.round()?.inspect(|it| told.tell(it, start.elapsed(), &mut progress));
                 }
-                Err(_) => {}
             }
             let is_over = |it: &Record| {
                 matches!(it.selector, Selector::Tree(_)) && it.running().next().is_none()

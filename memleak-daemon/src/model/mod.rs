@@ -9,6 +9,7 @@ pub mod heap;
 pub mod listing;
 pub mod memory;
 mod names;
+mod report;
 pub mod runtime;
 pub mod scan;
 pub mod service;
@@ -21,30 +22,8 @@ pub use amount::{Amount, Nanos, SECOND, SiteIndex};
 pub use blame::Purpose;
 pub use frame::Frame;
 pub use names::{Cause, Ended, Kind, Language, Mode, Verdict};
+pub use report::{Report, SCHEMA};
 use serde::{Deserialize, Serialize};
-
-/// The version of the JSON format.
-pub const SCHEMA: u32 = 1;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report {
-    pub schema: u32,
-    pub processes: Vec<Process>,
-    #[serde(default)]
-    pub services: Vec<service::Service>,
-}
-
-impl Report {
-    pub fn new(processes: Vec<Process>) -> Self {
-        Self { schema: SCHEMA, processes, services: Vec::new() }
-    }
-
-    /// Each process, and each sum of a service's processes.
-    pub fn evidence(&mut self) -> impl Iterator<Item = &mut Process> {
-        let pools = self.services.iter_mut().flat_map(|service| &mut service.pools);
-        self.processes.iter_mut().chain(pools.map(|pool| &mut pool.sum))
-    }
-}
 
 /// One program image of one process, from attaching until the report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

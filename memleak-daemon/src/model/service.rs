@@ -51,11 +51,19 @@ pub struct Pool {
     /// How many of them run at a time, and how many have been watched.
     pub processes: u64,
     pub watched: u64,
+    /// The median age at which the latest of them exited.
+    pub life_seconds: Option<f64>,
     /// As if they were one process: the findings, and the largest of the other sites and types.
     pub sum: Process,
 }
 
 impl Service {
+    /// Whether it has, or has had, several processes that run this program.
+    pub fn has_many_of(&self, executable: &Option<String>) -> bool {
+        let is_many = |it: &Pool| it.processes > 1 || it.life_seconds.is_some();
+        self.pools.iter().any(|it| it.sum.executable == *executable && is_many(it))
+    }
+
     /// The pool that one of its findings is from.
     pub fn pool_of(&self, group: &Group) -> Option<&Process> {
         self.pools.iter().map(|pool| &pool.sum).find(|sum| match group.sites.first() {

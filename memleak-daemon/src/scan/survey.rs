@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{
     confirm::confirm,
     graph::{Graph, edges::Node, reach::Reach, roots},
-    names::Names,
+    names::{self, Names},
     process::{Pause, Thread},
     progress::Progress,
     reading::Reading,
@@ -148,7 +148,7 @@ impl Survey {
         self.reach.adopt(&self.graph, roots::UNKNOWN, neither);
         self.doubt(&is_doubtful);
         self.doubt(&self.perhaps_in_registers());
-        self.names = Names::find(&self.graph, &self.reach, &self.modules);
+        self.names = names::find(&self.graph, &self.reach, &self.modules);
         Ok(Self { sites: reading.sites, passes: reading.passes, cramped: reading.cramped, ..self })
     }
 

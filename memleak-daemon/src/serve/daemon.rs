@@ -170,9 +170,9 @@ impl Daemon {
     pub fn listing(&self) -> Listing {
         let (mut processes, services) =
             (overview::processes(&self.targets(), &self.watched()), self.pooled());
-        processes
-            .iter_mut()
-            .for_each(|process| process.service = overview::service_of(&services, process.pid));
+        processes.iter_mut().for_each(|process| {
+            process.service = overview::service_of(&services, process.pid).map(|it| it.name.clone())
+        });
         Listing {
             schema: SCHEMA,
             interval_seconds: self.interval().as_secs_f64(),

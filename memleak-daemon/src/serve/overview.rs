@@ -24,9 +24,9 @@ pub fn processes(targets: &[Arc<Traced>], watched: &[Seen]) -> Vec<Listed> {
     processes
 }
 
-/// The name of the first service that has a process.
-pub fn service_of(services: &[Service], pid: u32) -> Option<String> {
-    services.iter().find(|it| it.pids.binary_search(&pid).is_ok()).map(|it| it.name.clone())
+/// The first service that has a process.
+pub fn service_of(services: &[Service], pid: u32) -> Option<&Service> {
+    services.iter().find(|it| it.pids.binary_search(&pid).is_ok())
 }
 
 /// A target's line in the listing. `watched` is in order of PID.

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use super::{select::Selection, settings::Settings, traced::Traced};
 use crate::{
     model::service::Service,
-    service::{Record, Selector, name_apart},
+    service::{Record, Selector, report_and_tip},
     verdict::service::MATURE,
     watch::{Identity, Seen},
 };
@@ -108,10 +108,8 @@ impl Services {
             }
             record.weigh(false);
         }
-        let mut services = Vec::from_iter(
-            self.records.iter().filter(|it| it.0.has_begun()).map(|it| it.0.report()),
-        );
-        name_apart(&mut services);
-        services
+        let sessions =
+            Vec::from_iter(targets.iter().filter_map(|it| Some((it.identity, it.session()?))));
+        report_and_tip(self.records.iter().map(|it| &it.0), &sessions)
     }
 }

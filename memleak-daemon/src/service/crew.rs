@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     counter::Counter,
-    record::{Member, Record, name_apart},
+    record::{Member, Record, report_and_tip},
     roster::{self, Candidate, Post, quickened},
     selector::Selector,
     source::Source,
@@ -75,8 +75,8 @@ impl Crew {
         &self.records
     }
 
-    /// Looks for processes that have come or gone, and fills the posts. Returns whether there are new reports.
-    pub fn round(&mut self) -> Result<bool> {
+    /// Looks for processes that have come or gone, and fills the posts. Returns any new verdicts.
+    pub fn round(&mut self) -> Result<Option<Vec<Service>>> {
         let (began, is_pass) = (Instant::now(), self.watcher.until_pass().is_zero());
         let watched = if is_pass { self.watcher.pass() } else { self.watcher.glance() }?;
         let allowed =
@@ -103,9 +103,13 @@ impl Crew {
         let collect = || {
             posts.iter().for_each(|(&identity, (source, _))| {
                 hand_in(records, identity, source.whole_report(), source)
-            })
+            });
+            let sessions = posts
+                .iter()
+                .filter_map(|(&identity, it)| Some((identity, it.0.session()?.clone())));
+            report_and_tip(records.iter(), &Vec::from_iter(sessions))
         };
-        Ok(self.reports.run_if_due(collect).is_some())
+        Ok(self.reports.run_if_due(collect))
     }
 
     fn candidate(&self, record: &Record, member: &Member) -> Candidate {
@@ -197,13 +201,6 @@ impl Crew {
         all
     }
 
-    pub fn services(&self) -> Vec<Service> {
-        let mut services =
-            Vec::from_iter(self.records.iter().filter(|it| it.has_begun()).map(Record::report));
-        name_apart(&mut services);
-        services
-    }
-
     /// Ends every post, with the report that `last` makes of it.
     pub fn finish(mut self, mut last: impl FnMut(&Source) -> Option<Process>) -> Report {
         for (identity, source) in self.posted() {
@@ -228,7 +225,7 @@ impl Crew {
                 }
             }
         }
-        Report { services: self.services(), ..Report::new(processes) }
+        Report { services: report_and_tip(self.records.iter(), &[]), ..Report::new(processes) }
     }
 }
 

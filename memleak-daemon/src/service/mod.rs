@@ -12,7 +12,7 @@ mod source;
 pub use counter::Counter;
 pub use crew::Crew;
 pub use forked::of_forks;
-pub use record::{Record, name_apart};
+pub use record::{Record, report_and_tip};
 pub use roster::quickened;
 pub use selector::Selector;
 pub use source::Source;

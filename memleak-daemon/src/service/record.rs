@@ -11,8 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{gauge::Gauge, selector::Selector};
 use crate::{
     model::{Process, service::Service},
+    session::Session,
     trend::median,
-    verdict::service::{Life, Role, Trail, conclude, pool},
+    verdict::service::{Life, Role, Trail, conclude, excuse_parents, pool, tips},
     watch::{Identity, Seen},
 };
 
@@ -245,7 +246,7 @@ impl Record {
         roles.into_iter().map(|it| it.1).collect()
     }
 
-    pub fn report(&self) -> Service {
+    fn report(&self) -> Service {
         let mut running_pids =
             Vec::from_iter(self.running().map(|member| member.seen.identity.pid));
         running_pids.sort_unstable();
@@ -275,6 +276,7 @@ pub(super) fn add_roles(service: &mut Service, roles: &[Role]) {
     service.probed_processes = reports().count() as u64 - service.counted_processes;
     service.life_seconds = roles.first().and_then(|role| role.lifespan);
     service.pools = roles.iter().filter_map(pool).collect();
+    excuse_parents(service, roles);
 }
 
 fn push(latest: &mut VecDeque<f64>, value: f64) {
@@ -282,8 +284,25 @@ fn push(latest: &mut VecDeque<f64>, value: f64) {
     latest.push_front(value);
 }
 
+/// The services that have begun. Those of the `sessions` that trace their members get their tips.
+pub fn report_and_tip<'a>(
+    records: impl Iterator<Item = &'a Record>,
+    sessions: &[(Identity, Arc<Session>)],
+) -> Vec<Service> {
+    let each = |record: &Record| {
+        let service = record.report();
+        let tips = tips(&service);
+        let own = sessions.iter().filter(|it| record.member(it.0).is_some());
+        own.for_each(|it| it.1.set_tips(tips.clone()));
+        service
+    };
+    let mut services = Vec::from_iter(records.filter(|it| it.has_begun()).map(each));
+    name_apart(&mut services);
+    services
+}
+
 /// Numbers the services that have an earlier one's name, as metrics go by it.
-pub fn name_apart(services: &mut [Service]) {
+fn name_apart(services: &mut [Service]) {
     let mut seen = FxHashMap::<String, u32>::default();
     for service in services {
         let count = seen.entry(service.name.clone()).or_default();

@@ -77,7 +77,11 @@ impl Breeder {
 
     fn nursery(&mut self, session: &Session) -> Option<Arc<Nursery>> {
         let interpreter = session.desk().catalogue.interpreter.clone()?;
-        let unnamed = |why: &str| session.warn(format!("small Python objects get no line: {why}"));
+        let unnamed = |why: &str| {
+            if !session.process.image_is_gone() {
+                session.warn(format!("small Python objects get no line: {why}"));
+            }
+        };
         if session.probes.has_slow_links() {
             unnamed("that needs Linux 6.6, and a process whose main thread runs");
             return None;

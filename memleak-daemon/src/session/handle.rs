@@ -22,7 +22,7 @@ use crate::{
     census::SharedObserver,
     locks::lock,
     memory::{Watch, read_resident},
-    model::{Ended, Mode, memory::Resident},
+    model::{Ended, Mode, heap::Type, memory::Resident},
     scan::Findings,
     stack::Namer,
     target::{Process, Survey, executable},
@@ -145,6 +145,11 @@ impl Session {
             self.count_now();
         }
         *lock(&self.notes.scan) = Some(Arc::new(findings));
+    }
+
+    /// While it is young, it hunts for these types without waiting to see them grow.
+    pub fn set_tips(&self, tips: Arc<[Type]>) {
+        self.status.lock().tips = tips;
     }
 
     pub fn warn(&self, warning: String) {

@@ -21,7 +21,10 @@ use crate::{
     patience::errand,
     target::Family,
     trend::seconds,
-    verdict::{self, Censuses},
+    verdict::{
+        self, Censuses,
+        service::{MATURE, heed},
+    },
 };
 
 /// A hunt outlasts its reason by this long, since a verdict may waver.
@@ -75,6 +78,10 @@ impl Spotter {
         let mut heap = (at_calls || has_objects).then(|| verdict::judge_heap(&censuses)).flatten();
         // No probe sees into a collected heap.
         heap.iter_mut().for_each(|heap| heap.types.retain(|kind| !kind.is_collected()));
+        if seconds(now) < MATURE {
+            let tips = session.status.lock().tips.clone();
+            heap.iter_mut().for_each(|heap| heed(heap, &tips));
+        }
         let at_births = self.breeder.aim(session, census, heap.as_mut(), LINGERS);
         if let Some(heap) = heap.as_mut().filter(|_| !in_windows) {
             heap.types.retain(|it| {

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     books::Meter,
     locks::lock,
-    model::{Aim, Ended, Nanos},
+    model::{Aim, Ended, Nanos, heap::Type},
     probe,
     target::Family,
 };
@@ -48,6 +48,8 @@ pub(super) struct State {
     pub orders: Option<Arc<Orders>>,
     pub brood: Option<Arc<Brood>>,
     pub aim: Option<Aim>,
+    /// The types that grew in the workers before this one.
+    pub tips: Arc<[Type]>,
     /// The bytes of code that each [`Group`] has made private, and how many threads are changing that.
     pub patched: [u64; Group::ALL.len()],
     pub patching: u32,

@@ -147,7 +147,8 @@ pub fn mark_parts(heap: &mut Heap, seconds: f64) {
 }
 
 /// Makes one finding of each structure's sites, and gives them its holders. They have their credits.
-pub fn gather(process: &mut Process) {
+/// It is the sum of so many `processes`.
+pub fn gather(process: &mut Process, processes: u64) {
     let Process { sites, heap: Some(heap), .. } = process else { return };
     for structure in structures(heap) {
         let makes = |site: &Site, is: &dyn Fn(u64) -> bool| {
@@ -162,7 +163,9 @@ pub fn gather(process: &mut Process) {
         for site in sites.iter_mut() {
             if is_head(site) {
                 site.scan.held_by = holders.map(<[_]>::to_vec).or(site.scan.held_by.take());
-            } else if makes(site, &|kind| structure.has(kind)) || is_table_near(site, &lead) {
+            } else if makes(site, &|kind| structure.has(kind))
+                || is_table_near(site, &lead, processes)
+            {
                 site.trend.part_of = Some(lead.id.clone());
             }
         }
@@ -170,12 +173,12 @@ pub fn gather(process: &mut Process) {
 }
 
 /// Whether the interpreter grows one block for a function that `lead` is in, or was called from.
-fn is_table_near(site: &Site, lead: &Site) -> bool {
+fn is_table_near(site: &Site, lead: &Site, processes: u64) -> bool {
     let Some(line) = site.caller().filter(|line| line.language != Language::Native) else {
         return false;
     };
     site.verdict <= Verdict::Suspect
-        && site.live_objects <= TABLE_BLOCKS
+        && site.live_objects <= TABLE_BLOCKS * processes
         && site.extension().is_none()
         && lead.frames.iter().any(|it| (&it.function, &it.file) == (&line.function, &line.file))
 }

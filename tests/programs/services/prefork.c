@@ -54,6 +54,8 @@ SITE static void serve(unsigned *seed) {
 static void work(size_t place, uint64_t life) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == 1) _exit(0);
+    // The parent must answer on time, however many of them are busy.
+    if (nice(10) < 0) _exit(1);
     unsigned seed = getpid();
     double owed = 0;
     for (uint64_t born = now(), last = born, count = 0; !life || last - born < life;) {

@@ -17,7 +17,7 @@ pub use private::Private;
 pub use slice::Slice;
 pub use table::{Table, goal};
 pub use tool::{Attached, EMPTY, EMPTY_RETURN, EXACT, SAMPLED, Tool};
-pub use twins::{lost_to_a_trace, ratios};
+pub use twins::{lost_to, lost_to_a_trace, ratios};
 
 /// A part of a benchmark that can be run alone.
 pub type Section = (&'static str, fn());

@@ -23,14 +23,23 @@ pub fn ratios(both: &mut [Child; 2], slices: usize) -> Vec<f64> {
 
 /// In per cent, while the first is traced with defaults; and that trace's report.
 pub fn lost_to_a_trace(both: &mut [Child; 2]) -> (Mean, Process) {
+    lost_to(both, |pid| Trace::attach(pid, &[]), |trace| trace.stop().process().clone())
+}
+
+/// The same for any trace of the first, with what `stop` makes of it.
+pub fn lost_to<T>(
+    both: &mut [Child; 2],
+    start: impl FnOnce(u32) -> Trace,
+    stop: impl FnOnce(Trace) -> T,
+) -> (Mean, T) {
     let mut untraced = ratios(both, SLICES.0 / 2);
-    let trace = Trace::attach(both[0].pid(), &[]);
+    let trace = start(both[0].pid());
     pin(trace.child.pid(), 1);
     sleep(Duration::from_secs(WARM_UP));
     let traced = ratios(both, SLICES.0);
-    let process = trace.stop().process().clone();
+    let outcome = stop(trace);
     // Twins differ a little by where their memory lies.
     untraced.extend(ratios(both, SLICES.0 / 2));
     let usual = Mean::of(untraced).value;
-    (Mean::of(traced.iter().map(|ratio| 100.0 * (1.0 - ratio / usual))), process)
+    (Mean::of(traced.iter().map(|ratio| 100.0 * (1.0 - ratio / usual))), outcome)
 }

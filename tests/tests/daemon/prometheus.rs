@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use memleak_tests::{Child, Daemon, http_get, run, wait_for, wait_until};
+use memleak_tests::{Child, Daemon, http_get, run, servers::Prefork, wait_for, wait_until};
 use serde_json::Value;
 
 use crate::support::{Home, check_with_promtool, deployed, service};
@@ -66,6 +66,33 @@ fn leaks_on_two_hosts_are_ranked_alerted_on_and_charted() {
     }
     assert_eq!(query(port, "memleak_build_info").len(), 2);
     check_with_promtool(&daemons[0].get("/metrics"));
+}
+
+#[test]
+fn a_service_has_one_alert_that_outlasts_its_workers() {
+    let server = Prefork { life_ms: 5000, ..Prefork::default() }.start();
+    let (home, daemons) = (Home::new(), [Daemon::start(&["--tree", &server.pid().to_string()])]);
+    let (_prometheus, port) = prometheus(&home, &daemons);
+    let since = |alert: Value| (alert["metric"].clone(), alert["value"][1].clone());
+    let alerts = || {
+        Vec::from_iter(
+            query(port, "ALERTS_FOR_STATE{alertname=~'.*Leaking'}").into_iter().map(since),
+        )
+    };
+    let exits = || {
+        query(port, "memleak_service_exits_total")[0]["value"][1]
+            .as_str()
+            .unwrap()
+            .parse::<u32>()
+            .unwrap()
+    };
+    wait_until("the service's alert", || {
+        !query(port, "ALERTS{alertname='MemleakServiceLeaking'}").is_empty()
+    });
+    let (first, exited) = (alerts(), exits());
+    wait_until("all new workers, twice over", || exits() >= exited + 8);
+    assert_eq!((first.len(), &first[0].0["service"]), (1, &"prefork".into()), "{first:?}");
+    assert_eq!(alerts(), first);
 }
 
 #[test]

@@ -12,6 +12,8 @@ fn the_served_page_leads_with_the_service_and_its_line() {
     browser.see("#services h2", "Service prefork: leaking");
     assert!(browser.see("#services li", "audit").contains("prefork.c:"));
     browser.see("#services", "each is replaced after about");
-    browser.see("h1", "prefork");
+    browser.see("h1", "prefork is leaking in audit");
+    browser.click("#findings li:only-child button", "audit");
+    browser.see("#site .stack", "work");
     assert_eq!(browser.errors, [""; 0]);
 }

@@ -54,14 +54,24 @@ pub(super) fn write(out: &mut String, service: &Service, members: &[&Process], s
     memory::write_outlook(out, service.memory_limit.as_ref(), service.time_to_limit_seconds, style);
     say!(out);
     basis(out, service);
-    // Each worker has much the same to say.
-    let mut warnings =
-        Vec::from_iter(service.warnings.iter().chain(members.iter().flat_map(|it| &it.warnings)));
-    let gist = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    warnings.sort_by_key(|it| gist(it));
-    warnings.dedup_by_key(|it| gist(it));
-    warnings.iter().take(MOST_WARNINGS).for_each(|warning| say!(out, "{}", style.warning(warning)));
+    for warning in warnings(service, members).iter().take(MOST_WARNINGS) {
+        say!(out, "{}", style.warning(warning));
+    }
     write_members(out, members, style);
+}
+
+/// Each worker has much the same to say, and that is said once.
+fn warnings(service: &Service, members: &[&Process]) -> Vec<String> {
+    let gist = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let mut all = Vec::from_iter(
+        members.iter().flat_map(|it| it.warnings.iter().map(|text| (gist(text), it.pid, text))),
+    );
+    all.sort();
+    let once = |alike: &[(String, u32, &String)]| match alike {
+        [(_, pid, text)] => format!("process {pid}: {text}"),
+        _ => format!("process {} and others: {}", alike[0].1, alike[0].2),
+    };
+    service.warnings.iter().cloned().chain(all.chunk_by(|a, b| a.0 == b.0).map(once)).collect()
 }
 
 fn finding(out: &mut String, service: &Service, sum: &Process, group: &Group, style: Style) {

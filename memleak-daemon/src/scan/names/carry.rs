@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{NO_ROUTE, Names, Route, frames::Unwinder};
 use crate::{
-    dwarf::{Holds, Id, Shape, Slot, Type, Types},
+    dwarf::{Holds, Id, Shape, Shelf, Slot, Type, Types},
     model::scan::RootKind,
     scan::{
         cache,
@@ -70,7 +70,9 @@ struct Carrier<'a, 'b> {
     vtables: FxHashMap<u64, Option<Id>>,
 }
 
-pub fn from_roots(graph: &Graph, reach: &Reach, modules: &[Image], types: &Types) -> Names {
+pub fn find(graph: &Graph, reach: &Reach, modules: &[Image]) -> Names {
+    let shelf = Shelf::new(modules);
+    let types = &Types::new(&shelf);
     let mut roots = cache::table(graph.edges.nodes(), |_| NONE);
     for &node in &reach.order {
         let above = reach.parent(node).filter(|&above| above != node);

@@ -6,7 +6,7 @@ use super::{
     podium::{Entry, Podium},
     sheet::{self, Sheet, label},
 };
-use crate::model::{Kind, Process, Site, Verdict, listing::Listed};
+use crate::model::{Kind, Process, Site, Verdict, listing::Listed, service::Service};
 
 /// The label of the series that sums the sites, or the types, with none of their own.
 pub const REST: &str = "other";
@@ -31,13 +31,18 @@ impl<'a> Series<'a> {
         &mut self,
         process: &Listed,
         report: Option<&Process>,
-        service: Option<String>,
+        service: Option<&Service>,
     ) -> Result<()> {
         let [executable, cgroup, container, pod] =
             [&process.executable, &process.cgroup, &process.container, &process.pod]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
-        let [pod_name, namespace, container_name, service] =
-            [&process.pod_name, &process.pod_namespace, &process.container_name, &service]
+        let is_pooled = service.is_some_and(|it| it.has_many_of(&process.executable));
+        let service = label(service.map_or("", |it| &it.name));
+        if is_pooled {
+            self.add(&sheet::POOLED, &[&service], 1.0)?;
+        }
+        let [pod_name, namespace, container_name] =
+            [&process.pod_name, &process.pod_namespace, &process.container_name]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
         let mode = report.map_or("watched", Process::method);
         let report = report.filter(|report| report.ended.is_none());

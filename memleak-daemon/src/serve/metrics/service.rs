@@ -25,12 +25,11 @@ pub fn add(sheet: &mut Sheet, service: &Service) -> Result<()> {
     for (metric, value) in figures.into_iter().chain(present.into_iter().filter(|_| runs)) {
         value.map_or(Ok(()), |value| sheet.add(&metric, &[&name], value))?;
     }
-    for group in service
-        .groups
-        .iter()
-        .filter(|it| runs && it.verdict == Verdict::Leaking)
-        .take(MOST_FINDINGS)
-    {
+    // The series of a process that is one of a kind have its findings.
+    let is_pooled =
+        |group| service.pool_of(group).is_some_and(|it| service.has_many_of(&it.executable));
+    let leaks = service.groups.iter().filter(|it| it.verdict == Verdict::Leaking && is_pooled(it));
+    for group in leaks.filter(|_| runs).take(MOST_FINDINGS) {
         let function =
             if group.sites.is_empty() { String::new() } else { label(&group.frame.label()) };
         let kind = group.types.first().map(|it| label(&it.name)).unwrap_or_default();

@@ -36,6 +36,7 @@ metrics! {
     INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode,
         pod_name, pod_namespace, container_name, service]
         "Always 1. Figures are estimates if mode is sampled or windowed.";
+    POOLED = "pooled_info" [pid, comm, service] "Always 1. The service's series speak for this process and its like.";
     RESIDENT = "resident_bytes" [pid, comm, category] "Memory in RAM.";
     ANONYMOUS = "anonymous_bytes" [pid, comm] "Memory in RAM that no file backs.";
     RESIDENT_GROWTH = "resident_growth_bytes_per_second" [pid, comm] "Trend of anonymous memory.";

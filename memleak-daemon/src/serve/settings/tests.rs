@@ -20,8 +20,13 @@ fn the_shipped_file_shows_the_defaults() {
     let printed = parse(&enabled).unwrap().to_toml();
     let changed = printed.lines().filter(|line| !defaults.contains(line));
     let changed: Vec<_> = changed.filter_map(|line| line.split(' ').next()).collect();
-    let lists =
-        ["select.names", "select.cgroups", "select.exclude_names", "select.exclude_cgroups"];
+    let lists = [
+        "select.names",
+        "select.cgroups",
+        "select.units",
+        "select.exclude_names",
+        "select.exclude_cgroups",
+    ];
     assert_eq!(changed, [&["socket"][..], &lists, &["state.dir"]].concat());
     assert_eq!(parse(&printed).unwrap().to_toml(), printed);
 }

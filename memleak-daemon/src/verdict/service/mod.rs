@@ -3,12 +3,17 @@
 mod life;
 mod lines;
 mod pool;
+mod rows;
+mod sites;
 mod splice;
 mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod tips;
+mod types;
 
 pub use life::{Life, MATURE, Role, Trail};
 pub use pool::pool;
-pub use summary::conclude;
+pub use summary::{conclude, excuse_parents};
+pub use tips::{heed, tips};

@@ -13,7 +13,28 @@ use crate::{
     },
 };
 
-use super::splice::FEWEST_LIVES;
+use super::{life::Role, splice::FEWEST_LIVES};
+
+/// A parent's records of past workers may wait for a collector, or fill a table, up to so many bytes.
+const BOOKKEEPING: f64 = (64 << 10) as f64;
+
+/// Turns the little that a parent gains, as it replaces its workers, from a finding into a warning.
+pub fn excuse_parents(service: &mut Service, roles: &[Role]) {
+    let hiring =
+        roles.iter().filter(|it| it.lifespan.is_some()).filter_map(|it| it.parent.as_ref());
+    for parent in hiring {
+        let gain = parent.trend.growth_bytes_per_second * parent.duration_seconds;
+        let has_lost = parent.scan.unreachable_bytes > Some(0);
+        if parent.trend.verdict <= Verdict::Suspect && gain < BOOKKEEPING && !has_lost {
+            service.pools.retain(|pool| pool.sum.pid != parent.pid);
+            service.warnings.push(format!(
+                "the parent, process {}, has gained {}: too little to tell from its records of past workers",
+                parent.pid,
+                units::bytes(gain)
+            ));
+        }
+    }
+}
 
 /// It may run again, when a filter has changed the pools.
 pub fn conclude(service: &mut Service) {

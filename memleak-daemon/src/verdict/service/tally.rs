@@ -26,6 +26,8 @@ pub struct Part<'a> {
     pub verdict: Verdict,
     pub reason: &'a str,
     pub rate: Rate,
+    /// Whether a scan found it unreachable, which no warming up explains.
+    pub is_lost: bool,
     /// Its live bytes at these times. No bytes stand for zeros, and no times for an unknown course.
     pub series: (&'a [f64], &'a [u64]),
 }
@@ -41,7 +43,14 @@ impl<'a> Part<'a> {
     /// Of a life that had none of it. That is rest if the life as a whole could be judged.
     pub fn absent(life: &'a Life, times: &'a [f64]) -> Self {
         let verdict = life.report.trend.verdict.max(Verdict::Stable);
-        Self { life, verdict, reason: "", rate: Rate::within(0.0, 0.0), series: (times, &[]) }
+        Self {
+            life,
+            verdict,
+            reason: "",
+            rate: Rate::within(0.0, 0.0),
+            is_lost: false,
+            series: (times, &[]),
+        }
     }
 
     fn course(&self) -> Course {
@@ -78,7 +87,7 @@ pub fn tally(
 
 /// The gravest of the verdicts that processes have earned by themselves.
 fn own(role: &Role, parts: &[Part]) -> Option<Tally> {
-    let trusted = parts.iter().filter(|it| role.trusts(it.life));
+    let trusted = parts.iter().filter(|it| it.is_lost || role.trusts(it.life));
     let verdict = trusted.clone().map(|it| it.verdict).min()?;
     let showing = Vec::from_iter(trusted.clone().filter(|it| it.verdict == verdict));
     let (count, judged) =

@@ -1,6 +1,7 @@
 // What was found, in plain words. Seeing nothing is never put as there being no leak.
 import { byId, code, fill, h, pill } from "./dom.js";
 import { findingsOf } from "./evidence.js";
+import { nameOf, pooled, shownServices } from "./services.js";
 import { reveal, revealType, state, timeToLimit, update } from "./state.js";
 import { bytes, isGrave, named, plural, span } from "./words.js";
 
@@ -57,7 +58,16 @@ function outlook(findings) {
  */
 function summary(findings, entries) {
   const traced = entries.flatMap((entry) => entry.gist ?? []);
+  const services = shownServices();
+  const grave = services.find((it) => it.verdict === "leaking") ?? services.find((it) => isGrave(it.verdict));
+  if (grave && (grave.verdict === "leaking" || findings[0]?.kind !== "leaking")) {
+    const name = grave.groups.length === 1 ? nameOf(grave.groups[0]) : "";
+    const where = name && name.length <= LONGEST_IN_HEADLINE ? ` in ${name}` : "";
+    const [verb] = VERBS[grave.verdict === "leaking" ? "leaking" : "suspect"];
+    return [`${grave.name} ${verb}${where}`, [outlook(findings.filter((it) => it.entry.gist?.ended === "oom"))]];
+  }
   if (findings.length) return [alarm(findings), [outlook(findings)]];
+  if (services.length) return [`${services[0].name}: ${services[0].reason}`, []];
   if (!traced.length) {
     const watched = `Watching ${plural(entries.length, "process", "processes")}; none is seen to keep growing. `;
     return state.live
@@ -126,7 +136,7 @@ function card({ kind, of, entry, name, where, text, why, id }, several) {
 
 /** @param {Entry[]} entries */
 export function drawFindings(entries) {
-  const findings = entries.flatMap(findingsOf).sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind));
+  const findings = pooled(entries.flatMap(findingsOf).sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)));
   const [headline, detail] = summary(findings, entries);
   const shown = findings.slice(0, state.allFindings ? SHOWN_AT_MOST : SHOWN_AT_FIRST);
   const estimated = entries.some(({ gist }) => gist && gist.mode !== "exact");

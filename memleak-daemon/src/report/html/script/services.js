@@ -5,11 +5,29 @@ import { bytes, label, place, plural, rate, span } from "./words.js";
 
 const FINDINGS_SHOWN = 5;
 
+/** One process speaks for itself. */
+export const shownServices = () => state.services.filter((service) => service.pids.length > 1);
+
+/** @param {Group} group */
+export const nameOf = (group) =>
+  group.sites.length ? label(group.frame) : (group.types[0]?.name ?? "blocks of many types");
+
+/**
+ * Of a service's processes, keeps one finding for each of the service's own: a way to its evidence.
+ * @param {Finding[]} findings
+ */
+export function pooled(findings) {
+  const open = shownServices().map(({ pids, groups }) => ({ pids, names: new Set(groups.map(nameOf)) }));
+  return findings.filter(({ entry, name }) => {
+    const service = open.find(({ pids }) => pids.includes(entry.about.pid));
+    return !service || entry.gist?.ended === "oom" || service.names.delete(name);
+  });
+}
+
 /** @param {Group} group */
 function serviceFinding(group) {
-  const type = group.types[0]?.name ?? "blocks of many types";
-  const what = group.sites.length ? [code(label(group.frame)), ` ${place(group.frame) ?? ""}`] : code(type);
-  return h("li", {}, pill(group.verdict), " ", what, `, ${rate(group.growth_bytes_per_second)}`);
+  const where = group.sites.length > 0 && ` ${place(group.frame) ?? ""}`;
+  return h("li", {}, pill(group.verdict), " ", code(nameOf(group)), where, `, ${rate(group.growth_bytes_per_second)}`);
 }
 
 /** @param {Service} service */
@@ -31,7 +49,7 @@ function serviceCard({ name, running_pids, reason, groups, resident_bytes, life_
 }
 
 export function drawServices() {
-  const services = state.services.filter((service) => service.pids.length > 1);
+  const services = shownServices();
   byId("services").hidden = !services.length;
   fill(byId("services"), services.map(serviceCard));
 }

@@ -233,6 +233,7 @@ interface Service {
   name: string;
   pids: number[];
   running_pids: number[];
+  verdict: Verdict;
   reason: string;
   groups: Group[];
   life_seconds: number | null;
