@@ -8,6 +8,7 @@ mod lanes;
 mod links;
 mod load;
 mod multi;
+mod queue;
 mod ring;
 mod seccomp;
 mod shared;
@@ -19,6 +20,7 @@ pub use kernel::{Kernel, LinkKind, Size};
 pub use lanes::{LANES, Parallelism};
 pub use links::{LEADERLESS, Links, Scope};
 pub use load::missing_capabilities;
+pub use queue::Queue;
 pub use ring::{Record, Ring, Waiter};
 pub use shared::{Missed, Tables};
 

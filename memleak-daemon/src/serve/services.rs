@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Instant};
 use super::{select::Selection, settings::Settings, traced::Traced};
 use crate::{
     model::service::Service,
-    service::{Record, Selector, report_and_tip},
-    verdict::service::MATURE,
+    service::{Record, Selector, quickened, report_and_tip},
+    session::Options,
     watch::{Identity, Seen},
 };
 
@@ -55,11 +55,21 @@ impl Services {
                 return false;
             }
             let others = traced.iter().filter(|it| record.member(it.identity).is_some());
-            let is_short_lived = |member| record.is_replaced(member) && identity.age() < MATURE;
-            record
-                .member(identity)
-                .is_some_and(|member| !is_short_lived(member) || others.count() < MOST_TRACED)
+            record.member(identity).is_some_and(|member| {
+                !record.is_short_lived(member) || others.count() < MOST_TRACED
+            })
         })
+    }
+
+    /// `options`, with shorter steps for a worker that will soon be replaced. Any other would have its
+    /// verdict as it starts.
+    pub fn options_for(&self, identity: Identity, options: &Options) -> Options {
+        let is_brief =
+            |record: &Record| record.member(identity).is_some_and(|it| record.is_short_lived(it));
+        match self.records.iter().any(|it| is_brief(&it.0)) {
+            true => quickened(options, identity.age()),
+            false => options.clone(),
+        }
     }
 
     /// Makes a service of a process that `--auto` has picked, if it is a worker of its parent's.
@@ -87,10 +97,9 @@ impl Services {
             .iter()
             .filter(|it| it.1.is_some_and(|at| at.elapsed() < settings.auto_max_duration));
         let heirs = followed.flat_map(|(record, _)| {
-            record.running().filter(|it| !it.is_parent && record.is_replaced(it))
+            record.running().filter(|it| !it.is_parent && record.is_short_lived(it))
         });
-        let mut heirs =
-            Vec::from_iter(heirs.map(|it| it.seen.identity).filter(|it| it.age() < MATURE));
+        let mut heirs = Vec::from_iter(heirs.map(|it| it.seen.identity));
         heirs.sort_by_key(|identity| std::cmp::Reverse(identity.started));
         heirs
     }

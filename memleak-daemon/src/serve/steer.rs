@@ -15,7 +15,6 @@ use super::{
 };
 use crate::{
     model::listing::Origin,
-    service::quickened,
     session::Options,
     units::printable,
     watch::{Identity, Seen},
@@ -138,9 +137,9 @@ impl Steer {
             return Some((Origin::Selector, daemon.options.clone()));
         }
         let running = daemon.running();
-        let selects =
-            daemon.services.lock().selects(seen, &running) && daemon.selection.may_pick(seen);
-        selects.then(|| (Origin::Selector, quickened(&daemon.options, seen.identity.age())))
+        let services = daemon.services.lock();
+        let selects = services.selects(seen, &running) && daemon.selection.may_pick(seen);
+        selects.then(|| (Origin::Selector, services.options_for(seen.identity, &daemon.options)))
     }
 
     fn attach(&mut self, daemon: &Daemon, identity: Identity, origin: Origin, options: &Options) {

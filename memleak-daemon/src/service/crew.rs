@@ -122,7 +122,7 @@ impl Crew {
             verdict: record.latest(identity).map(|report| report.trend.verdict),
             is_growing: member.seen.listed.growing,
             is_parent: member.is_parent,
-            is_replaced: record.is_replaced(member),
+            is_short_lived: record.is_short_lived(member),
             refuses_probes: self.failed.contains(&(identity, true)),
             age: identity.age(),
         }

@@ -13,7 +13,7 @@ use crate::{
     model::{Process, service::Service},
     session::Session,
     trend::median,
-    verdict::service::{Life, Role, Trail, conclude, excuse_parents, pool, tips},
+    verdict::service::{Life, MATURE, Role, Trail, conclude, excuse_parents, pool, tips},
     watch::{Identity, Seen},
 };
 
@@ -24,6 +24,8 @@ const MOST_OVER: (usize, Duration) = (32, Duration::from_secs(600));
 const MOST_KINDS: (usize, usize) = (64, 21);
 /// A member that has exited can still hand in its report for this long.
 const GRACE: Duration = Duration::from_secs(30);
+/// A life of more seconds is long enough for a verdict at the usual pace.
+const SHORT_LIFE: f64 = 90.0;
 const MOST_WARNINGS: usize = 8;
 
 /// A program, and whether the process forks others that run it.
@@ -158,9 +160,10 @@ impl Record {
         !self.habits.is_empty()
     }
 
-    /// Whether others of its kind have exited.
-    pub fn is_replaced(&self, member: &Member) -> bool {
-        self.habits.get(&member.kind()).is_some_and(|it| !it.ages_at_exit.is_empty())
+    /// Whether it is young, and others of its kind have not grown old.
+    pub fn is_short_lived(&self, member: &Member) -> bool {
+        let ages = self.habits.get(&member.kind()).and_then(|it| usual(&it.ages_at_exit));
+        member.seen.identity.age() < MATURE && ages.is_some_and(|age| age < SHORT_LIFE)
     }
 
     pub fn latest(&self, identity: Identity) -> Option<&Arc<Process>> {
@@ -227,8 +230,6 @@ impl Record {
             BTreeMap::from_iter(roles.iter().filter(|it| it.0.1).filter_map(|(kind, role)| {
                 Some(((kind.0.clone(), false), role.lives.last()?.report.clone()))
             }));
-        let usual =
-            |all: &VecDeque<f64>| (!all.is_empty()).then(|| median(&mut Vec::from(all.clone())));
         let finish = |(kind, role): (Kind, Role)| {
             let habits = self.habits.get(&kind);
             let processes =
@@ -277,6 +278,10 @@ pub(super) fn add_roles(service: &mut Service, roles: &[Role]) {
     service.life_seconds = roles.first().and_then(|role| role.lifespan);
     service.pools = roles.iter().filter_map(pool).collect();
     excuse_parents(service, roles);
+}
+
+fn usual(latest: &VecDeque<f64>) -> Option<f64> {
+    (!latest.is_empty()).then(|| median(&mut Vec::from(latest.clone())))
 }
 
 fn push(latest: &mut VecDeque<f64>, value: f64) {

@@ -28,8 +28,7 @@ pub struct Candidate {
     pub verdict: Option<Verdict>,
     pub is_growing: bool,
     pub is_parent: bool,
-    /// Whether others of its kind have exited, and whether probes have failed in it.
-    pub is_replaced: bool,
+    pub is_short_lived: bool,
     pub refuses_probes: bool,
     pub age: f64,
 }
@@ -45,8 +44,7 @@ impl Candidate {
 
     /// Whether it shows something that the others may not.
     fn is_urgent(&self) -> bool {
-        let is_short_lived = self.is_replaced && self.age < MATURE;
-        !is_short_lived && (self.is_grave() || self.is_growing && self.verdict.is_none())
+        !self.is_short_lived && (self.is_grave() || self.is_growing && self.verdict.is_none())
     }
 }
 

@@ -14,7 +14,8 @@ use crate::{
     aim::Turn,
     awake::{self, Duty},
     books::Entry,
-    probe::{self, AIMED_COST, Change, Governor, LANES, Manner, Parallelism},
+    probe::{self, AIMED_COST, Change, Governor, LANES, Manner, Parallelism, Queue},
+    target::queue_times,
 };
 
 /// The share of the budget that is spent on hits. The rest covers the patching of code.
@@ -40,6 +41,7 @@ pub(super) struct Pilot<'a> {
     closers: Closers,
     spent: [[u64; STRIPES]; Group::ALL.len()],
     parallelism: Parallelism,
+    queue: Queue,
     /// When each group last came out, while it is out.
     closed_at: [Option<u64>; 2],
     /// What closing each group cost, beyond the counters.
@@ -75,6 +77,7 @@ impl<'a> Pilot<'a> {
             closers: Closers::default(),
             spent: [[0; STRIPES]; Group::ALL.len()],
             parallelism: Parallelism::default(),
+            queue: Queue::default(),
             closed_at: [None; 2],
             uncounted: [0; Group::ALL.len()],
             anchor_checked: now,
@@ -169,6 +172,9 @@ impl<'a> Pilot<'a> {
         let others = session.seat.core.sessions().saturating_sub(1) as u64;
         let crowd = CROWD[usize::from(session.seat.target().sample_interval.get() != 0)];
         self.parallelism.update(now, || session.process.processor_time());
+        let is_shared = others > 0 && self.governors.is_some();
+        let queue =
+            if is_shared { self.queue.factor(now, || queue_times(session.pid())) } else { 1.0 };
         let groups = [Group::Heap, Group::Mappings, Group::Cold, Group::Births];
         let [heap, mappings, cold, births] = groups.map(|group| {
             let mut lost = [0; STRIPES];
@@ -177,8 +183,8 @@ impl<'a> Pilot<'a> {
             let absent =
                 self.place.as_ref().filter(|_| group != Group::Mappings).map_or(0, Place::absent);
             let others = others.saturating_sub(absent as u64);
-            let cost =
-                (crowd + others) as f64 / crowd as f64 * if is_aimed { AIMED_COST } else { 1.0 };
+            let cost = queue * (crowd + others) as f64 / crowd as f64
+                * if is_aimed { AIMED_COST } else { 1.0 };
             for (stripe, total) in session.seat.tables().spent(session.seat.slot, group).enumerate()
             {
                 let before = &mut self.spent[group as usize][stripe];

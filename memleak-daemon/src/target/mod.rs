@@ -42,7 +42,7 @@ pub use packed::Section;
 pub use plan::{Plan, Probe};
 pub use process::{Process, executable, owner_of};
 pub use sources::Sources;
-pub use stat::{Stat, read_line, threads};
+pub use stat::{Stat, queue_times, read_line, threads};
 pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};
 
 pub(crate) use debug_file::{find_under, open_regular};

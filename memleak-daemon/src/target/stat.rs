@@ -62,6 +62,13 @@ pub(super) fn runs(tid: u32) -> bool {
     Stat::of_thread(tid).is_some_and(|stat| !stat.exiting)
 }
 
+/// The nanoseconds for which a process's main thread has run, and has waited for a core.
+pub fn queue_times(pid: u32) -> Option<[u64; 2]> {
+    let line = read_line(format!("/proc/{pid}/schedstat"))?;
+    let mut times = line.split(' ').map(|it| it.parse().ok());
+    Some([times.next()??, times.next()??])
+}
+
 /// A short procfs file, in three system calls: the daemon reads thousands a pass.
 pub fn read_line(path: impl AsRef<Path>) -> Option<String> {
     let mut buffer = [0; 1024];

@@ -164,6 +164,8 @@ impl Carrier<'_, '_> {
                 owned.map(|(at, (place, home))| (root, pointers[0].0, at, frames[place], home)),
             );
         }
+        // A register is saved deeper in the stack than the frame whose value it has.
+        words.sort_by_key(|it| std::cmp::Reverse(it.3.cfa));
         let functions = unwinder.functions(words.iter().map(|it| it.3.pc));
         let (mut starts, mut nameless) = (FxHashMap::default(), Vec::new());
         let mut begin = |names: &mut Names, route: Route| {

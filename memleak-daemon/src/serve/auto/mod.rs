@@ -20,7 +20,7 @@ use super::{
 use crate::{
     census::Allowance,
     model::{Ended, listing::Origin},
-    service::{Counter, quickened},
+    service::Counter,
     session::Options,
     units::printable,
     watch::{Identity, Seen},
@@ -174,7 +174,8 @@ impl Auto {
             return;
         }
         // Children would stay traced after their parent, and those that grow are picked anyway.
-        let options = Options { follow_forks: false, ..quickened(&daemon.options, identity.age()) };
+        let options = daemon.services.lock().options_for(identity, &daemon.options);
+        let options = Options { follow_forks: false, ..options };
         let full = has_room(daemon).is_err();
         let Err(error) = pick(daemon, identity, Origin::Auto, &options) else { return };
         if !full {

@@ -25,6 +25,9 @@ pub fn pool(role: &Role) -> Option<Pool> {
     };
     add_sites(role, &mut sum);
     lines::add(role, &mut sum);
+    // The lives began at different times.
+    let credits = sum.sites.iter_mut().flat_map(|site| &mut site.trend.types);
+    credits.for_each(|it| it.estimated_earlier_bytes = 0);
     scale(&mut sum, role.processes as f64);
     gather(&mut sum, role.processes);
     let speaking = || {

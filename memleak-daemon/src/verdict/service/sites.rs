@@ -78,7 +78,6 @@ pub fn add_sites(role: &Role, sum: &mut Process) {
                 .any(|it| it.id == id && it.verdict <= Verdict::Suspect)
         };
         site.trend.types.retain(|it| judgement.verdict <= Verdict::Suspect && grows(&it.type_id));
-        site.trend.types.iter_mut().for_each(|it| it.estimated_earlier_bytes = 0);
         judgement.enter(&mut site);
         sum.sites.push(site);
     }

@@ -36,7 +36,7 @@ pub fn large_file() {
         Table::start("`heap --scan`, with a separate debug file in the page cache.", &columns);
     tool(home, "gcc -shared -o unit unused.o");
     let linked = fs::metadata(home.join("unit")).expect("a library").len() - (32 << 10);
-    let half = "unused.o ".repeat((1u64 << 29).div_ceil(linked) as usize);
+    let half = "unused.o ".repeat((525u64 << 20).div_ceil(linked) as usize);
     for (name, unused, option) in [
         ("The program's own", "", ""),
         ("And 1 GiB of other types", &half, ""),

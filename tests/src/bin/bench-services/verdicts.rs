@@ -40,7 +40,7 @@ pub fn pooled() {
         ("nginx", Case::Real(Server::nginx, None)),
         ("PostgreSQL", Case::Real(Server::postgres, None)),
     ];
-    let columns = ["Service", "Verdict", "Findings", "Right line", "First told, s", "Rate", "Goal"];
+    let columns = ["Service", "Verdict", "Findings", "Right line", "Told after, s", "Rate", "Goal"];
     let table = Table::start("Forty seconds of workers that live for eight.", &columns);
     in_parallel(cases.iter().flat_map(|case| [case; RUNS]).collect(), |&(name, case), _| {
         let ((service, said), file, truth) = match case {
@@ -59,8 +59,10 @@ pub fn pooled() {
         let groups = service["groups"].as_array().expect("groups");
         let is_named = file.map(|file| is_the_leak(&service["groups"][0]["frame"], file));
         let (is_leaking, told) =
-            (service["verdict"] == "leaking", said.lines().find(|it| it.contains(" leaks: ")));
-        let met = is_named.map_or(!is_leaking, |right| is_leaking && right && groups.len() == 1);
+            (service["verdict"] == "leaking", said.lines().rfind(|it| it.contains(" leaks: ")));
+        let met = is_named.map_or(!is_leaking && told.is_none(), |right| {
+            is_leaking && right && groups.len() == 1
+        });
         if !met {
             eprintln!("{said}{}", service["groups"]);
         }
