@@ -81,12 +81,15 @@ pub(super) struct Member {
     pub id: Id,
 }
 
+/// A file's place, and a type's name and scopes there.
+type Declared = (usize, String, Vec<String>);
+
 /// Those of all a process's files.
 pub struct Types<'a> {
     shelf: &'a Shelf<'a>,
     indexes: Vec<OnceCell<Option<Index<'a>>>>,
     known: RefCell<FxHashMap<Id, Rc<Type>>>,
-    definitions: RefCell<FxHashMap<(usize, String, Vec<String>), Option<At>>>,
+    definitions: RefCell<FxHashMap<Declared, Option<At>>>,
 }
 
 impl<'a> Types<'a> {

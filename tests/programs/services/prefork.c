@@ -4,7 +4,10 @@
 //
 // Each worker serves RATE requests a second, or all that it can if that is 0. It fills a cache as it
 // starts, and keeps LEAKS records of SIZE bytes a second. With a life of 0 it is never replaced.
-// The parent answers `served` with the count of requests, and `leak N` sets LEAKS.
+//
+// The parent answers `served` with a running sum, to which it adds the requests for each second of the
+// workers' processor time since it was last asked. Hundreds of them share a core too unevenly for
+// the clock to serve.
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -21,14 +24,12 @@ struct record {
     char text[];
 };
 
-static struct board {
-    size_t leaks;
-    struct {
-        _Alignas(64) uint64_t count;
-    } served[MOST_WORKERS];
+static struct tally {
+    _Alignas(64) uint64_t served;
+    uint64_t spent;
 } volatile *board;
 
-static size_t rate, size;
+static size_t rate, leaks, size;
 static void *cache[CACHED];
 struct record *audit_log;
 
@@ -51,6 +52,12 @@ SITE static void serve(unsigned *seed) {
     free(keep(body));
 }
 
+static uint64_t processor_time(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 static void work(size_t place, uint64_t life) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == 1) _exit(0);
@@ -58,13 +65,15 @@ static void work(size_t place, uint64_t life) {
     if (nice(10) < 0) _exit(1);
     unsigned seed = getpid();
     double owed = 0;
+    uint64_t earlier = board[place].spent;
     for (uint64_t born = now(), last = born, count = 0; !life || last - born < life;) {
         for (int i = 0; i < BATCH; i++) serve(&seed);
-        board->served[place].count += BATCH;
+        board[place].served += BATCH;
+        board[place].spent = earlier + processor_time();
         count += BATCH;
         if (rate) sleep_until(born + count * SECOND / rate);
         uint64_t time = now();
-        for (owed += (double)board->leaks * (time - last) / SECOND; owed >= 1; owed--) audit();
+        for (owed += (double)leaks * (time - last) / SECOND; owed >= 1; owed--) audit();
         last = time;
     }
     _exit(0);
@@ -82,9 +91,10 @@ int main(int count, char **words) {
     size_t workers = atol(words[1]);
     uint64_t life = atol(words[2]) * MILLISECOND;
     REQUIRE(workers <= MOST_WORKERS);
-    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    board = mmap(NULL, MOST_WORKERS * sizeof *board, PROT_READ | PROT_WRITE,
+                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     rate = atol(words[3]);
-    board->leaks = atol(words[4]);
+    leaks = atol(words[4]);
     size = atol(words[5]);
     static void *preloaded;
     for (long kib = 0; kib < atol(words[6]) * 1024; kib += 4) {
@@ -96,15 +106,21 @@ int main(int count, char **words) {
     // The first lives are staggered, as those of a server that has run for long are.
     for (size_t i = 0; i < workers; i++) pids[i] = hire(i, life * (i + 1) / workers);
     say("ready");
+    struct tally before = {0};
+    double sum = 0;
     for (struct pollfd input = {0, POLLIN, 0};;) {
         for (pid_t gone; (gone = waitpid(-1, NULL, WNOHANG)) > 0;)
             for (size_t i = 0; i < workers; i++)
                 if (pids[i] == gone) pids[i] = hire(i, life);
         if (poll(&input, 1, 20) <= 0) continue;
         if (!next_command()) return 0;
-        if (command_is("leak")) board->leaks = argument(1);
-        uint64_t served = 0;
-        for (size_t i = 0; i < workers; i++) served += board->served[i].count;
-        say("%lu", served);
+        struct tally all = {0};
+        for (size_t i = 0; i < workers; i++) {
+            all.served += board[i].served;
+            all.spent += board[i].spent;
+        }
+        sum += (double)(all.served - before.served) * SECOND / (all.spent - before.spent + 1);
+        before = all;
+        say("%.0f", sum);
     }
 }
