@@ -58,7 +58,9 @@ fn fill() {
     let parcel = |length| Parcel { label: "x".repeat(length), rest: [0; 72] };
     for n in 0..300 {
         depot.parcels.push(Box::new(parcel(312)));
-        depot.routes.insert(n, Arc::new(RwLock::new(Route { stops: vec![1; 102], rest: [0; 112] })));
+        depot
+            .routes
+            .insert(n, Arc::new(RwLock::new(Route { stops: vec![1; 102], rest: [0; 112] })));
         depot.hooks.push(Box::new(Webhook { url: "x".repeat(504), rest: [0; 160] }));
         depot.events.push_back(Event::Arrived(vec![1; 600].into()));
         index.by_id.insert(n, Some(parcel(696)));

@@ -37,6 +37,15 @@ fn workers_that_only_warm_up_are_stable() {
 }
 
 #[test]
+fn censuses_alone_name_the_type_and_a_scan_its_holder() {
+    let server = Prefork { life_ms: 5000, ..Prefork::default() }.start();
+    let words = ["heap", "--tree", &server.pid().to_string(), "--duration", "20s", "--scan"];
+    let text = run(&mut memleak(&words)).success().stdout;
+    assert!(text.contains("\n  leaking  record, held by audit_log[...]\n"), "{text}");
+    assert_eq!(text.matches("\n  leaking  ").count(), 1, "{text}");
+}
+
+#[test]
 fn followed_forks_are_one_service_too() {
     let server = Prefork::default().start();
     let (report, text) = trace(&format!("-p {} --follow-forks --duration 30s", server.pid()), 0);

@@ -140,7 +140,10 @@ fn basis(out: &mut String, service: &Service) {
 
 fn write_members(out: &mut String, members: &[&Process], style: Style) {
     let row = |process: &&Process| {
-        let how = if process.census_only {
+        let how = if process.heap.as_ref().is_some_and(|it| process.census_only && it.censuses == 1)
+        {
+            "counted once".to_owned()
+        } else if process.census_only {
             counting(process.ended)
         } else {
             standing(process.mode, process.ended)

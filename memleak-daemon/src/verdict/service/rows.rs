@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::life::{Life, Role};
-use crate::model::{Process, Site};
+use crate::model::{Process, Site, scan::Holder};
 
 /// Each item, by its id, with what each of the lives has of it.
 pub fn by_id<'a, T>(
@@ -66,6 +66,14 @@ pub fn total(
     let scale = if is_common { role.processes as f64 / places.len().max(1) as f64 } else { 1.0 };
     ((own * scale) as u64)
         .saturating_add(places.iter().map(|&it| figure(it).min(shared)).max().unwrap_or(0))
+}
+
+/// From the holders in one process, which has `own` bytes, to those of `all` the bytes.
+pub fn spread(holders: &mut Option<Vec<Holder>>, own: u64, all: u64) {
+    let scale = |bytes: u64| (bytes as f64 * all as f64 / own.max(1) as f64) as u64;
+    for holder in holders.iter_mut().flatten().filter(|_| own > 0) {
+        (holder.bytes, holder.gained_bytes) = (scale(holder.bytes), holder.gained_bytes.map(scale));
+    }
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::{
     life::Role,
     lines,
-    rows::{across_forks, by_id, total},
+    rows::{across_forks, by_id, spread, total},
     tally::{Part, Tally, spliced, tally},
     types::{counted, wholes},
 };
@@ -71,6 +71,7 @@ pub fn add_sites(role: &Role, sum: &mut Process) {
             live_footprint_bytes: total(|it| it.live_footprint_bytes),
             ..modules.adopt(example, &lives[place].report)
         };
+        spread(&mut site.scan.held_by, example.live_bytes, site.live_bytes);
         let grows = |id: &str| {
             sum.heap
                 .iter()

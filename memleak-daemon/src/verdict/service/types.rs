@@ -2,7 +2,7 @@
 
 use super::{
     life::{Life, Role},
-    rows::{by_id, total},
+    rows::{by_id, spread, total},
     tally::{Part, Tally, tally},
 };
 use crate::{
@@ -70,7 +70,7 @@ pub fn heap(role: &Role) -> Option<Heap> {
                 .map_or(0, figure);
             total(role, &lives, is_common, shared, |place| kinds[place].map_or(0, figure))
         };
-        Some(Type {
+        let mut kind = Type {
             verdict,
             reason,
             growth_bytes_per_second: rate.value,
@@ -84,7 +84,9 @@ pub fn heap(role: &Role) -> Option<Heap> {
             examples: Vec::new(),
             sites: Vec::new(),
             ..example.clone()
-        })
+        };
+        spread(&mut kind.scan.held_by, example.live_bytes, kind.live_bytes);
+        Some(kind)
     };
     let all = by_id(&lives, |it| it.heap.as_ref().map_or(&[], |heap| &heap.types), |it| &it.id);
     let types = Vec::from_iter(all.filter_map(of_type));
