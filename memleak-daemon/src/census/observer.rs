@@ -177,7 +177,10 @@ impl Observer {
         let mut series = Series::clone(&old);
         match &census {
             Ok(census) => {
-                let at = began - self.start + census_moment(took, self.usual.filter(|_| !plain));
+                // Before any plain census, the first is the nearest thing to one.
+                let first = old.latest().map(|heap| Duration::from_secs_f64(heap.census_seconds));
+                let walk = self.usual.or(first).filter(|_| !plain);
+                let at = began - self.start + census_moment(took, walk);
                 series.record(census, at.as_nanos() as Nanos, took.as_secs_f64(), &mut self.ages);
             }
             Err(error) if error.is::<Gone>() => {}

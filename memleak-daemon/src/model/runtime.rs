@@ -33,17 +33,20 @@ impl Runtime {
         self.name != "Go"
     }
 
+    pub fn is_java(&self) -> bool {
+        self.categories.iter().any(|area| area.category == Use::Metaspace)
+    }
+
     /// A category's name for people.
     pub fn title(&self, category: Use) -> String {
-        let has_others = self.categories.iter().any(|area| area.category == Use::Metaspace);
         match category {
-            Use::Heap if has_others => "the Java heap".to_owned(),
+            Use::Heap if self.is_java() => "the Java heap".to_owned(),
             Use::Heap => format!("{}'s own heap", self.name.split(' ').next().unwrap_or_default()),
             Use::Metaspace => "metaspace".to_owned(),
             Use::CodeCache => "the code cache".to_owned(),
             Use::Threads => "threads' stacks".to_owned(),
             Use::Collector => "the collector, and other mappings".to_owned(),
-            Use::Buffers if has_others => "direct buffers".to_owned(),
+            Use::Buffers if self.is_java() => "direct buffers".to_owned(),
             Use::Buffers => "external buffers".to_owned(),
             Use::Malloc => "other malloc".to_owned(),
         }

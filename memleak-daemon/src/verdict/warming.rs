@@ -18,6 +18,8 @@ const REST: f64 = (16 << 20) as f64;
 pub const RESIDENT: f64 = (32 << 20) as f64;
 /// Eight of Go's samples. Fewer last by chance.
 const SAMPLED: f64 = (4 << 20) as f64;
+/// The footprint of the chunks of HotSpot's arenas. On a busy machine, one compilation adds them for seconds.
+const ARENA_CHUNK: std::ops::RangeInclusive<u64> = (32 << 10) - 64..=32 << 10;
 
 /// Growth below this share of its floor counts as rest, and above it as not yet known.
 const TRIFLE: f64 = 1.0 / 16.0;
@@ -34,6 +36,13 @@ pub fn excuse_type(runtime: &Runtime, kind: Option<&Type>, now: f64, reading: &m
         Some(kind) if kind.is_collected() && !kind.is_built_in() => {}
         Some(kind) if kind.language == Language::Java && awaits_collection(kind) => {
             excuse(REST, "in records that only a collection clears", now, reading);
+        }
+        Some(kind)
+            if runtime.is_java()
+                && kind.name.is_none()
+                && ARENA_CHUNK.contains(&kind.block_bytes) =>
+        {
+            excuse(REST, "in blocks of the size that the compiler works in", now, reading);
         }
         Some(kind) => excuse(if kind.is_collected() { CLASS } else { TYPE }, WARM_UP, now, reading),
         None => excuse(REST, WARM_UP, now, reading),
@@ -80,6 +89,7 @@ fn excuse(floor: f64, why: &str, now: f64, reading: &mut Reading) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::runtime::{Area, Use};
 
     #[test]
     fn the_jdks_records_of_dead_objects_are_no_leak() {
@@ -94,6 +104,20 @@ mod tests {
         let records = ["java.lang.ref.Finalizer", "java.nio.DirectByteBuffer$Deallocator"];
         assert_eq!(records.map(sign), [false; 2]);
         assert_eq!(["java.util.HashMap$Node", "shop.Cleanable"].map(sign), [true; 2]);
+    }
+
+    #[test]
+    fn a_long_compilation_is_no_leak() {
+        let sign = |(block_bytes, seconds)| {
+            let categories = vec![Area { category: Use::Metaspace, ..Area::default() }];
+            let (java, kind) =
+                (Runtime::new("", "", categories), Type { block_bytes, ..Type::default() });
+            let mut reading =
+                Reading { rate: Rate::at_least(500e3), ..Reading::new(Sign::Piles, "") };
+            excuse_type(&java, Some(&kind), seconds, &mut reading);
+            reading.sign == Sign::Piles
+        };
+        assert_eq!([(32_768, 20.0), (32_768, 60.0), (32_784, 20.0)].map(sign), [false, true, true]);
     }
 
     #[test]

@@ -48,8 +48,7 @@ pub fn assert_explained(process: &Process, allocator: Allocator, still: bool) {
     let bodies =
         types.iter().find(|it| it["name"].is_null() && it["live_objects"].as_u64() >= Some(MANY));
     let holder = &bodies.unwrap()["held_by"][0];
-    let path = holder["path"].as_str().unwrap();
-    assert!(path.starts_with("server+8 -> (") && path.ends_with(")[] -> Session+16"), "{path}");
+    assert_eq!(holder["path"], "server.sessions[...].body");
     assert_eq!(holder["via"][1], sessions["id"]);
 
     assert_near(&orphans["scan"]["unreachable_objects"], MANY);

@@ -81,7 +81,7 @@ fn the_text_the_gate_and_the_exports_go_by_type() {
         "leaking; 4.7 KiB is unreachable, in Orphan",
         "100 single blocks",
         "held by 1000 blocks of Session, held by 1 block of 8.0 KiB, held by the global `server`",
-        "server+8 -> (8.0 KiB)[] -> Session+16",
+        "server.sessions[...].body",
     ] {
         assert!(failed.stdout.contains(expected), "no {expected:?} in\n{}", failed.stdout);
     }

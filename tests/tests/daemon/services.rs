@@ -47,7 +47,7 @@ fn a_services_metrics_outlast_its_workers() {
         );
         assert_eq!(value("memleak_service_limit_bytes"), [f64::from(1 << 30)]);
         let scrape = daemon.get("/metrics");
-        assert_eq!(series(&scrape, "memleak_process_info", &[&label, &pid_label(&server)]), [1.0]);
+        assert_eq!(series(&scrape, "memleak_pooled_info", &[&label, &pid_label(&server)]), [1.0]);
         check_with_promtool(&scrape);
         assert_eq!(json(&daemon, &["list"])["services"][0]["verdict"], "leaking");
         for command in ["list", "report"] {
@@ -112,7 +112,7 @@ fn a_pod_and_its_container_have_the_names_that_the_kubelet_gives_their_logs() {
         let label = pid_label(&target);
         let labels = [&names[..], &[&label]].concat();
         wait_until("the names", || {
-            series(&daemon.get("/metrics"), "memleak_process_info", &labels) == [1.0]
+            series(&daemon.get("/metrics"), "memleak_container_info", &labels) == [1.0]
         });
     });
 }

@@ -87,7 +87,9 @@ fn check_class(runtime: Runtime, options: &[&str], name: &str, path: &str) {
         trace_until(runtime, (options, &[]), "map", &format!("what: {name}, held by {path}"));
     assert_eq!(
         (&process["verdict"], &process["cause"]),
-        (&"leaking".into(), &"runtime_heap".into())
+        (&"leaking".into(), &"runtime_heap".into()),
+        "{}",
+        process["reason"]
     );
     let rate = class(&process, name)["growth_objects_per_second"].as_f64().unwrap();
     assert_near(rate, pace);

@@ -3,6 +3,7 @@
 use memleak_tests::{
     in_pid_namespace,
     servers::{Server, is_the_leak},
+    wait_for,
 };
 
 use crate::{only_finding, trace};
@@ -11,7 +12,13 @@ use crate::{only_finding, trace};
 fn gunicorn_with_max_requests_gives_one_finding_in_python() {
     in_pid_namespace(|| {
         let mut server = Server::gunicorn(true);
-        let (report, text) = trace("--name ^gunicorn --duration 40s", 0);
+        // On a crowded machine a life has too few censuses to show holders, which join a leak's parts.
+        let (report, text) = wait_for("a trace with one finding, which has its line", || {
+            let (report, text) = trace("--name ^gunicorn --duration 40s", 0);
+            assert_ne!(report.service()["verdict"], "stable");
+            let groups = report.service()["groups"].as_array().unwrap();
+            (groups.len() == 1 && groups[0]["frame"]["line"].is_number()).then_some((report, text))
+        });
         server.check();
         assert!(is_the_leak(&only_finding(&report)["frame"], "app.py"));
         assert!(text.contains("app.Receipt") && text.contains("app.RECEIPTS[...]"));

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{NO_ROUTE, Names, Route, frames::Unwinder};
 use crate::{
-    dwarf::{Holds, Id, Shape, Shelf, Slot, Type, Types},
+    dwarf::{Holds, Home, Id, Shape, Shelf, Slot, Type, Types},
     model::scan::RootKind,
     scan::{
         cache,
@@ -158,11 +158,17 @@ impl Carrier<'_, '_> {
             };
             let frames = unwinder.frames(stack);
             let owners = unwinder.owners(&frames, addresses.iter().copied());
-            let owned =
-                addresses.into_iter().zip(owners).filter_map(|(at, owner)| Some((at, owner?)));
-            words.extend(
-                owned.map(|(at, (place, home))| (root, pointers[0].0, at, frames[place], home)),
-            );
+            // What the C library has in a call, it has for the caller.
+            let for_caller = |(place, home): (usize, _), at| {
+                let own = (place..frames.len()).find(|&it| self.is_own_code(frames[it].pc));
+                own.filter(|&own| own > place).map_or((place, home), |own| (own, Home::Memory(at)))
+            };
+            for (at, owner) in addresses.into_iter().zip(owners) {
+                let owner = owner.map(|owner| for_caller(owner, at));
+                words.extend(
+                    owner.map(|(place, home)| (root, pointers[0].0, at, frames[place], home)),
+                );
+            }
         }
         // A register is saved deeper in the stack than the frame whose value it has.
         words.sort_by_key(|it| std::cmp::Reverse(it.3.cfa));
@@ -176,9 +182,8 @@ impl Carrier<'_, '_> {
         for words in words.chunk_by(|a, b| a.3.cfa == b.3.cfa).take(MOST_FRAMES) {
             let (root, node, _, frame, _) = words[0];
             let Some(function) = functions.get(&frame.pc) else { continue };
-            let home = spans::find(self.modules, frame.pc, |it| &it.span)
-                .filter(|it| !roots::is_runtime(it));
-            let locals = home.and_then(|_| self.types.locals(frame)).unwrap_or_default();
+            let locals = self.is_own_code(frame.pc).then(|| self.types.locals(frame));
+            let locals = locals.flatten().unwrap_or_default();
             for &(_, _, at, _, home) in words {
                 let Some((local, offset)) =
                     locals.iter().find_map(|it| Some((it, it.offset_of(home)?)))
@@ -204,6 +209,10 @@ impl Carrier<'_, '_> {
                 self.names.nodes[to as usize].0 = begin(&mut self.names, start);
             }
         }
+    }
+
+    fn is_own_code(&self, pc: u64) -> bool {
+        spans::find(self.modules, pc, |it| &it.span).is_some_and(|it| !roots::is_runtime(it))
     }
 
     fn spread(&mut self) {

@@ -36,14 +36,15 @@ impl<'a> Series<'a> {
         let [executable, cgroup, container, pod] =
             [&process.executable, &process.cgroup, &process.container, &process.pod]
                 .map(|text| label(text.as_deref().unwrap_or_default()));
-        let is_pooled = service.is_some_and(|it| it.has_many_of(&process.executable));
-        let service = label(service.map_or("", |it| &it.name));
-        if is_pooled {
-            self.add(&sheet::POOLED, &[&service], 1.0)?;
+        if let Some(service) = service.filter(|it| it.has_many_of(&process.executable)) {
+            self.add(&sheet::POOLED, &[&label(&service.name)], 1.0)?;
         }
-        let [pod_name, namespace, container_name] =
-            [&process.pod_name, &process.pod_namespace, &process.container_name]
-                .map(|text| label(text.as_deref().unwrap_or_default()));
+        let names = [&process.pod_name, &process.pod_namespace, &process.container_name];
+        if names.iter().any(|name| name.is_some()) {
+            let [pod, namespace, container] =
+                names.map(|it| label(it.as_deref().unwrap_or_default()));
+            self.add(&sheet::CONTAINER, &[&pod, &namespace, &container], 1.0)?;
+        }
         let mode = report.map_or("watched", Process::method);
         let report = report.filter(|report| report.ended.is_none());
         let now = match report {
@@ -51,19 +52,7 @@ impl<'a> Series<'a> {
             Some(report) => report.overhead.current_mode.as_str(),
             None => "watched",
         };
-        let labels = [
-            &*executable,
-            &cgroup,
-            &container,
-            &pod,
-            mode,
-            now,
-            &pod_name,
-            &namespace,
-            &container_name,
-            &service,
-        ];
-        self.add(&sheet::INFO, &labels, 1.0)?;
+        self.add(&sheet::INFO, &[&executable, &cgroup, &container, &pod, mode, now], 1.0)?;
 
         let anonymous = process.anonymous_bytes as f64;
         if let Some(point) = report.and_then(|report| report.memory.category_series.last()) {

@@ -33,9 +33,9 @@ metrics! {
     ENDED = "traces_ended_total" [reason] "Traces that have ended.";
     WRITABLE = "state_writable" [] "0 if reports cannot be saved.";
 
-    INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode,
-        pod_name, pod_namespace, container_name, service]
+    INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode]
         "Always 1. Figures are estimates if mode is sampled or windowed.";
+    CONTAINER = "container_info" [pid, comm, pod_name, pod_namespace, container_name] "Always 1. The names of its pod and its container.";
     POOLED = "pooled_info" [pid, comm, service] "Always 1. The service's series speak for this process and its like.";
     RESIDENT = "resident_bytes" [pid, comm, category] "Memory in RAM.";
     ANONYMOUS = "anonymous_bytes" [pid, comm] "Memory in RAM that no file backs.";

@@ -21,6 +21,8 @@ const SUDDEN: f64 = 4.0;
 const FEWEST_BLOCKS: f64 = 24.0;
 /// A rate is beyond chance at this many times its uncertainty, or if so many lives gain and none loses.
 const SURE: (f64, usize) = (2.0, 4);
+/// It is too if more lives than that, and this share of them, gain in both halves.
+const NEARLY_ALL: f64 = 0.75;
 const LEAST_ERROR: f64 = 0.02;
 
 /// The seconds and the bytes of one life.
@@ -85,8 +87,10 @@ fn read_after(courses: &[Course], block: f64, (cut, least, pace): (f64, f64, f64
     let gains = halves.0.iter().map(|it| it.0[0] + it.0[1]);
     let gainers = gains.clone().filter(|&gain| gain > 0.0).count();
     let never_falls = halves.0.iter().all(|it| it.0[0].min(it.0[1]) >= 0.0);
-    let is_sure =
-        rate.value > SURE.0 * rate.uncertainty.unwrap_or(0.0) || never_falls && gainers >= SURE.1;
+    let steady = halves.0.iter().filter(|it| it.0[0].min(it.0[1]) > 0.0).count();
+    let is_sure = rate.value > SURE.0 * rate.uncertainty.unwrap_or(0.0)
+        || never_falls && gainers >= SURE.1
+        || steady > SURE.1 && steady as f64 >= NEARLY_ALL * courses.len() as f64;
     let lives = courses.len();
     let rest = |reason: String| Reading {
         rate: Rate::within(0.0, rate.high().abs()),

@@ -17,8 +17,8 @@ use crate::{
 const COMMON: f64 = 0.5;
 /// A life is whole at this share of the usual span.
 const WHOLE: f64 = 0.7;
-/// So many of a process's last points may show it shutting down, if it has more than that many.
-const SHUTDOWN: (usize, usize) = (2, 8);
+/// A process's last point may show it shutting down, and its last two if it has more than so many.
+const MANY_POINTS: usize = 8;
 
 /// What one life shows of it.
 pub struct Part<'a> {
@@ -57,8 +57,9 @@ impl<'a> Part<'a> {
         let (times, bytes) = self.series;
         let level =
             |(place, &time): (usize, &f64)| (time, bytes.get(place).map_or(0.0, |&it| it as f64));
-        let cut = if self.life.has_exited() && times.len() > SHUTDOWN.1 { SHUTDOWN.0 } else { 0 };
-        times[..times.len() - cut].iter().enumerate().map(level).collect()
+        let cut =
+            usize::from(self.life.has_exited()) * (1 + usize::from(times.len() > MANY_POINTS));
+        times[..times.len().saturating_sub(cut)].iter().enumerate().map(level).collect()
     }
 }
 

@@ -52,6 +52,25 @@ fn of_workers(count: usize, mut blocks: impl FnMut(f64) -> f64) -> Service {
     judge(&Role { lives, processes: 4, lifespan: Some(8.0), parent: None })
 }
 
+#[test]
+fn what_workers_free_on_the_way_out_hides_no_leak() {
+    let ending = |nth: usize| {
+        let mut life = life(|age| 50.0 * age);
+        let heap = Arc::make_mut(&mut life.report).heap.as_mut().unwrap();
+        let thin = |all: &[u64]| Vec::from_iter(all.iter().copied().skip(4).step_by(5));
+        heap.series_seconds = (1..=8).map(f64::from).collect();
+        heap.used_bytes_series = thin(&heap.used_bytes_series);
+        heap.used_bytes_series[7] = 0;
+        heap.types[0].live_bytes_series.clone_from(&heap.used_bytes_series);
+        heap.types.truncate(nth % 2);
+        life
+    };
+    let lives = (0..6).map(ending).collect();
+    let service = judge(&Role { lives, processes: 4, lifespan: Some(8.0), parent: None });
+    assert_eq!(service.verdict, Verdict::Leaking);
+    assert_eq!(service.growth_bytes_per_second.round(), 4.0 * 50.0 * BLOCK);
+}
+
 fn running(mut life: Life, verdict: Verdict) -> Life {
     let report = Arc::make_mut(&mut life.report);
     (report.ended, report.heap.as_mut().unwrap().types[0].verdict) = (None, verdict);

@@ -13,8 +13,15 @@ use crate::{
     verdict::{census::is_garbage, decide::Judgement, reading::Rate, structures::mark_parts},
 };
 
+/// A heap that lost this part of its bytes at the end was being cleared.
+const SHRUNK: u64 = 32;
 /// The heap as a whole is counted in blocks of this size, since many types wander a little.
 const HEAP_GRAIN: f64 = (64 << 10) as f64;
+
+fn has_shrunk(heap: &Heap) -> bool {
+    let most = heap.used_bytes_series.iter().rev().take(3).max();
+    most.is_some_and(|&most| heap.used_bytes < most - most / SHRUNK)
+}
 
 pub fn counted(role: &Role) -> (Vec<&Life>, Vec<&Heap>) {
     role.lives.iter().filter_map(|life| Some((life, life.report.heap.as_ref()?))).unzip()
@@ -45,7 +52,11 @@ pub fn heap(role: &Role) -> Option<Heap> {
     let of_type = |kinds: Vec<Option<&Type>>| {
         let part = |place: usize| {
             let absent = Part::absent(lives[place], &heaps[place].series_seconds);
-            let Some(kind) = kinds[place] else { return absent };
+            let Some(kind) = kinds[place] else {
+                // It may have had some, and freed them on its way out.
+                let was_emptied = lives[place].has_exited() && has_shrunk(heaps[place]);
+                return if was_emptied { Part::absent(lives[place], &[]) } else { absent };
+            };
             let series =
                 (absent.series.0, if is_garbage(kind) { &[][..] } else { &kind.live_bytes_series });
             Part {
