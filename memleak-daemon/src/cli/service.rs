@@ -30,7 +30,7 @@ const MOST_SCANNED: usize = 4;
 const MOST_TOLD: usize = 8;
 /// A finding is told once it has held for this long.
 const CONFIRMED: Duration = Duration::from_secs(2);
-/// Until one of its workers has exited, they may all be warming up.
+/// Until a whole life may have been seen, the workers may all be warming up.
 const FIRST_WORD: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -208,8 +208,7 @@ struct Told {
 impl Told {
     fn tell(&mut self, services: &[Service], elapsed: Duration, progress: &mut Progress) {
         let before = std::mem::take(&mut self.held);
-        let is_ripe = |it: &&Service| it.life_seconds.is_some() || elapsed >= FIRST_WORD;
-        for service in services.iter().filter(is_ripe) {
+        for service in services.iter().filter(|_| elapsed >= FIRST_WORD) {
             for group in service.groups.iter().filter(|group| group.verdict == Verdict::Leaking) {
                 let what = format!("{} leaks: {}", printable(&service.name), title(service, group));
                 let since = before.iter().find(|it| it.0 == what).map_or(elapsed, |it| it.1);

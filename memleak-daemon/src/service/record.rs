@@ -18,7 +18,8 @@ use crate::{
 };
 
 const MOST_MEMBERS: usize = 8192;
-/// Of the lives that are over: how many are kept, and for how long once there are newer ones.
+/// Of the lives that are over: how many are kept with probes and without, and for how long once
+/// there are newer ones.
 const MOST_OVER: (usize, Duration) = (32, Duration::from_secs(600));
 /// How many kinds of process are told apart, and how many of each one's counts and ages are kept.
 const MOST_KINDS: (usize, usize) = (64, 21);
@@ -202,13 +203,17 @@ impl Record {
             Vec::from_iter(self.members.values().filter(|it| it.gone.is_none()).map(|it| &it.seen));
         members.sort_by_key(|seen| seen.identity.started);
         self.gauge.read(self.began.elapsed().as_secs_f64(), &members, last);
-        let over = self.lives.iter().filter(|it| it.life.report.ended.is_some()).count();
-        let (newest, mut surplus) =
-            (self.lives.iter().map(|it| it.at).max(), over.saturating_sub(MOST_OVER.0));
+        // Far more are counted than probed, and must not push out the lives that show lines.
+        let over = |entry: &Entry| {
+            entry.life.report.ended.map(|_| usize::from(entry.life.report.census_only))
+        };
+        let mut counts = [0; 2];
+        self.lives.iter().filter_map(over).for_each(|kind| counts[kind] += 1);
+        let newest = self.lives.iter().map(|it| it.at).max();
         self.lives.retain(|entry| {
-            let is_surplus = entry.life.report.ended.is_some() && surplus > 0;
-            surplus -= usize::from(is_surplus);
-            !is_surplus && newest.is_some_and(|newest| newest - entry.at < MOST_OVER.1)
+            let surplus = over(entry).filter(|&kind| counts[kind] > MOST_OVER.0);
+            surplus.inspect(|&kind| counts[kind] -= 1);
+            surplus.is_none() && newest.is_some_and(|newest| newest - entry.at < MOST_OVER.1)
         });
     }
 
