@@ -172,8 +172,9 @@ impl Survey {
                     + PRESERVED_REGISTERS
                         * self.graph.snapshot.threads.len().saturating_sub(1) as u64
             }
-            // A block on its way out of an allocator, or back, may have no pointer to it.
-            TargetState::Dumped => self.unsettled_threads(),
+            // A block on its way out of an allocator, or back, may have no pointer to it. Nor
+            // may a second, which the same call is moving to the thread's cache.
+            TargetState::Dumped => 2 * self.unsettled_threads(),
             TargetState::Paused | TargetState::Exiting => 0,
         }
     }

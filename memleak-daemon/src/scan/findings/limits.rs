@@ -21,7 +21,7 @@ pub fn of(survey: &Survey, sight: Sight, weak: &[String]) -> Vec<String> {
                 .to_owned(),
         ),
         TargetState::Dumped if most > 0 => Some(format!(
-            "Of its threads, {most} may have been inside the allocator, so as many structures of \
+            "Some of its threads may have been inside the allocator, so {most} structures of \
              each type are only unconfirmed."
         )),
         _ => None,
