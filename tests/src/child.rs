@@ -9,6 +9,9 @@ use std::{
 
 use crate::wait::poll;
 
+/// The user, and the group, with no privileges.
+pub const NOBODY: u32 = 65534;
+
 /// A running process. Dropping it kills the process.
 pub struct Child {
     name: String,

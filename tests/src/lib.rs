@@ -31,7 +31,7 @@ mod wait;
 
 pub use allocator::Allocator;
 pub use cgroup::Cgroup;
-pub use child::{Child, Finished, run};
+pub use child::{Child, Finished, NOBODY, run};
 pub use code::code;
 pub use daemon::{Daemon, Response, daemon_command, http_get, port_in, port_of};
 pub use namespace::in_pid_namespace;

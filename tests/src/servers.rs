@@ -16,9 +16,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::{Child, Program, programs_dir, run, wait_until};
-
-const NOBODY: u32 = 65534;
+use crate::{Child, NOBODY, Program, programs_dir, run, wait_until};
 
 /// The arguments of `programs/services/prefork.c`.
 #[derive(Clone, Copy, Debug)]

@@ -52,7 +52,7 @@ fn table(listing: &Listing, all: bool) -> String {
     if let Some(more @ 1..) = listing.processes.len().checked_sub(rows) {
         lines.push(format!("and {more} more; --all shows them"));
     }
-    for service in listing.services.iter().filter(|service| service.pids.len() > 1) {
+    for service in listing.services.iter().filter(|service| service.has_several()) {
         let (name, count) = (printable(&service.name), service.running_pids.len() as u64);
         lines.push(format!(
             "service {name} ({}): {}",

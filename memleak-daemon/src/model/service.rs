@@ -58,6 +58,11 @@ pub struct Pool {
 }
 
 impl Service {
+    /// A lone process speaks for itself, in reports and at the gate.
+    pub fn has_several(&self) -> bool {
+        self.pids.len() > 1
+    }
+
     /// Whether it has, or has had, several processes that run this program.
     pub fn has_many_of(&self, executable: &Option<String>) -> bool {
         let is_many = |it: &Pool| it.processes > 1 || it.life_seconds.is_some();

@@ -10,14 +10,14 @@ use std::{
     process::Command,
 };
 
-use memleak_tests::{Allocator, Child, Process, Program, Report, memleak, memleak_path, run};
+use memleak_tests::{
+    Allocator, Child, NOBODY, Process, Program, Report, memleak, memleak_path, run,
+};
 
 use crate::{
     census,
     hoard::{self, class},
 };
-
-const NOBODY: u32 = 65534;
 
 #[track_caller]
 fn read(core: &Path, options: &[&str]) -> Process {

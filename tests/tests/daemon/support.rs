@@ -6,14 +6,12 @@ use std::{
     process::Command,
 };
 
-pub use memleak_tests::port_of;
 use memleak_tests::{
     Child, Daemon, Program, Report, daemon_command, http_get, memleak, memleak_path, run,
 };
+pub use memleak_tests::{NOBODY, port_of};
 use serde_json::Value;
 use tempfile::TempDir;
-
-pub const NOBODY: u32 = 65534;
 
 pub fn service() -> Program {
     Program::new("daemon/service.c")

@@ -127,7 +127,7 @@ impl Filters {
             let _ =
                 writeln!(std::io::stderr(), "--fail-on: passes only because nothing was traced");
         }
-        let services = Vec::from_iter(report.services.iter().filter(|it| it.pids.len() > 1));
+        let services = Vec::from_iter(report.services.iter().filter(|it| it.has_several()));
         for service in services.iter().filter(|_| self.fail_on.contains(&Finding::Leaking)) {
             tripped |= service_leaks(service);
         }

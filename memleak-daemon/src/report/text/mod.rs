@@ -37,7 +37,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     // Among many processes, the answer is in those that leak.
     let mut processes: Vec<_> = report.processes.iter().collect();
     processes.sort_by_key(|process| process.trend.verdict);
-    for service in report.services.iter().filter(|service| service.pids.len() > 1) {
+    for service in report.services.iter().filter(|service| service.has_several()) {
         let is_member = |process: &&Process| service.pids.contains(&process.pid);
         let members = Vec::from_iter(processes.iter().copied().filter(is_member));
         rule(&mut out, style);
