@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Ended, Mode, Process, Verdict, service::Service};
+use super::{Cause, Ended, Finding, Mode, Process, Verdict, fate::Fate, service::Service};
 use crate::units;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,10 +13,57 @@ pub struct Listing {
     pub interval_seconds: f64,
     /// Trouble of the daemon's own, such as a full disk.
     pub warnings: Vec<String>,
-    /// Those being traced, then the others with a report, then the rest; each by growth, then by size.
+    /// Those being traced, then the others that run and have a report or grow, then those that are
+    /// gone, then the rest; each by growth, then by size.
     pub processes: Vec<Listed>,
     /// Without their pools.
     pub services: Vec<Service>,
+    /// When the daemon started, in seconds since the Unix epoch.
+    pub started_at: f64,
+    /// Its control socket, unless commands find that by themselves.
+    pub socket: Option<String>,
+    pub state_dir: Option<String>,
+    /// The latest reports in that folder that none of `processes` stands for, newest first.
+    pub saved: Vec<SavedReport>,
+}
+
+/// The head of a report in the daemon's state folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SavedReport {
+    /// The file's.
+    pub name: String,
+    pub pid: u32,
+    pub comm: String,
+    pub started_at: f64,
+    pub duration_seconds: f64,
+    pub census_only: bool,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// Null if the daemon was stopped before it could say.
+    pub ended: Option<Ended>,
+    pub fate: Option<Fate>,
+}
+
+impl SavedReport {
+    pub fn of(name: String, report: &Process) -> Self {
+        let Process { pid, started_at, duration_seconds, census_only, ended, .. } = *report;
+        let (comm, verdict, reason) =
+            (report.comm.clone(), report.trend.verdict, report.trend.reason.clone());
+        let fate = report.fate();
+        Self {
+            name,
+            pid,
+            comm,
+            started_at,
+            duration_seconds,
+            census_only,
+            verdict,
+            reason,
+            ended,
+            fate,
+        }
+    }
 }
 
 /// Its text comes from the process, and is not yet safe for a terminal.
@@ -25,8 +72,16 @@ pub struct Listing {
 pub struct Listed {
     pub pid: u32,
     pub comm: String,
-    /// False for a process that is gone, and is listed for the sake of its report.
+    /// False for a program that is gone, and is listed for the sake of its report. After an exec, the
+    /// new program has an entry of its own, with the same PID.
     pub running: bool,
+    /// What became of it, if it is gone.
+    pub fate: Option<Fate>,
+    /// As its report has them. Null with no report.
+    pub started_at: Option<f64>,
+    pub counted_until: Option<f64>,
+    /// The first few of its report's.
+    pub findings: Vec<Finding>,
     pub executable: Option<String>,
     pub cgroup: Option<String>,
     pub container: Option<String>,

@@ -4,6 +4,8 @@
 
 mod amount;
 mod blame;
+pub mod fate;
+mod finding;
 mod frame;
 pub mod heap;
 pub mod listing;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 
 pub use amount::{Amount, Nanos, SECOND, SiteIndex};
 pub use blame::Purpose;
+pub use finding::Finding;
 pub use frame::Frame;
 pub use names::{Cause, Ended, Kind, Language, Mode, Verdict};
 pub use report::{Report, SCHEMA};
@@ -36,6 +39,19 @@ pub struct Process {
     /// The coarsest mode that was used.
     pub mode: Mode,
     pub ended: Option<Ended>,
+    /// Null while its program runs, as far as is known.
+    #[serde(default)]
+    pub fate: Option<fate::Fate>,
+    /// If censuses went on after the probes came out: when the last was taken, in seconds since the
+    /// Unix epoch. The verdicts, the rates and the heap are as of then.
+    #[serde(default)]
+    pub counted_until: Option<f64>,
+    /// Whether it is an installed program that a command under `--fail-on` only made use of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tool: bool,
+    /// Null if it had no children but those that were traced.
+    #[serde(default)]
+    pub untraced_children: Option<Children>,
     /// When tracing began, in seconds since the Unix epoch.
     #[serde(default)]
     pub started_at: f64,
@@ -104,11 +120,6 @@ impl Process {
         left >= trend::Credit::MOST * heap.overall_growth_bytes_per_second
     }
 
-    /// Whether its program is gone.
-    pub fn has_exited(&self) -> bool {
-        matches!(self.ended, Some(Ended::Exit | Ended::Exec | Ended::Oom))
-    }
-
     /// Its mode, or `census` if it had no probes.
     pub fn method(&self) -> &'static str {
         if self.census_only { "census" } else { self.mode.as_str() }
@@ -136,6 +147,15 @@ impl Process {
         let types = self.heap.iter().filter(|_| self.census_only).flat_map(|heap| &heap.types);
         self.sites.iter().map(|site| &site.scan).chain(types.map(|kind| &kind.scan))
     }
+}
+
+/// A process's descendants that were not traced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Children {
+    pub count: u64,
+    /// Those whose resident memory kept growing. Ascending.
+    pub growing_pids: Vec<u32>,
 }
 
 /// What tracing cost the target, and what that cost in sight.

@@ -4,6 +4,7 @@ mod caveat;
 pub mod destination;
 pub mod diff;
 pub mod filter;
+pub mod findings;
 #[cfg(test)]
 pub(crate) mod fixture;
 mod folded;

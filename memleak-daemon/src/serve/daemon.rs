@@ -182,6 +182,7 @@ impl Daemon {
                 .iter()
                 .map(|it| Service { pools: Vec::new(), ..it.clone() })
                 .collect(),
+            ..Listing::default()
         }
     }
 

@@ -36,6 +36,8 @@ pub struct TypeChange {
     pub new_live_bytes: u64,
     pub live_bytes_change: i64,
     pub live_objects_change: i64,
+    pub old_growth_bytes_per_second: f64,
+    pub new_growth_bytes_per_second: f64,
     /// In the newer report; null if that lacks the type.
     pub verdict: Option<Verdict>,
 }
@@ -72,6 +74,8 @@ fn change((old, new): (Option<&Type>, Option<&Type>)) -> Option<TypeChange> {
         new_live_bytes: after.0,
         live_bytes_change: minus(after.0, before.0),
         live_objects_change: minus(after.1, before.1),
+        old_growth_bytes_per_second: old.map_or(0.0, |kind| kind.growth_bytes_per_second),
+        new_growth_bytes_per_second: new.map_or(0.0, |kind| kind.growth_bytes_per_second),
         verdict: new.map(|kind| kind.verdict),
     })
 }

@@ -1,6 +1,7 @@
 //! What changed between two reports, by site, by type and by category.
 
 mod heap;
+pub mod leaks;
 mod pair;
 mod runtime;
 mod side;
@@ -29,13 +30,21 @@ pub struct Diff {
     schema: u32,
     /// Tells this document from a report.
     diff: bool,
-    processes: Vec<ProcessChange>,
+    pub processes: Vec<ProcessChange>,
 }
 
 #[derive(Debug, Default, Serialize)]
-struct ProcessChange {
-    pid: u32,
-    comm: String,
+pub struct ProcessChange {
+    pub pid: u32,
+    pub comm: String,
+    /// Whether the two were watched apart. Their live bytes then depend on their lengths, and only
+    /// their rates compare.
+    separate: bool,
+    /// Null for a map, and for a file that lacks the process.
+    pub old: Option<Run>,
+    pub new: Option<Run>,
+    /// The new ones first.
+    pub leaks: Vec<leaks::LeakChange>,
     /// The coarser of the two; null where either side has no sites, as a map or a census.
     mode: Option<Mode>,
     warnings: Vec<String>,
@@ -52,6 +61,27 @@ struct ProcessChange {
     heap: Option<HeapChange>,
     #[serde(skip)]
     limited: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Run {
+    started_at: f64,
+    duration_seconds: f64,
+    pub verdict: Verdict,
+    growth_bytes_per_second: f64,
+    pub scanned: bool,
+}
+
+impl Run {
+    fn of(process: &Process) -> Self {
+        Self {
+            started_at: process.started_at,
+            duration_seconds: process.duration_seconds,
+            verdict: process.trend.verdict,
+            growth_bytes_per_second: process.trend.growth_bytes_per_second,
+            scanned: process.scan.summary.is_some(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -73,10 +103,33 @@ struct SiteChange {
     new_live_bytes: u64,
     live_bytes_change: i64,
     live_objects_change: i64,
+    old_growth_bytes_per_second: f64,
+    new_growth_bytes_per_second: f64,
     /// In the newer report; null if that lacks the site.
     verdict: Option<Verdict>,
     stack_complete: bool,
     frames: Arc<[Frame]>,
+}
+
+impl SiteChange {
+    fn speeding(&self) -> f64 {
+        self.new_growth_bytes_per_second - self.old_growth_bytes_per_second
+    }
+}
+
+/// Two looks at one trace are not, and nor are two censuses of one process, which count every block.
+fn are_separate(old: Option<&Process>, new: Option<&Process>) -> bool {
+    old.zip(new).is_some_and(|(old, new)| match old.census_only || new.census_only {
+        true => old.pid != new.pid && old.duration_seconds.min(new.duration_seconds) > 1.0,
+        false => old.started_at != new.started_at,
+    })
+}
+
+/// The live bytes that a site of the `old` trace would have had in the time of the `new` one.
+fn in_the_time_of(site: &Site, old: &Process, new: &Process) -> u64 {
+    let is_scaled = site.verdict <= Verdict::Suspect && are_separate(Some(old), Some(new));
+    let longer = if is_scaled { new.duration_seconds - old.duration_seconds } else { 0.0 };
+    site.live_bytes.saturating_add_signed((longer * site.growth_bytes_per_second) as i64)
 }
 
 impl Diff {
@@ -99,10 +152,12 @@ pub fn growth(old: &Report, new: &Report) -> Report {
         let heaps = old.map_or(Some(&nothing), Side::heap).zip(new?.heap());
         let heap = heaps.map(|(old, new)| heap::gained(old, new));
         let (old, new) = (old.and_then(Side::trace), new?.report?);
+        let traces = old.map(|old| (old, new));
         let gain = |(old, new): (Option<&Site>, Option<&Site>)| {
             let mut site = new?.clone();
-            if let Some(old) = old {
-                site.live_bytes = site.live_bytes.saturating_sub(old.live_bytes);
+            if let Some((old, (before, after))) = old.zip(traces) {
+                let earlier = in_the_time_of(old, before, after);
+                site.live_bytes = site.live_bytes.saturating_sub(earlier);
                 site.live_objects = site.live_objects.saturating_sub(old.live_objects);
                 site.live_footprint_bytes =
                     site.live_footprint_bytes.saturating_sub(old.live_footprint_bytes);
@@ -135,7 +190,13 @@ pub fn growth(old: &Report, new: &Report) -> Report {
 
 fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<ProcessChange> {
     let either = new.or(old)?;
+    let [before, after] = [old, new].map(|side| side.and_then(|it| it.report));
+    let has_map = old.iter().chain(&new).any(|side| side.report.is_none());
     let mut change = ProcessChange {
+        separate: are_separate(before, after),
+        old: before.map(Run::of),
+        new: after.map(Run::of),
+        leaks: if has_map { Vec::new() } else { leaks::between(before, after) },
         pid: either.pid,
         comm: either.comm.to_owned(),
         warnings: warnings(old, new),
@@ -161,6 +222,9 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
         change.sites =
             pair::sites(old, new).into_iter().filter_map(|(old, new)| site(old, new)).collect();
         change.sites.sort_by_key(|site| std::cmp::Reverse(site.live_bytes_change));
+        if change.separate {
+            change.sites.sort_by(|a, b| b.speeding().total_cmp(&a.speeding()));
+        }
         let size = |site: &SiteChange| (site.live_bytes_change as f64).abs();
         let whole = change.sites.iter().map(size).sum();
         change.omitted_sites = limits.cut(&mut change.sites, whole, size).len();
@@ -173,7 +237,10 @@ fn site(old: Option<&Site>, new: Option<&Site>) -> Option<SiteChange> {
     let live =
         |site: Option<&Site>| site.map_or((0, 0), |site| (site.live_bytes, site.live_objects));
     let (before, after) = (live(old), live(new));
+    let [old_rate, new_rate] = [old, new].map(|it| it.map_or(0.0, |it| it.growth_bytes_per_second));
     (before != after).then(|| SiteChange {
+        old_growth_bytes_per_second: old_rate,
+        new_growth_bytes_per_second: new_rate,
         id: either.id.clone(),
         kind: either.kind,
         old_live_bytes: before.0,
@@ -218,7 +285,8 @@ fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
     }
     if old.trace().zip(new.trace()).is_some_and(|(old, new)| old.started_at != new.started_at) {
         warnings.push(
-            "these are separate traces: each counts only what was allocated while it ran"
+            "these are separate traces, so compare their rates: each counts only what was allocated \
+             while it ran"
                 .to_owned(),
         );
     }

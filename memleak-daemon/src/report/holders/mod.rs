@@ -5,6 +5,7 @@ mod words;
 
 pub(super) use block::hex_row;
 pub use block::inspection;
+pub use words::keeper;
 use words::{By, HOLDERS, NAME, origin, origins, path, quoted, structures, titled};
 
 use super::text::style::{clipped, counted, size, table};
@@ -12,7 +13,7 @@ use crate::{
     model::{
         Language, Mode, Process, Site,
         heap::Type,
-        scan::{Detail, Holder, SiteScan, Summary, TargetState},
+        scan::{Detail, Holder, RootKind, SiteScan, Summary, TargetState},
     },
     units::printable,
 };
@@ -133,6 +134,12 @@ fn lines(process: &Process, scan: &SiteScan, from: &str, by: By) -> Vec<String> 
     lines.extend(titled("class", class.map(|class| clipped(class, NAME))));
     lines.extend(titled("example", detail.example_address.map(|address| format!("{address:#x}"))));
     lines
+}
+
+/// The root that keeps the most of some blocks, unless more of them are lost.
+pub fn main_holder(scan: &SiteScan) -> Option<&Holder> {
+    let first = scan.held_by.as_ref()?.iter().find(|it| it.root_kind != RootKind::Unknown);
+    first.filter(|it| it.bytes > scan.lost_bytes())
 }
 
 fn released(bytes: u64, weak: &[String]) -> String {

@@ -52,6 +52,10 @@ pub fn path(holder: &Holder, by: By) -> String {
     if holder.language != Language::Native {
         return by_references(holder);
     }
+    if holder.root_kind == RootKind::Unknown {
+        return "with no known holder: the scan found no path to them, but could not prove them lost"
+            .to_owned();
+    }
     // A container's own nodes and tables all come from the function that fills it.
     let steps = holder.steps.chunk_by(|a, b| a.function == b.function).rev().map(|steps| {
         let objects = steps.iter().fold(0u64, |sum, step| sum.saturating_add(step.objects));
@@ -69,6 +73,19 @@ pub fn path(holder: &Holder, by: By) -> String {
         offset.unwrap_or_default(),
         if inferred { by.inferred() } else { "" }
     )
+}
+
+/// A holder in a few words, to follow "held by".
+pub fn keeper(holder: &Holder) -> String {
+    let path = holder.path.as_ref().unwrap_or(&holder.root);
+    match holder.root_kind {
+        RootKind::ReferenceLeak => "a reference leak in an extension".to_owned(),
+        RootKind::Garbage => "dead objects that wait for the collector".to_owned(),
+        RootKind::Uncollected => "cycles, with the collector turned off".to_owned(),
+        _ if holder.language != Language::Native => quoted(path),
+        kind if holder.by_field => root(path, kind),
+        kind => root(&holder.root, kind),
+    }
 }
 
 /// A holder that a runtime's own references show.

@@ -6,7 +6,7 @@ use crate::{
         Frame, Language, Mode, Process, Site, Verdict,
         trend::{AgeInterval, span},
     },
-    report::holders,
+    report::{findings, holders},
     units::{self, printable},
 };
 
@@ -171,8 +171,8 @@ fn cycle(frames: &[Frame]) -> (usize, usize) {
 /// `function (file.c:88)`, with the function's name cut to `most` characters.
 pub fn place(frame: &Frame, most: usize) -> String {
     let name = clipped(&frame.label(), most);
-    match frame.location() {
-        Some(at) => format!("{name} ({})", clipped(at.rsplit('/').next().unwrap_or(&at), most)),
+    match findings::location(frame) {
+        Some(at) => format!("{name} ({})", clipped(&at, most)),
         None => name,
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Roots<'a> {
         let fixed = [
             (untraced, RootKind::Untraced, Rank::Untraced),
             ("a mapping to which no pointer was found", RootKind::Mapping, Rank::Mapping),
-            ("a root that the scan did not find", RootKind::Unknown, Rank::Unknown),
+            ("an unknown holder", RootKind::Unknown, Rank::Unknown),
         ];
         let list =
             fixed.map(|(name, kind, rank)| Root { name: name.into(), kind, rank, start: None });

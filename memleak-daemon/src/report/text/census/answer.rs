@@ -7,7 +7,10 @@ use crate::{
         heap::{Heap, Type},
         trend::Group,
     },
-    report::text::style::{Style, clipped, counted, say, size, sparkline},
+    report::{
+        findings::{rest_stands_alone, stands_alone},
+        text::style::{Style, clipped, counted, say, size, sparkline},
+    },
     units::{self, printable},
 };
 
@@ -17,12 +20,7 @@ const MOST_TYPES: usize = 3;
 const LEAST_SHARE: f64 = 0.05;
 
 pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) {
-    let is_apart = |kind: &&Type| {
-        kind.verdict <= Verdict::Suspect
-            && !process.has_lines_for(kind)
-            && !heap.lists_whole_of(kind)
-    };
-    let growing = heap.types.iter().filter(is_apart);
+    let growing = heap.types.iter().filter(|kind| stands_alone(process, heap, kind));
     growing.clone().take(MOST_FINDINGS).for_each(|kind| {
         finding(out, heap, kind, style);
         let lines = holders::summary(process, kind).into_iter().chain(parts(heap, kind));
@@ -31,10 +29,7 @@ pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) 
     if let Some(more @ 1..) = growing.count().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {}, in the table below", counted(more as u64, "more type"));
     }
-    if heap.overall_verdict <= Verdict::Suspect
-        && heap.overall_part_of.is_none()
-        && !process.has_lines_for_the_rest(heap)
-    {
+    if rest_stands_alone(process, heap) {
         overall(out, heap, style);
     }
     if process.cause == Some(Cause::Allocator) {
