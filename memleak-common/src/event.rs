@@ -45,6 +45,8 @@ numbered! {
         Landed,
         /// A [`Glimpse`].
         Glimpse,
+        /// A target is dying of a fault of its own. `address` is the signal.
+        Crash,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tracepoints that follow a target's life. For any other process they cost one lookup.
 
 use aya_ebpf::{
-    helpers::{bpf_get_current_pid_tgid, bpf_get_current_task, bpf_ktime_get_ns},
+    helpers::{bpf_get_current_pid_tgid, bpf_get_current_task, bpf_ktime_get_ns, bpf_probe_read_kernel},
     macros::raw_tracepoint,
     programs::RawTracePointContext,
 };
@@ -59,6 +59,24 @@ pub fn task_exit(_: RawTracePointContext) -> u32 {
     if let Some(slot) = current_slot() {
         // SAFETY: the helper has no preconditions.
         announce(Tag::ThreadExit, slot, unsafe { bpf_get_current_task() });
+    }
+    0
+}
+
+/// The arguments are the signal, its details, and its action, which begins with the handler.
+#[raw_tracepoint]
+pub fn task_signal(context: RawTracePointContext) -> u32 {
+    /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS.
+    const CRASHES: u64 = 0b1_1111 << 4 | 1 << 11 | 1 << 31;
+    const DEFAULT_ACTION: u64 = 0;
+    let signal = context.arg::<u64>(0) & 0xff;
+    if signal < 32
+        && CRASHES >> signal & 1 == 1
+        && let Some(slot) = current_slot()
+        // SAFETY: the helper fails on a bad address.
+        && unsafe { bpf_probe_read_kernel(context.arg::<u64>(2) as *const u64) } == Ok(DEFAULT_ACTION)
+    {
+        announce(Tag::Crash, slot, signal);
     }
     0
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub struct Watcher {
-    target: Process,
+    target: Arc<Process>,
     observer: SharedObserver,
     /// Its name, as last seen, and what else does not change.
     outline: model::Process,
@@ -41,6 +41,12 @@ pub struct Watcher {
 impl Watcher {
     /// Censuses will be `interval` apart, or further if the allowance needs it.
     pub fn new(target: Process, allowance: &Allowance, interval: Duration) -> Result<Self> {
+        let observer = Observer::new(&target, allowance, interval)?;
+        Ok(Self::with(target.into(), Arc::new(Mutex::new(observer)), interval))
+    }
+
+    /// Goes on from the censuses that `observer` has taken of the same program.
+    pub fn with(target: Arc<Process>, observer: SharedObserver, interval: Duration) -> Self {
         let started_at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let outline = model::Process {
             pid: target.pid(),
@@ -50,8 +56,8 @@ impl Watcher {
             census_only: true,
             ..model::Process::default()
         };
-        Ok(Self {
-            observer: Arc::new(Mutex::new(Observer::new(&target, allowance, interval)?)),
+        Self {
+            observer,
             target,
             outline,
             start: Instant::now(),
@@ -61,10 +67,10 @@ impl Watcher {
             seen: 0,
             next_sample: 0,
             oom_kills: None,
-        })
+        }
     }
 
-    pub fn target(&self) -> &Process {
+    pub fn target(&self) -> &Arc<Process> {
         &self.target
     }
 
@@ -117,24 +123,19 @@ impl Watcher {
 
     /// Why the image is gone, if it is.
     pub fn ended(&self) -> Option<Ended> {
-        // An exit gives up the address space a moment before it is complete.
-        let runs = || {
-            self.target.live_thread().is_some() && target::executable(&self.target.task()).is_some()
-        };
         // With no probes, only this tells: the kernel has just killed, and it takes the largest.
         let was_killed = || {
             self.memory.held_most() && self.oom_kills.is_some() && read_oom_kills() > self.oom_kills
         };
-        self.target.image_is_gone().then(|| match () {
-            () if runs() => Ended::Exec,
-            () if was_killed() => Ended::Oom,
-            () => Ended::Exit,
-        })
+        self.target
+            .departure()
+            .map(|how| if how == Ended::Exit && was_killed() { Ended::Oom } else { how })
     }
 
-    /// Judged, with what a scan of the last census found to be lost. It reads nothing.
+    /// Judged, with what a scan of the last census found to be lost. It takes no census.
     pub fn report(&self, losses: Losses) -> model::Process {
         let (mut process, series) = (self.outline.clone(), self.latest().get());
+        process.fate = self.ended().and_then(|how| self.target.fate(how));
         process.duration_seconds = seconds(self.seen);
         let evidence = Evidence {
             sites: Vec::new(),

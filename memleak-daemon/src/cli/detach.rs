@@ -6,7 +6,9 @@ use super::args::traced::TracedArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-No selector picks the process again until `memleak attach`, or a restart of the daemon.
+No selector puts probes in the process again until `memleak attach`, or a restart of the daemon. \
+While it grows, its heap is still counted, so that its findings and alerts stay true. A second \
+detach stops that too.
 
 Examples:
   memleak detach 4242")]
@@ -18,7 +20,11 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let pid = self.process.pid;
-        let next = format!("; `memleak report {pid}` has its report");
-        self.process.say(&self.process.client().detach(pid)?, "detached from", &next)
+        let process = self.process.client().detach(pid)?;
+        let mut next = format!("; `memleak report {pid}` has its report");
+        if process.counting {
+            next += ". It grows, so its heap is still counted; detach again to stop that";
+        }
+        self.process.say(&process, "detached from", &next)
     }
 }

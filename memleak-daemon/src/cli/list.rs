@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::args::{format::FormatArgs, socket::SocketArgs};
 use crate::{
     model::{
-        Mode,
-        listing::{Listed, Listing, counting, standing},
+        Mode, Verdict,
+        fate::date,
+        listing::{Listed, Listing, SavedReport, counting, standing},
         trend::span,
     },
     units::{self, printable},
@@ -16,6 +17,8 @@ use crate::{
 
 /// How many processes that are neither traced nor growing the text shows by default.
 const QUIET_ROWS: usize = 10;
+/// The same for saved reports.
+const SAVED_ROWS: usize = 5;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,7 +26,7 @@ Examples:
   memleak list                  Traced, counted and growing processes, and the largest of the rest
   memleak list --format json    Every process")]
 pub struct Args {
-    /// Show every watched process, as JSON always does
+    /// Show every watched process and the latest 50 saved reports, as JSON always does
     #[arg(long, short)]
     all: bool,
     #[command(flatten)]
@@ -60,7 +63,32 @@ fn table(listing: &Listing, all: bool) -> String {
             printable(&service.reason)
         ));
     }
+    if let Some(dir) = listing.state_dir.as_ref().filter(|_| !listing.saved.is_empty()) {
+        lines.push(format!("\nEarlier reports in {}, for `memleak show FILE`:", printable(dir)));
+        let rows = if all { usize::MAX } else { SAVED_ROWS };
+        lines.extend(listing.saved.iter().take(rows).map(saved));
+        if let Some(more @ 1..) = listing.saved.len().checked_sub(rows) {
+            lines.push(format!("and {more} more; --all shows them"));
+        }
+    }
     lines.join("\n")
+}
+
+fn saved(report: &SavedReport) -> String {
+    let seen = || format!("last seen at {}", date(report.started_at + report.duration_seconds));
+    let end = report.fate.as_ref().map_or_else(seen, |fate| fate.dated());
+    let text = format!(
+        "{:>7}  {:<15} {end}, {}: {}",
+        report.pid,
+        report.comm,
+        past(report.verdict),
+        report.name
+    );
+    printable(&text).into_owned()
+}
+
+fn past(verdict: Verdict) -> String {
+    if verdict == Verdict::Unknown { "had no verdict".to_owned() } else { format!("was {verdict}") }
 }
 
 fn line([pid, name, threads, size, growth, limit, left, trace]: [String; 8]) -> String {
@@ -85,20 +113,32 @@ fn cells(process: &Listed) -> [String; 8] {
 }
 
 fn state(process: &Listed) -> String {
-    let mut text = match (&process.trace, &process.census) {
+    let (standing, size, verdict) = match (&process.trace, &process.census) {
+        (Some(trace), _) if process.counting => {
+            ("detached, counting".to_owned(), None, trace.verdict)
+        }
         (Some(trace), _) => {
-            let (state, live) = (standing(trace.mode, trace.ended), trace.live_bytes as f64);
             let about = if trace.mode == Mode::Exact { "" } else { "about " };
-            format!("{state}, {about}{} live, {}", units::bytes(live), trace.verdict)
+            let live = format!("{about}{} live", units::bytes(trace.live_bytes as f64));
+            (standing(trace.mode, trace.ended), Some(live), trace.verdict)
         }
         (None, Some(census)) => {
-            let (state, used) = (counting(census.ended), units::bytes(census.used_bytes as f64));
-            format!("{state}, {used} in use, {}", census.verdict)
+            let used = format!("{} in use", units::bytes(census.used_bytes as f64));
+            (counting(census.ended), Some(used), census.verdict)
         }
-        (None, None) => if process.growing { "not traced, growing" } else { "-" }.to_owned(),
+        (None, None) => {
+            return if process.growing { "not traced, growing" } else { "-" }.to_owned();
+        }
     };
-    if let Some(function) = process.trace.as_ref().and_then(|trace| trace.function.as_ref()) {
-        text += &format!(" in {}", printable(function));
+    let standing =
+        process.fate.as_ref().map_or(standing, |fate| printable(&fate.dated()).into_owned());
+    let is_present = process.running && (process.traced() || process.counting);
+    let verdict = if is_present { verdict.to_string() } else { past(verdict) };
+    let parts = [Some(standing), size.filter(|_| is_present), Some(verdict)];
+    let mut text = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+    let first = process.findings.first().filter(|it| it.verdict <= Verdict::Suspect);
+    if let Some(finding) = first.filter(|it| it.function.is_some()) {
+        text += &format!(" in {}", printable(&finding.title()));
     }
     if let Some(finding) = process.census.as_ref().and_then(|census| census.finding()) {
         text += &format!(", {}", printable(&finding));

@@ -80,6 +80,8 @@ pub struct Listed {
     /// As its report has them. Null with no report.
     pub started_at: Option<f64>,
     pub counted_until: Option<f64>,
+    /// Whether its heap is being counted with no probes: before a trace, or after one.
+    pub counting: bool,
     /// The first few of its report's.
     pub findings: Vec<Finding>,
     pub executable: Option<String>,

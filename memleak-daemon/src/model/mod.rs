@@ -88,6 +88,9 @@ pub struct Process {
     /// Where the growth is or, with none, where most of the memory is.
     #[serde(default)]
     pub cause: Option<Cause>,
+    /// One for each leak, gravest and fastest first.
+    #[serde(default)]
+    pub findings: Vec<Finding>,
     #[serde(default)]
     pub modules: Vec<ModuleFile>,
     pub sites: Vec<Site>,

@@ -22,10 +22,11 @@ static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(
     "/../memleak-ebpf/memleak.bpf.o"
 ));
 
-const TRACEPOINTS: [(&str, &str); 4] = [
+const TRACEPOINTS: [(&str, &str); 5] = [
     ("task_fork", "task_newtask"),
     ("task_exec", "sched_process_exec"),
     ("task_exit", "sched_process_exit"),
+    ("task_signal", "signal_deliver"),
     ("oom_victim", "mark_victim"),
 ];
 

@@ -10,13 +10,23 @@ use crate::model::{
     trend::Group,
 };
 
-/// Those that grow or have lost memory, gravest and fastest first.
+/// Brings the process's own list up to date.
+pub fn enter(process: &mut Process) {
+    process.findings = of(process);
+}
+
+/// Those that grow or have lost memory, gravest and fastest first. The process's own list may know
+/// their lines and holders from an earlier trace.
 pub fn of(process: &Process) -> Vec<Finding> {
     let sites = sites_by_id(process);
     let lines = process.trend.groups.iter().map(|group| of_group(process, &sites, group));
     let types = process.heap.iter().flat_map(|heap| without_lines(process, heap));
     let matters = |it: &Finding| it.verdict <= Verdict::Suspect || it.lost_bytes > 0;
     let mut all = Vec::from_iter(lines.filter(|it| it.site.is_some() && matters(it)).chain(types));
+    for finding in &mut all {
+        let earlier = process.findings.iter().find(|it| it.is_like(finding));
+        earlier.inspect(|earlier| finding.recall(earlier));
+    }
     all.sort_by(|a, b| {
         let faster = b.growth_bytes_per_second.total_cmp(&a.growth_bytes_per_second);
         a.verdict.cmp(&b.verdict).then(faster)

@@ -7,7 +7,7 @@ use tracing::{info, warn};
 
 use super::{
     daemon::{Daemon, Wish},
-    ending::{end, finish_ended},
+    ending::{Why, end, finish_ended},
     gate::Gate,
     log::PROMISED,
     traced::Traced,
@@ -50,7 +50,7 @@ pub fn pick(daemon: &Daemon, identity: Identity, origin: Origin, options: &Optio
     let mut gate = daemon.gate.lock();
     // In this order, because a detach records its wish before it ends the trace.
     let followed = gate.traces(identity.pid);
-    if !followed && tracing(daemon, identity.pid).is_none() && !daemon.is_left_alone(identity) {
+    if !followed && tracing(daemon, identity.pid).is_none() && !daemon.refuses_probes(identity) {
         attach(daemon, &mut gate, identity, origin, options)?;
         daemon.write_roster();
     }
@@ -71,18 +71,18 @@ pub fn adopt(daemon: &Daemon, session: Arc<Session>) {
     }
     let pid = session.pid();
     let identity = Identity::of(pid).unwrap_or(Identity { pid, started: 0 });
-    if daemon.is_left_alone(identity) {
+    if daemon.refuses_probes(identity) {
         return session.detach(Ended::Signal);
     }
     // After an exec, the notice of the new program comes before the old one's end.
     if let Some(earlier) = daemon.target(pid) {
-        end(daemon, &earlier, Ended::Signal);
+        end(daemon, &earlier, Why::Replaced);
     }
     if let Err(error) = has_room(daemon) {
         warn!(pid, "not following a child: {error}");
         session.detach(Ended::Signal);
     } else {
-        admit(daemon, Traced::new(identity, Origin::Fork, Source::Probes(session)));
+        admit(daemon, Traced::new(identity, Origin::Fork, Source::Probes(session), Vec::new()));
         daemon.write_roster();
     }
 }
@@ -90,9 +90,24 @@ pub fn adopt(daemon: &Daemon, session: Arc<Session>) {
 /// Takes on a count that has had its first census, unless probes have got there first.
 pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
     let _gate = daemon.gate.lock();
-    let is_taken = daemon.target(identity.pid).is_some_and(|target| target.is_active());
-    if !is_taken && !daemon.is_left_alone(identity) && !daemon.is_stopping() {
-        admit(daemon, Traced::new(identity, Origin::Auto, Source::Count(counter.into())));
+    let earlier = daemon.target(identity.pid);
+    let is_taken = earlier.as_ref().is_some_and(|target| target.is_watched());
+    if is_taken || daemon.is_left_alone(identity) || daemon.is_stopping() {
+        return;
+    }
+    match earlier.filter(|it| it.is_of(identity) && !it.latest().census_only) {
+        // Its lines are worth more than a report of the count alone.
+        Some(trace) => {
+            trace.set_sequel(Some(counter));
+            info!(
+                comm = &*printable(&trace.latest().comm),
+                "counting the heap of {}", identity.pid
+            );
+        }
+        None => {
+            let source = Source::Count(counter.into());
+            admit(daemon, Traced::new(identity, Origin::Auto, source, Vec::new()));
+        }
     }
 }
 
@@ -114,7 +129,7 @@ fn tracing(daemon: &Daemon, pid: u32) -> Option<Arc<Traced>> {
     let target = daemon.target(pid)?;
     let session = target.session()?;
     if let Some(why) = session.ended() {
-        end(daemon, &target, why);
+        end(daemon, &target, Why::Itself(why));
         return None;
     }
     Some(target)
@@ -131,14 +146,9 @@ fn attach(
     ensure!(pid != std::process::id(), "process {pid} is the daemon itself");
     has_room(daemon)?;
     ensure!(identity.is_running(), "process {pid} has exited");
-    let count = daemon.target(pid).filter(|count| count.is_active());
-    let goes_on = |count: &&Arc<Traced>| {
-        count.identity == identity && count.ended().is_none() && options.census
-    };
-    let observer = match count.as_ref().filter(goes_on).and_then(|count| count.source()) {
-        Some(Source::Count(counter)) => Some(counter.observer.clone()),
-        _ => None,
-    };
+    let earlier = daemon.target(pid);
+    let same = earlier.as_ref().filter(|it| it.is_of(identity));
+    let observer = same.filter(|_| options.census).and_then(|it| it.observer());
     let joined = observer.is_some();
     let tracer = gate.tracer().context("the daemon cannot trace");
     let session =
@@ -149,16 +159,23 @@ fn attach(
     if let Some(earlier) = daemon.archive.resume(identity) {
         session.warn(earlier.gap());
     }
-    let target = Traced::new(identity, origin, Source::Probes(session));
-    match count {
-        Some(count) if joined => {
+    let recalled = same.map(|it| it.latest().findings.clone()).unwrap_or_default();
+    let target = Traced::new(identity, origin, Source::Probes(session), recalled);
+    match earlier {
+        Some(count) if joined && count.is_active() => {
             let _ending = count.ending.lock();
-            count.finish(Ended::Duration);
+            count.finish(Ended::Duration, |_| None);
             // The trace's report holds all that the count's did, and replaces its file.
             let mut earlier = count.state.lock();
             (target.state.lock().saved, earlier.unsaved_at) = (earlier.saved.take(), None);
         }
-        Some(count) => end(daemon, &count, Ended::Duration),
+        Some(trace) if joined => {
+            // Only now, so that its findings are never out of sight.
+            let target = admit(daemon, target);
+            trace.set_sequel(None);
+            return Ok(target);
+        }
+        Some(earlier) => end(daemon, &earlier, Why::Replaced),
         None => {}
     }
     Ok(admit(daemon, target))

@@ -27,7 +27,8 @@ use super::{
 use crate::{
     model::{
         Ended, SCHEMA,
-        listing::{Listing, Origin},
+        fate::now,
+        listing::{Listed, Listing, Origin},
         service::Service,
     },
     session::{Notice, Options, Session},
@@ -37,10 +38,15 @@ use crate::{
 /// A trace that the tracer itself had to stop is begun again after this long.
 const AFTER_FAULT: Duration = Duration::from_secs(60);
 
+/// One scan at a time, since each can take more memory than the rest of the daemon.
+pub static SCAN_TURN: Shared<()> = Shared::new(());
+
 #[derive(Clone)]
 pub enum Wish {
     /// Also after an exec.
     Trace(Origin, Options),
+    /// `--auto` may still count its heap.
+    NoProbes,
     LeaveAlone,
 }
 
@@ -69,10 +75,18 @@ pub struct Daemon {
     pub attach_errors: AtomicU64,
     pub ended: Shared<BTreeMap<Ended, u64>>,
     stopping: AtomicBool,
+    started_at: f64,
+    socket: Option<String>,
 }
 
 impl Daemon {
-    pub fn new(config: Config, archive: Archive, notices: Sender<Notice>) -> Self {
+    /// `socket` is its own, unless commands find that by themselves.
+    pub fn new(
+        config: Config,
+        archive: Archive,
+        socket: Option<String>,
+        notices: Sender<Notice>,
+    ) -> Self {
         let selection = Selection::of(&config.settings);
         Self {
             options: config.options(),
@@ -92,6 +106,8 @@ impl Daemon {
             attach_errors: AtomicU64::new(0),
             ended: Shared::new([Ended::Exit, Ended::Oom].map(|why| (why, 0)).into()),
             stopping: AtomicBool::new(false),
+            started_at: now(),
+            socket,
         }
     }
 
@@ -108,7 +124,12 @@ impl Daemon {
         self.targets.lock().iter().filter(|target| target.is_active()).cloned().collect()
     }
 
-    /// Those of them that have probes.
+    /// Those, and the finished traces whose censuses go on.
+    pub fn present(&self) -> Vec<Arc<Traced>> {
+        self.targets.lock().iter().filter(|target| target.is_watched()).cloned().collect()
+    }
+
+    /// Those that have probes.
     pub fn running(&self) -> Vec<Arc<Traced>> {
         self.targets.lock().iter().filter(|target| target.session().is_some()).cloned().collect()
     }
@@ -132,6 +153,10 @@ impl Daemon {
         let pooled: Arc<[_]> = services.refresh(&targets).into();
         !std::mem::replace(&mut *self.pooled.lock(), pooled.clone()).is_empty()
             || !pooled.is_empty()
+    }
+
+    pub fn refuses_probes(&self, identity: Identity) -> bool {
+        matches!(self.wishes.lock().get(&identity), Some(Wish::NoProbes | Wish::LeaveAlone))
     }
 
     pub fn is_left_alone(&self, identity: Identity) -> bool {
@@ -168,8 +193,13 @@ impl Daemon {
     }
 
     pub fn listing(&self) -> Listing {
-        let (mut processes, services) =
-            (overview::processes(&self.targets(), &self.watched()), self.pooled());
+        let (targets, services) = (self.targets(), self.pooled());
+        let mut processes = overview::processes(&targets, &self.watched());
+        let mut saved = self.archive.saved();
+        saved.retain(|head| {
+            let is_it = |it: &Listed| it.pid == head.pid && it.started_at == Some(head.started_at);
+            !processes.iter().any(is_it)
+        });
         processes.iter_mut().for_each(|process| {
             process.service = overview::service_of(&services, process.pid).map(|it| it.name.clone())
         });
@@ -182,7 +212,10 @@ impl Daemon {
                 .iter()
                 .map(|it| Service { pools: Vec::new(), ..it.clone() })
                 .collect(),
-            ..Listing::default()
+            started_at: self.started_at,
+            socket: self.socket.clone(),
+            state_dir: self.archive.dir(),
+            saved,
         }
     }
 

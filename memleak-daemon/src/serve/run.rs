@@ -59,11 +59,13 @@ pub fn run(config: Config) -> Result<()> {
     let hangup = signal(SignalKind::hangup())?;
 
     let (sender, notices) = mpsc::channel();
-    let daemon = Arc::new(Daemon::new(config, Archive::new(store), sender));
+    let path = socket.path().display().to_string();
+    let unusual = std::path::absolute(socket.path()).ok().filter(|it| *it != paths::socket());
+    let unusual = unusual.map(|it| it.display().to_string());
+    let daemon = Arc::new(Daemon::new(config, Archive::new(store), unusual, sender));
     let workers = Workers::start(&daemon, notices)?;
     let address = web.local_addr()?;
     let (web, control) = (tokio::net::TcpListener::from_std(web)?, socket.listener()?);
-    let path = socket.path().display().to_string();
     info!(target: PROMISED, socket = path, state_dir, "listening on {address}");
     if !address.ip().is_loopback() {
         warn!("anyone who can reach {address} can read the reports: HTTP has no authentication");

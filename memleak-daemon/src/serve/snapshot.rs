@@ -9,8 +9,8 @@ use axum::body::Bytes;
 
 use super::shared::Shared;
 
-/// A route, and the PID that it was asked about.
-pub type Resource = (&'static str, Option<u32>);
+/// A route, and the PID or the saved report that it was asked about.
+pub type Resource = (&'static str, Option<String>);
 type Body = Result<Bytes, String>;
 
 #[derive(Default)]

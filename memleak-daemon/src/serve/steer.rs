@@ -88,7 +88,7 @@ impl Steer {
 
     /// Whether it awaits something that will come before the next pass.
     pub fn is_waiting(&self) -> bool {
-        self.auto.is_starting()
+        self.auto.is_waiting()
     }
 
     pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
@@ -126,7 +126,7 @@ impl Steer {
                 return None;
             }
             Some(Wish::Trace(origin, options)) => return Some((*origin, options.clone())),
-            Some(Wish::LeaveAlone) => return None,
+            Some(Wish::NoProbes | Wish::LeaveAlone) => return None,
             None => {}
         }
         // A PID that comes round again is the same service only if it runs the same program.

@@ -9,24 +9,29 @@ use anyhow::Result;
 
 use super::{shared::Shared, store::roster::Entry};
 use crate::{
+    census::SharedObserver,
     model::{
-        Ended, Process, Verdict,
+        Ended, Finding, Process, Verdict,
         listing::{Origin, Trace},
     },
-    report::filter::drop_younger,
-    service::Source,
+    report::{filter::drop_younger, findings},
+    service::{Counter, Source},
     session::{Options, Session},
-    verdict::service::Trail,
+    target,
+    verdict::{carry_on, service::Trail},
     watch::Identity,
 };
 
 pub struct Traced {
     pub identity: Identity,
+    pub process: Arc<target::Process>,
     pub state: Shared<State>,
     /// Held while the trace is ended and saved, so that a second caller waits for the result.
     pub ending: Shared<()>,
     /// Held while reporting, so that an older report never replaces a newer one.
     reporting: Shared<()>,
+    /// What was known of the same program before, whose lines and holders still stand.
+    recalled: Vec<Finding>,
 }
 
 pub struct State {
@@ -44,13 +49,24 @@ pub struct State {
     source: Option<Source>,
     /// From then on, what its probes had found.
     trail: Option<Arc<Trail>>,
+    sequel: Option<Sequel>,
+}
+
+/// The censuses that go on after the probes have come out, and keep the report true.
+#[derive(Clone)]
+struct Sequel {
+    counter: Arc<Counter>,
+    /// The report as they found it, and the last of their own that has been merged with that.
+    trace: Arc<Process>,
+    merged: Option<Arc<Process>>,
 }
 
 impl Traced {
-    pub fn new(identity: Identity, origin: Origin, source: Source) -> Self {
+    pub fn new(identity: Identity, origin: Origin, source: Source, recalled: Vec<Finding>) -> Self {
+        let process = source.process();
         let state = State {
             origin,
-            report: source.whole_report().unwrap_or_default(),
+            report: Arc::default(),
             baseline: None,
             saved: None,
             age_at_save: Duration::ZERO,
@@ -58,9 +74,12 @@ impl Traced {
             finished: None,
             source: Some(source),
             trail: None,
+            sequel: None,
         };
-        let (ending, reporting) = Default::default();
-        Self { identity, state: Shared::new(state), ending, reporting }
+        let (state, ending, reporting) = (Shared::new(state), Shared::default(), Shared::default());
+        let target = Self { identity, state, ending, reporting, process, recalled };
+        target.refresh();
+        target
     }
 
     pub fn source(&self) -> Option<Source> {
@@ -72,12 +91,44 @@ impl Traced {
         self.source()?.session().cloned()
     }
 
+    /// What counts its heap now, if it has no probes.
+    pub fn counter(&self) -> Option<Arc<Counter>> {
+        let state = self.state.lock();
+        match &state.source {
+            Some(Source::Count(counter)) => Some(counter.clone()),
+            _ => Some(state.sequel.as_ref()?.counter.clone()),
+        }
+    }
+
+    pub fn observer(&self) -> Option<SharedObserver> {
+        self.counter().map(|it| it.observer.clone()).or_else(|| self.session()?.observer())
+    }
+
     pub fn trail(&self) -> Option<Arc<Trail>> {
         self.source().map_or_else(|| self.state.lock().trail.clone(), |source| source.trail())
     }
 
     pub fn is_active(&self) -> bool {
         self.state.lock().finished.is_none()
+    }
+
+    pub fn has_sequel(&self) -> bool {
+        self.state.lock().sequel.is_some()
+    }
+
+    /// Whether its report is of the present.
+    pub fn is_watched(&self) -> bool {
+        self.is_active() || self.has_sequel()
+    }
+
+    /// Whether its program still runs, as far as is known without waiting for the process's memory.
+    pub fn runs(&self) -> bool {
+        !self.latest().has_exited() && !self.process.has_exited()
+    }
+
+    /// Whether it is of the program that this process runs now.
+    pub fn is_of(&self, identity: Identity) -> bool {
+        self.identity == identity && self.runs() && !self.process.image_is_gone()
     }
 
     /// Why it has ended by itself, if it has and is not yet finished.
@@ -101,10 +152,30 @@ impl Traced {
     /// A report of this moment, or the last one of a finished trace.
     pub fn refresh(&self) -> Arc<Process> {
         let _reporting = self.reporting.lock();
-        if let Some(report) = self.source().and_then(|source| source.whole_report()) {
+        if let Some(report) = self.read() {
             self.state.lock().report = report;
         }
         self.latest()
+    }
+
+    /// `None` if there is nothing new.
+    fn read(&self) -> Option<Arc<Process>> {
+        let mut report = match self.source() {
+            Some(Source::Count(counter)) => return counter.report(),
+            Some(Source::Probes(session)) => {
+                Process { findings: self.recalled.clone(), ..session.report(Duration::ZERO) }
+            }
+            None => {
+                let Sequel { counter, trace, merged } = self.state.lock().sequel.clone()?;
+                let count = counter
+                    .report()
+                    .filter(|it| merged.is_none_or(|old| !Arc::ptr_eq(it, &old)))?;
+                self.state.lock().sequel.as_mut()?.merged = Some(count.clone());
+                carry_on(&trace, &count)
+            }
+        };
+        findings::enter(&mut report);
+        Some(Arc::new(report))
     }
 
     /// The same, counting only blocks of this age.
@@ -113,7 +184,7 @@ impl Traced {
             && let Some(source) = self.source()
             && let Some(report) = source.report(min_age)?
         {
-            return Ok(report);
+            return Ok(Process { findings: self.recalled.clone(), ..report });
         }
         let mut report = Process::clone(&self.refresh());
         drop_younger(&mut report, min_age)?;
@@ -121,18 +192,39 @@ impl Traced {
     }
 
     /// Takes the last report, and lets go of its source. A session must have ended first.
-    pub fn finish(&self, why: Ended) {
+    /// `sequel` may go on counting, in the same step, so that a finding is never out of sight.
+    pub fn finish(&self, why: Ended, sequel: impl FnOnce(&Process) -> Option<Counter>) {
         let _reporting = self.reporting.lock();
-        let source = self.source();
-        let mut report =
-            source.as_ref().and_then(Source::whole_report).unwrap_or_else(|| self.latest());
+        let mut report = self.read().unwrap_or_else(|| self.latest());
         if report.ended.is_none() {
             Arc::make_mut(&mut report).ended = Some(why);
         }
-        let trail = source.as_ref().and_then(Source::trail);
+        let trail = self.source().and_then(|source| source.trail());
+        let sequel = sequel(&report).map(|counter| Sequel::new(counter, &report));
         let mut state = self.state.lock();
-        state.trail = trail;
+        (state.trail, state.sequel) = (trail, sequel);
         (state.report, state.finished, state.source) = (report, Some(Instant::now()), None);
+    }
+
+    /// Has a finished trace's report follow these censuses from now on, or none.
+    pub fn set_sequel(&self, counter: Option<Counter>) {
+        let _reporting = self.reporting.lock();
+        let report = self.read().unwrap_or_else(|| self.latest());
+        let mut state = self.state.lock();
+        state.sequel = counter.map(|counter| Sequel::new(counter, &report));
+        state.report = report;
+    }
+
+    /// Enters the end of a program that nothing watched any more. Returns whether it has just come.
+    pub fn note_fate(&self) -> bool {
+        let (report, process) = (self.latest(), &self.process);
+        let is_other = || target::executable(&process.task()) != report.executable;
+        if self.is_watched() || report.has_exited() || !(process.has_exited() || is_other()) {
+            return false;
+        }
+        let fate = process.departure().and_then(|how| process.fate(how));
+        let _reporting = self.reporting.lock();
+        fate.map(|fate| Arc::make_mut(&mut self.state.lock().report).fate = Some(fate)).is_some()
     }
 
     /// Whether it was stopped `within` this time, while its program ran on.
@@ -174,5 +266,11 @@ impl Traced {
             has_baseline: state.baseline.is_some(),
             saved_as: state.saved.as_ref().map(|(name, _)| name.clone()),
         }
+    }
+}
+
+impl Sequel {
+    fn new(counter: Counter, trace: &Arc<Process>) -> Self {
+        Self { counter: counter.into(), trace: trace.clone(), merged: None }
     }
 }

@@ -76,7 +76,7 @@ impl Drop for Workers {
         drop(daemon.gate.lock());
         // Side by side, since closing a probe takes a grace period.
         thread::scope(|scope| {
-            for target in daemon.active() {
+            for target in daemon.present() {
                 scope.spawn(move || hand_over(daemon, &target));
             }
         });
@@ -110,7 +110,7 @@ fn watch(daemon: &Daemon, watcher: &mut Watcher, steer: &mut Steer) -> Duration 
 /// Keeps the reports fresh: within an interval, unless that would take over a fifth of a core.
 fn report(daemon: &Daemon) -> Duration {
     let worked = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
-    let (began, before, targets) = (Instant::now(), worked(), daemon.active());
+    let (began, before, targets) = (Instant::now(), worked(), daemon.present());
     for target in targets.iter().take_while(|_| !daemon.is_stopping()) {
         target.refresh();
     }

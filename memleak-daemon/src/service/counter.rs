@@ -12,6 +12,7 @@ use crate::{
     census::{self, Allowance, SharedObserver, Watcher},
     locks::lock,
     model::{Ended, Process},
+    report::findings,
     target,
     verdict::Losses,
     watch::Identity,
@@ -28,6 +29,7 @@ struct State {
 
 pub struct Counter {
     pub observer: SharedObserver,
+    pub process: Arc<target::Process>,
     /// None only as it is dropped.
     state: Option<Arc<State>>,
     thread: Option<Thread>,
@@ -42,9 +44,22 @@ impl Counter {
     ) -> Result<Self> {
         let target = target::Process::open(identity.pid)?;
         ensure!(identity.is_running(), "process {} has exited", identity.pid);
-        let [first, interval] = steps.unwrap_or([Duration::from_secs(1); 2]);
-        let watcher = Watcher::new(target, allowance, interval)?;
-        let observer = watcher.observer();
+        let interval = steps.map_or(Duration::from_secs(1), |steps| steps[1]);
+        Self::run(Watcher::new(target, allowance, interval)?, steps)
+    }
+
+    /// Goes on from the censuses that `observer` has taken.
+    pub fn resume(
+        process: Arc<target::Process>,
+        observer: SharedObserver,
+        interval: Duration,
+    ) -> Result<Self> {
+        Self::run(Watcher::with(process, observer, interval), Some([interval; 2]))
+    }
+
+    fn run(watcher: Watcher, steps: Option<[Duration; 2]>) -> Result<Self> {
+        let [first, interval] = steps.unwrap_or_default();
+        let (observer, process) = (watcher.observer(), watcher.target().clone());
         let state = Arc::new(State { watcher: Mutex::new(watcher), latest: Mutex::default() });
         let (weak, began) = (Arc::downgrade(&state), Instant::now());
         let step = move || (began.elapsed() / LENGTHENING).max(first).min(interval);
@@ -52,6 +67,7 @@ impl Counter {
             .map(|_| thread::Builder::new().name("count".into()).spawn(move || count(&weak, step)));
         Ok(Self {
             observer,
+            process,
             state: Some(state),
             thread: thread.transpose()?.map(|it| it.thread().clone()),
         })
@@ -87,6 +103,7 @@ fn count(state: &Weak<State>, step: impl Fn() -> Duration) {
         if due || !matches!(polled, Ok(false)) {
             let mut report = watcher.paying(|watcher| watcher.report(Losses::default()));
             report.ended = polled.is_err().then(|| watcher.ended().unwrap_or(Ended::Exit));
+            findings::enter(&mut report);
             *lock(&state.latest) = Some(Arc::new(report));
         }
         if polled.is_err() {

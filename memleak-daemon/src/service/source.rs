@@ -39,6 +39,13 @@ impl Source {
         }
     }
 
+    pub fn process(&self) -> Arc<crate::target::Process> {
+        match self {
+            Self::Probes(session) => session.process().clone(),
+            Self::Count(counter) => counter.process.clone(),
+        }
+    }
+
     pub fn session(&self) -> Option<&Arc<Session>> {
         if let Self::Probes(session) = self { Some(session) } else { None }
     }

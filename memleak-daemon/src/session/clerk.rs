@@ -189,7 +189,7 @@ impl Clerk<'_> {
                 self.resolver.forget_code();
                 return None;
             }
-            Tag::Fork | Tag::Exec | Tag::ThreadExit | Tag::Victim => return None,
+            Tag::Fork | Tag::Exec | Tag::ThreadExit | Tag::Victim | Tag::Crash => return None,
         })
     }
 }

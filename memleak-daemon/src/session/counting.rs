@@ -31,7 +31,7 @@ pub(super) trait Companion: Send + 'static {
 pub(super) struct Counting {
     latest: Latest,
     /// It goes with its thread, and gives up its allowance and its files.
-    observer: Weak<Mutex<Observer>>,
+    pub observer: Weak<Mutex<Observer>>,
     /// Disconnected once the thread has ended.
     running: Mutex<mpsc::Receiver<()>>,
 }

@@ -107,6 +107,15 @@ impl Session {
         self.process.pid()
     }
 
+    pub fn process(&self) -> &Arc<Process> {
+        &self.process
+    }
+
+    /// What takes its censuses, until it has ended.
+    pub fn observer(&self) -> Option<SharedObserver> {
+        self.notes.census.get()?.observer.upgrade()
+    }
+
     pub fn comm(&self) -> String {
         self.status.lock().comm.clone()
     }

@@ -43,8 +43,8 @@ impl Route {
         };
         self.status.alert(record.tag, event);
         match (record.tag, eighths) {
-            (Tag::Fork | Tag::Exec | Tag::ThreadExit, _) | (Tag::StackPage | Tag::Glimpse, 4..) => {
-            }
+            (Tag::Fork | Tag::Exec | Tag::ThreadExit | Tag::Crash, _)
+            | (Tag::StackPage | Tag::Glimpse, 4..) => {}
             (Tag::Alloc | Tag::Restore, 7..) => {
                 tables.release(event.slot, event.address);
                 lose(Loss::Allocation);

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     books::Meter,
     locks::lock,
-    model::{Aim, Ended, Nanos, heap::Type},
+    model::{Aim, Ended, Nanos, fate::Fate, heap::Type},
     probe,
     target::Family,
 };
@@ -64,6 +64,9 @@ pub(super) struct State {
     /// Why and when tracing is to stop.
     pub stop: Option<(Ended, Nanos)>,
     pub ended: Option<Ended>,
+    pub fate: Option<Fate>,
+    /// The signal by which the process has crashed.
+    pub crash: Option<i32>,
     /// When the process reached its exit, if it is being held there.
     pub held_at: Option<Nanos>,
 }
@@ -119,6 +122,7 @@ impl Status {
             }
             Tag::CodeChange => self.lock().code_changed = true,
             Tag::Exec => return self.stop(Ended::Exec),
+            Tag::Crash => return self.lock().crash = Some(event.address as i32),
             Tag::ThreadExit => {
                 let exits = &mut self.lock().exits;
                 exits.truncate(MAX_EXITS - 1);

@@ -71,6 +71,7 @@ impl Session {
             allocators: state.allocators.iter().map(|family| family.name().to_owned()).collect(),
             mode: state.meter.mode(),
             ended: state.ended,
+            fate: state.fate.clone(),
             started_at: terms
                 .started_at
                 .duration_since(UNIX_EPOCH)

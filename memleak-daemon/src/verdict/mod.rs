@@ -1,7 +1,7 @@
 //! Evidence in, verdicts and their reasons out. Pure.
 //!
 //! Each kind of evidence is read for what it shows, and for what there is to doubt in that. Only
-//! `decide` turns a reading into a verdict, once, and nothing changes it afterwards.
+//! `decide` turns a reading into a verdict, once. Only `present` changes one, by newer evidence.
 
 mod aimed;
 mod census;
@@ -13,6 +13,7 @@ mod headline;
 mod history;
 mod join;
 mod judge;
+mod present;
 mod reading;
 mod resident;
 pub mod service;
@@ -30,6 +31,7 @@ pub use groups::{callers, innermost};
 pub use headline::headline;
 pub use join::relate;
 pub use judge::{Verdicts, judge, judge_heap};
+pub use present::carry_on;
 pub use structures::{gather, structures};
 pub use summary::conclude;
 pub use windows::LEAST_MOMENTS;

@@ -87,6 +87,7 @@ impl Filters {
     pub fn apply(&self, report: &mut Report) -> Result<bool> {
         self.select(report);
         let tripped = self.gate(report);
+        report.evidence().for_each(crate::report::findings::enter);
         report.processes.iter_mut().for_each(|process| filter::limit(process, self.limits));
         tripped
     }

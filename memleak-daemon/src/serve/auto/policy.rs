@@ -7,14 +7,15 @@ use std::{
 
 use crate::{
     model::{Cause, Process, Verdict},
-    serve::settings::Settings,
-    watch::{Identity, Seen},
+    serve::{
+        ending::{CLEARING, Why},
+        settings::Settings,
+    },
+    watch::Identity,
 };
 
 /// For how many intervals a leak must stay one. Slower leaks beside it get their verdicts meanwhile.
 const CONFIRMING: u32 = 4;
-/// After how many intervals a process that has stopped growing, with no suspect, is let go.
-const CLEARING: u32 = 24;
 
 /// What to do next with a process that is only counted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,10 +25,16 @@ pub enum Step {
     Release,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Work {
+    Count,
+    Probes,
+}
+
 pub struct Policy {
     settings: Settings,
     /// When each process was last given up.
-    cooling: HashMap<Identity, Instant>,
+    cooling: HashMap<(Work, Identity), Instant>,
     /// How old each trace was when it found its present leaking site.
     leaking_since: HashMap<Identity, Duration>,
 }
@@ -37,13 +44,9 @@ impl Policy {
         Self { settings, cooling: HashMap::new(), leaking_since: HashMap::new() }
     }
 
-    /// Those that are not cooling down, fastest growing first.
-    pub fn rank(&mut self, mut suspects: Vec<&Seen>, now: Instant) -> Vec<Identity> {
-        self.cooling.retain(|_, since| now - *since < self.settings.auto_cooldown);
-        suspects.retain(|seen| !self.cooling.contains_key(&seen.identity));
-        let rate = |seen: &Seen| seen.listed.resident_growth_bytes_per_second.unwrap_or(0.0);
-        suspects.sort_by(|a, b| rate(b).total_cmp(&rate(a)));
-        suspects.iter().map(|seen| seen.identity).collect()
+    pub fn is_cooling(&self, work: Work, identity: Identity, now: Instant) -> bool {
+        let since = self.cooling.get(&(work, identity));
+        since.is_some_and(|since| now - *since < self.settings.auto_cooldown)
     }
 
     /// `growing` is the watch's word on its resident memory; `crowded`, whether another process
@@ -54,6 +57,7 @@ impl Policy {
         report: &Process,
         growing: bool,
         crowded: bool,
+        now: Instant,
     ) -> Step {
         let age = Duration::from_secs_f64(report.duration_seconds);
         let (settled, time_up) =
@@ -73,12 +77,15 @@ impl Policy {
             Some(Cause::RuntimeHeap | Cause::Files) => false,
             Some(Cause::Leak) | None => unexplained && time_up,
         };
-        // An answer stays in sight for as long as it is true, unless its place is needed.
+        // A leak stays in sight while it lasts, and any other answer unless its place is needed.
         let has_answer = report.cause == Some(Cause::Allocator)
-            || report.trend.verdict == Verdict::Leaking
             || (report.trend.verdict == Verdict::Suspect && growing);
-        let may_go = if has_answer { time_up && crowded } else { time_up || (settled && !growing) };
-        if needs_probes && !self.cooling.contains_key(&identity) {
+        let may_go = match report.trend.verdict {
+            Verdict::Leaking => false,
+            _ if has_answer => time_up && crowded,
+            _ => time_up || (settled && !growing),
+        };
+        if needs_probes && !self.is_cooling(Work::Probes, identity, now) {
             Step::Probe
         } else if may_go {
             Step::Release
@@ -88,11 +95,11 @@ impl Policy {
     }
 
     /// Whether a trace has named a leak's site, has seen the growth stop, or has had its time.
-    pub fn is_done(&mut self, identity: Identity, trace: &Process, growing: bool) -> bool {
+    pub fn is_done(&mut self, identity: Identity, trace: &Process, growing: bool) -> Option<Why> {
         let age = Duration::from_secs_f64(trace.duration_seconds);
         let decided = if trace.sites.first().is_some_and(|it| it.verdict == Verdict::Leaking) {
             let since = *self.leaking_since.entry(identity).or_insert(age);
-            age >= since + CONFIRMING * self.settings.interval
+            (age >= since + CONFIRMING * self.settings.interval).then_some(Why::Verdict)
         } else {
             self.leaking_since.remove(&identity);
             // The watch's longer windows take hours to see that growth is over.
@@ -102,15 +109,16 @@ impl Policy {
                 }
                 _ => !growing,
             };
-            is_over
-                && trace.trend.verdict > Verdict::Suspect
-                && age >= CLEARING * self.settings.interval
+            let is_clear =
+                trace.trend.verdict > Verdict::Suspect && age >= CLEARING * self.settings.interval;
+            (is_over && is_clear).then_some(Why::Rests)
         };
-        decided || age >= self.settings.auto_max_duration
+        decided.or((age >= self.settings.auto_max_duration).then_some(Why::TimeUp))
     }
 
-    pub fn cool_down(&mut self, identity: Identity, now: Instant) {
-        self.cooling.insert(identity, now);
+    pub fn cool_down(&mut self, work: Work, identity: Identity, now: Instant) {
+        self.cooling.retain(|_, since| now - *since < self.settings.auto_cooldown);
+        self.cooling.insert((work, identity), now);
     }
 
     /// Forgets the verdicts of all traces but these.

@@ -7,16 +7,18 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{replies::Replies, scanning};
 use crate::{
     memory::read_categories,
-    model::{Ended, Process, Report, memory::CategoryPoint},
+    model::{Process, Report, fate::now, memory::CategoryPoint},
+    report::filter::drop_younger,
     serve::{
         attach::attach_now,
         daemon::{Daemon, Wish},
-        ending::end,
+        ending::{Why, end},
         overview::listed,
         protocol::Request,
         traced::Traced,
     },
     session::Session,
+    watch::Identity,
 };
 
 pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
@@ -28,10 +30,23 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
         Request::Detach { pid } => {
             // Also when the trace has just ended in an exec, and would begin again.
             let target = known(daemon, pid)?;
-            daemon.wishes.lock().insert(target.identity, Wish::LeaveAlone);
-            active(&target)?;
-            end(daemon, &target, Ended::Signal);
+            let wish = if target.counter().is_some() { Wish::LeaveAlone } else { Wish::NoProbes };
+            if !daemon.is_left_alone(target.identity) {
+                daemon.wishes.lock().insert(target.identity, wish);
+            }
+            if !target.has_sequel() {
+                active(&target)?;
+            }
+            end(daemon, &target, Why::Asked);
             line(&target)
+        }
+        Request::Report { pid: Some(pid), min_age } if let Some(name) = saved_for(daemon, pid) => {
+            let mut report = daemon.archive.open(&name)?;
+            for process in &mut report.processes {
+                drop_younger(process, min_age)?;
+                process.warnings.push(format!("this is the saved report {name}"));
+            }
+            replies.done(report)
         }
         Request::Report { pid, min_age } => {
             let each = chosen(daemon, pid)?.into_iter().map(|target| target.report(min_age));
@@ -85,8 +100,18 @@ fn known(daemon: &Daemon, pid: u32) -> Result<Arc<Traced>> {
     daemon.target(pid).with_context(remedy)
 }
 
+/// The latest saved report of a PID that has no other, unless another process has that PID by now.
+fn saved_for(daemon: &Daemon, pid: u32) -> Option<String> {
+    let head = daemon.archive.saved().into_iter().find(|head| head.pid == pid)?;
+    let is_another = Identity::of(pid).is_some_and(|it| now() - it.age() > head.started_at + 1.0);
+    (daemon.target(pid).is_none() && !is_another).then_some(head.name)
+}
+
 fn active(target: &Traced) -> Result<()> {
     let pid = target.identity.pid;
+    if let Some(fate) = target.latest().fate() {
+        bail!("process {pid} {}; `memleak report {pid}` has its last report", fate.dated());
+    }
     ensure!(
         target.is_active(),
         "process {pid} is no longer traced; `memleak report {pid}` has its last report, \

@@ -7,12 +7,10 @@ use anyhow::Result;
 use super::replies::Replies;
 use crate::{
     scan::{self, Export, Inspection, Query},
-    serve::{protocol::Reply, shared::Shared},
+    serve::{daemon::SCAN_TURN, protocol::Reply},
     session::Session,
 };
 
-/// One at a time, since each can take more memory than the rest of the daemon.
-static TURN: Shared<()> = Shared::new(());
 /// An export is sent in pieces of about this many bytes.
 const PIECE: usize = 256 << 10;
 
@@ -40,7 +38,7 @@ pub fn inspect(session: &Session, query: &Query, replies: &Replies) -> Result<In
 }
 
 fn in_turn<T>(replies: &Replies, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _turn = TURN.lock();
+    let _turn = SCAN_TURN.lock();
     // The client may have given up meanwhile.
     replies.send(&Reply::<()>::Working)?;
     let result = work();

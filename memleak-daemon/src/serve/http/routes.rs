@@ -25,6 +25,8 @@ type App = State<Arc<Daemon>>;
 #[derive(Deserialize)]
 struct Choice {
     pid: Option<u32>,
+    /// The name of a saved report.
+    saved: Option<String>,
     /// pprof asks for the change over some seconds with this.
     seconds: Option<String>,
 }
@@ -64,17 +66,35 @@ async fn processes(State(daemon): App) -> Response {
     rendered(daemon, ("processes", None), JSON, render).await
 }
 
-async fn json_report(State(daemon): App, Query(Choice { pid, .. }): Query<Choice>) -> Response {
+async fn json_report(
+    State(daemon): App,
+    Query(Choice { pid, saved, .. }): Query<Choice>,
+) -> Response {
+    if let Some(name) = saved {
+        return saved_report(daemon, name).await;
+    }
     let Some(targets) = choose(&daemon, pid, Daemon::targets) else { return not_traced() };
     let render = move |daemon: &Daemon| {
         let services = if pid.is_none() { daemon.pooled().to_vec() } else { Vec::new() };
-        let json = report::json(&Report { services, ..latest(&targets) })?;
+        let mut report = Report { services, ..latest(&targets) };
+        report.evidence().for_each(report::findings::enter);
+        let json = report::json(&report)?;
         if let Some(warning) = report::load::oversize(json.len()) {
             tracing::warn!("/api/v1/report: {warning}");
         }
         Ok(json.into())
     };
-    rendered(daemon, ("report", pid), JSON, render).await
+    rendered(daemon, ("report", pid.map(|it| it.to_string())), JSON, render).await
+}
+
+async fn saved_report(daemon: Arc<Daemon>, name: String) -> Response {
+    if daemon.archive.saved().iter().all(|head| head.name != name) {
+        let remedy = "no listed report has that name; /api/v1/processes lists them\n";
+        return (StatusCode::NOT_FOUND, remedy).into_response();
+    }
+    let resource = ("saved", Some(name.clone()));
+    let render = move |daemon: &Daemon| Ok(report::json(&daemon.archive.open(&name)?)?.into());
+    rendered(daemon, resource, JSON, render).await
 }
 
 async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -> Response {
@@ -85,7 +105,13 @@ async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -
     let Some(targets) = choose(&daemon, choice.pid, Daemon::active) else { return not_traced() };
     let route = if matches!(view, View::InUse) { "heap" } else { "allocs" };
     let render = move |_: &Daemon| report::pprof::encode(&latest(&targets), view);
-    rendered(daemon, (route, choice.pid), "application/octet-stream", render).await
+    rendered(
+        daemon,
+        (route, choice.pid.map(|it| it.to_string())),
+        "application/octet-stream",
+        render,
+    )
+    .await
 }
 
 type Targets = Vec<Arc<Traced>>;

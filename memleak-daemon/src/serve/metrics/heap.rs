@@ -23,11 +23,16 @@ pub struct Types {
 }
 
 impl Types {
-    /// Gives `places` types series of their own. Of a census that has ended, only the leaks are
+    /// Gives `places` types series of their own. Unless censuses are `running`, only the leaks are
     /// shown, and not their sizes, which are out of date.
-    pub fn add(&mut self, series: &mut Series, report: &Process, places: usize) -> Result<()> {
+    pub fn add(
+        &mut self,
+        series: &mut Series,
+        report: &Process,
+        running: bool,
+        places: usize,
+    ) -> Result<()> {
         let Some(heap) = &report.heap else { return Ok(()) };
-        let running = report.ended.is_none();
         if running {
             totals(series, heap)?;
             report
@@ -98,7 +103,7 @@ mod tests {
         let heap = Some(Heap { types, ..Heap::default() });
         let (report, mut sheet) = (Process { heap, ended, ..Process::default() }, Sheet::default());
         let mut series = Series::new(&mut sheet, &Listed::default());
-        Types::default().add(&mut series, &report, places).unwrap();
+        Types::default().add(&mut series, &report, true, places).unwrap();
         let text = sheet.text().unwrap().replace(&long[..256], "long");
         let lines = text.lines().filter_map(|line| line.strip_prefix("memleak_type_"));
         let lines = lines.filter(|line| !line.starts_with("growth"));
@@ -115,7 +120,7 @@ mod tests {
             let kind = Type { block_bytes: 3900, largest_block_bytes, ..Type::default() };
             let heap = Some(Heap { types: vec![kind], ..Heap::default() });
             let (report, mut sheet) = (Process { heap, ..Process::default() }, Sheet::default());
-            types.add(&mut Series::new(&mut sheet, &Listed::default()), &report, 1).unwrap();
+            types.add(&mut Series::new(&mut sheet, &Listed::default()), &report, true, 1).unwrap();
             sheet.text().unwrap()
         };
         assert_eq!(scrape(3900), scrape(4096));

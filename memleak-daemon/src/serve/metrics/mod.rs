@@ -1,6 +1,7 @@
 //! Renders /metrics, and keeps the number of series bounded.
 
 mod heap;
+mod leak;
 mod podium;
 mod process;
 mod service;
@@ -22,11 +23,7 @@ use super::{
     traced::Traced,
 };
 use crate::{
-    model::{
-        Ended, Process,
-        listing::{Listed, Origin},
-        service::Service,
-    },
+    model::{Ended, Process, listing::Listed, service::Service},
     watch::{Identity, Seen},
 };
 
@@ -60,13 +57,11 @@ impl Exporter {
         let (mut sheet, watched) = (Sheet::default(), figures.watched);
         let (mut shown, mut gone) = (Vec::new(), Vec::new());
         for target in figures.targets {
-            if !target.is_active() && !target.identity.is_running() {
+            let process = listed(target, watched);
+            if target.is_active() || process.running && finding_stands(target, &process) {
+                shown.push((target.identity, process, target.is_watched(), target.latest()));
+            } else if !process.running && !target.identity.is_running() {
                 gone.push(target.identity);
-            } else if target.is_active() || target.origin() == Origin::Auto {
-                let process = listed(target, watched);
-                if target.is_active() || finding_stands(settings, target, &process) {
-                    shown.push((target.identity, process, target.latest()));
-                }
             }
         }
 
@@ -78,13 +73,15 @@ impl Exporter {
         let types =
             settings.types_per_process.min(settings.max_types / sharing(|it| it.heap.is_some()));
         let mut before = std::mem::take(&mut self.traces);
-        for (identity, process, report) in &shown {
+        for (identity, process, is_watched, report) in &shown {
             let key = (*identity, report.started_at.to_bits());
             let memory = self.traces.entry(key).or_insert(before.remove(&key).unwrap_or_default());
             let mut series = Series::new(&mut sheet, process);
             let running = report.ended.is_none();
-            series.watched(process, Some(report), service_of(figures.services, process.pid))?;
-            memory.types.add(&mut series, report, types)?;
+            let service = service_of(figures.services, process.pid);
+            series.watched(process, Some(report), service)?;
+            series.leaks(process, report, service)?;
+            memory.types.add(&mut series, report, *is_watched, types)?;
             if report.census_only {
                 continue;
             }
@@ -114,11 +111,9 @@ impl Exporter {
     }
 }
 
-/// `--auto` detaches as soon as it has a verdict, which must last long enough to raise an alert.
-fn finding_stands(settings: &Settings, target: &Traced, process: &Listed) -> bool {
-    let finished = target.state.lock().finished;
-    let cooling = finished.is_some_and(|at| at.elapsed() < settings.auto_cooldown);
-    process.running && target.has_leak() && (cooling || process.growing)
+/// Censuses say whether a finished trace's leak goes on. With `--no-census`, only the watch does.
+fn finding_stands(target: &Traced, process: &Listed) -> bool {
+    target.has_sequel() || target.latest().heap.is_none() && target.has_leak() && process.growing
 }
 
 fn entry(seen: &Seen) -> Entry<&Identity> {
@@ -134,7 +129,7 @@ fn own_series(sheet: &mut Sheet, figures: &Figures) -> Result<()> {
     sheet.add(&sheet::BUILD, &[env!("CARGO_PKG_VERSION"), revision], 1.0)?;
     let running = figures.targets.iter().filter(|target| target.session().is_some());
     sheet.add(&sheet::TRACED, &[], running.count() as f64)?;
-    let counted = |target: &&Arc<Traced>| target.is_active() && target.latest().heap.is_some();
+    let counted = |target: &&Arc<Traced>| target.is_watched() && target.latest().heap.is_some();
     sheet.add(&sheet::COUNTED, &[], figures.targets.iter().filter(counted).count() as f64)?;
     sheet.add(&sheet::WRITABLE, &[], f64::from(figures.can_save))?;
     sheet.add(&sheet::ATTACH_ERRORS, &[], figures.attach_errors as f64)?;

@@ -3,6 +3,7 @@
 use prometheus::Result;
 
 use super::{
+    leak,
     podium::{Entry, Podium},
     sheet::{self, Sheet, label},
 };
@@ -77,6 +78,19 @@ impl<'a> Series<'a> {
         ]
         .into_iter()
         .try_for_each(|(metric, value)| value.map_or(Ok(()), |value| self.add(&metric, &[], value)))
+    }
+
+    /// A process with others like it leaves these to its service.
+    pub fn leaks(
+        &mut self,
+        process: &Listed,
+        report: &Process,
+        service: Option<&Service>,
+    ) -> Result<()> {
+        if service.is_some_and(|it| it.has_many_of(&process.executable)) {
+            return Ok(());
+        }
+        leak::add(self.sheet, [&self.pid, &self.comm, ""], &report.findings)
     }
 
     /// `allocated` holds the counters' last values. An estimate can be revised down, and

@@ -2,10 +2,14 @@
 
 use prometheus::Result;
 
-use super::sheet::{self, Sheet, label};
-use crate::model::{Verdict, service::Service};
-
-const MOST_FINDINGS: usize = 5;
+use super::{
+    leak,
+    sheet::{self, Sheet, label},
+};
+use crate::{
+    model::{Verdict, service::Service},
+    report::findings,
+};
 
 pub fn add(sheet: &mut Sheet, service: &Service) -> Result<()> {
     let name = label(&service.name);
@@ -26,18 +30,7 @@ pub fn add(sheet: &mut Sheet, service: &Service) -> Result<()> {
         value.map_or(Ok(()), |value| sheet.add(&metric, &[&name], value))?;
     }
     // The series of a process that is one of a kind have its findings.
-    let is_pooled =
-        |group| service.pool_of(group).is_some_and(|it| service.has_many_of(&it.executable));
-    let leaks = service.groups.iter().filter(|it| it.verdict == Verdict::Leaking && is_pooled(it));
-    for group in leaks.filter(|_| runs).take(MOST_FINDINGS) {
-        let function =
-            if group.sites.is_empty() { String::new() } else { label(&group.frame.label()) };
-        let kind = group.types.first().map(|it| label(&it.name)).unwrap_or_default();
-        sheet.add(
-            &sheet::SERVICE_FINDING,
-            &[&name, &function, &kind],
-            group.growth_bytes_per_second,
-        )?;
-    }
-    Ok(())
+    let pooled =
+        findings::of_service(service).filter(|it| runs && service.has_many_of(&it.1.executable));
+    leak::add(sheet, ["", "", &name], &Vec::from_iter(pooled.map(|it| it.0)))
 }

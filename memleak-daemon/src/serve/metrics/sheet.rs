@@ -71,7 +71,10 @@ metrics! {
     SERVICE_RESIDENT = "service_resident_bytes" [service] "Its memory in RAM and swap, with shared pages counted once.";
     SERVICE_LIMIT = "service_limit_bytes" [service] "The nearest memory limit: a cgroup's, or the machine's.";
     SERVICE_TIME_TO_LIMIT = "service_time_to_limit_seconds" [service] "Absent unless the service keeps growing.";
-    SERVICE_FINDING = "service_finding_growth_bytes_per_second" [service, function, type] "The rate of one of its leaks.";
+
+    LEAK_GROWTH = "leak_growth_bytes_per_second" [pid, comm, service] "Absent unless the process, or the service, leaks now.";
+    LEAK_LOST = "leak_lost_bytes" [pid, comm, service] "What the last scan found no path to, of those leaks.";
+    FINDING = "finding_growth_bytes_per_second" [pid, comm, service, function, location, type, holder] "The rate of one of those leaks.";
 }
 
 enum Family {

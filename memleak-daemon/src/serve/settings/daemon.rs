@@ -64,6 +64,7 @@ settings! {
         /// The least rise, in bytes, that counts as growing.
         min_growth: u64 = "auto.min_growth", parse_size, default "256KiB";
         auto_max_duration: Duration = "auto.max_duration", value::period, default "10m";
+        auto_scan: bool = "auto.scan", value::switch, default "true";
         auto_cooldown: Duration = "auto.cooldown", parse_duration, default "1h";
 
         /// As for the socket, the default is chosen at start.

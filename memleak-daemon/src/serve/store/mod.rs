@@ -1,6 +1,7 @@
 //! The state folder: saved reports, within a size limit, and the list of targets.
 
 pub mod clerk;
+pub mod heads;
 mod name;
 pub mod roster;
 
@@ -12,6 +13,8 @@ use std::{
     path::{Path, PathBuf},
     time::SystemTime,
 };
+
+pub use name::is_report;
 
 use crate::{
     model::{Process, Report},
@@ -58,6 +61,11 @@ impl Store {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// The names of those that are listed.
+    pub fn latest(&self) -> Vec<String> {
+        self.reports.keys().rev().take(heads::MOST_LISTED).cloned().collect()
     }
 
     /// Saves a report in place of the `previous` one of the same trace. Returns its name.

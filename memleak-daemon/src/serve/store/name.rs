@@ -14,7 +14,7 @@ pub fn of(process: &Process) -> String {
     let time = humantime::format_rfc3339_millis(started).to_string().replace(['-', ':'], "");
     let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     let comm: String = process.comm.chars().take(32).map(plain).collect();
-    let tag = if process.ended == Some(Ended::Oom) {
+    let tag = if process.fate().is_some_and(|fate| fate.how == Ended::Oom) {
         ".oom"
     } else if process.sites.iter().any(|site| site.verdict == Verdict::Leaking)
         || process.heap.as_ref().is_some_and(|heap| heap.verdict == Verdict::Leaking)

@@ -19,6 +19,8 @@ const UNBROKEN: (f64, usize) = (15.0, 20);
 pub const START_UP: f64 = 0.25;
 /// A trend under noise must show in this last share of the series, at this share of its rate.
 const LATELY: (f64, f64) = (0.25, 0.6);
+/// It must do so in this many of the last ticks too, or a leak of days would take hours to clear.
+const JUST_NOW: f64 = 120.0;
 
 /// The growth that the series shows, if any, and whether that is beyond chance.
 ///
@@ -71,12 +73,13 @@ fn under_noise(points: &[(f64, f64)], climb: &Climb, turnover: bool) -> Option<R
     let half = points.partition_point(|point| point.0 < now - length / 2.0);
     let (early, late) = (Drift::of(&points[..=half])?, Drift::of(&points[half..])?);
     let lately = Drift::since(points, now - LATELY.0 * length)?;
+    let just_now = Drift::since(points, now - JUST_NOW * climb.tick).unwrap_or(lately);
     let pace = if turnover { VERY_STEADY } else { STEADY };
     let steady = late.rate >= STEADY * early.rate
         && late.high() >= pace * early.rate
         && early.high() >= STEADY * late.rate
         && lately.rate > 0.0
-        && lately.high() >= LATELY.1 * all.rate;
+        && lately.high().min(just_now.high()) >= LATELY.1 * all.rate;
     let reason = format!("grew steadily for {}", span(length));
     steady.then(|| Reading {
         rate: all.as_rate(),

@@ -19,21 +19,12 @@ fn counted(duration_seconds: f64, verdict: Verdict, cause: Option<Cause>) -> Pro
 }
 
 #[test]
-fn takes_the_fastest_first_and_lets_them_cool() {
-    let process = |(pid, rate): (u32, f64)| {
-        let mut seen = Seen { identity: Identity { pid, started: 0 }, ..Seen::default() };
-        seen.listed.resident_growth_bytes_per_second = Some(rate);
-        seen
-    };
-    let all = [(2, 10.0), (3, 30.0), (4, 20.0)].map(process);
-    let pids = |policy: &mut Policy, now| -> Vec<u32> {
-        policy.rank(all.iter().collect(), now).iter().map(|chosen| chosen.pid).collect()
-    };
-    let (mut policy, now) = (policy(), Instant::now());
-    assert_eq!(pids(&mut policy, now), [3, 4, 2]);
-    policy.cool_down(all[1].identity, now);
-    assert_eq!(pids(&mut policy, now + Duration::from_secs(3599)), [4, 2]);
-    assert_eq!(pids(&mut policy, now + Duration::from_secs(3600)), [3, 4, 2]);
+fn a_rest_from_probes_is_none_from_counting() {
+    let (mut policy, identity, now) = (policy(), Identity::default(), Instant::now());
+    policy.cool_down(Work::Probes, identity, now);
+    let cools =
+        |work, seconds| policy.is_cooling(work, identity, now + Duration::from_secs(seconds));
+    assert!(cools(Work::Probes, 3599) && !cools(Work::Probes, 3600) && !cools(Work::Count, 0));
 }
 
 #[test]
@@ -57,7 +48,8 @@ fn probes_only_for_what_probes_can_name() {
         (600.0, Stable, None, true, false, Release),
     ] {
         let report = counted(seconds, verdict, cause);
-        let next = policy().after_census(Identity::default(), &report, growing, crowded);
+        let next =
+            policy().after_census(Identity::default(), &report, growing, crowded, Instant::now());
         assert_eq!(next, step, "{seconds} s, {verdict}, {cause:?}, {growing}, {crowded}");
     }
 }
@@ -65,10 +57,9 @@ fn probes_only_for_what_probes_can_name() {
 #[test]
 fn a_leak_that_cannot_be_probed_stays_counted() {
     let (mut policy, identity) = (policy(), Identity::default());
-    policy.cool_down(identity, Instant::now());
+    policy.cool_down(Work::Probes, identity, Instant::now());
     let report = counted(900.0, Leaking, Some(Cause::Leak));
-    assert_eq!(policy.after_census(identity, &report, true, false), Count);
-    assert_eq!(policy.after_census(identity, &report, true, true), Release);
+    assert_eq!(policy.after_census(identity, &report, true, true, Instant::now()), Count);
 }
 
 #[test]
@@ -78,7 +69,7 @@ fn a_trace_stops_at_a_lasting_verdict_or_at_the_time_limit() {
         let sites = vec![Site { verdict, ..Site::default() }];
         let mut trace = Process { duration_seconds, sites, ..Process::default() };
         trace.trend.verdict = verdict;
-        policy.is_done(Identity::default(), &trace, growing)
+        policy.is_done(Identity::default(), &trace, growing).is_some()
     };
     assert!(!done(40.0, Leaking, true));
     assert!(!done(50.0, Suspect, true));
@@ -94,7 +85,7 @@ fn a_trace_stops_at_a_lasting_verdict_or_at_the_time_limit() {
 fn a_leaking_type_keeps_the_probes_in_and_a_stable_heap_outranks_the_watch() {
     let mut policy = policy();
     let mut done = |seconds, verdict, growing| {
-        policy.is_done(Identity::default(), &counted(seconds, verdict, None), growing)
+        policy.is_done(Identity::default(), &counted(seconds, verdict, None), growing).is_some()
     };
     assert!(!done(40.0, Leaking, true) && !done(595.0, Leaking, false));
     assert!(done(120.0, Stable, true));
