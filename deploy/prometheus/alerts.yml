@@ -1,61 +1,84 @@
 groups:
   - name: memleak
     rules:
-      # The verdict already rests on many intervals. Looking back keeps the alert up while a
-      # restarted daemon reaches it again.
-      - alert: MemleakSiteLeaking
+      # Each of these has one series for a process (pid, comm) or for a service's workers (service).
+      # Looking back keeps an alert up while a restarted daemon reaches its verdict again.
+      - record: memleak:leak_growth:max
+        expr: max_over_time(memleak_leak_growth_bytes_per_second[5m])
+      - record: memleak:leak_lost:max
+        expr: max_over_time(memleak_leak_lost_bytes[5m])
+      - record: memleak:time_to_limit:last
         expr: |
-          max_over_time(memleak_site_growth_bytes_per_second[5m])
-            and max_over_time(memleak_site_leaking[5m]) == 1
-            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
-        labels:
-          severity: warning
-        annotations:
-          summary: "{{ $labels.comm }} leaks in {{ $labels.function }}"
-          description: >-
-            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
-            a second. Run `memleak report {{ $labels.pid }}` there.
+          (last_over_time(memleak_time_to_limit_seconds[5m])
+            unless on (instance, pid) (last_over_time(memleak_pooled_info[5m])
+              and on (instance, service) last_over_time(memleak_service_time_to_limit_seconds[5m])))
+          or (last_over_time(memleak_service_time_to_limit_seconds[5m])
+            and on (instance, service) last_over_time(memleak_pooled_info[5m]))
 
-      - alert: MemleakTypeLeaking
+      # One leak raises only the gravest of the next three, so their order matters. A cache that fills
+      # looks like a leak, but its blocks are never lost, and it seldom fills for an hour.
+      - alert: MemleakLimitWithinHours
         expr: |
-          max_over_time(memleak_type_growth_bytes_per_second[5m])
-            and max_over_time(memleak_type_leaking[5m]) == 1
-            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
+          memleak:time_to_limit:last < 4 * 3600
+            and (memleak:time_to_limit:last < 3600
+              or memleak:time_to_limit:last offset 1h
+              or memleak:leak_lost:max > 0)
+        for: 15m
         labels:
-          severity: warning
+          severity: critical
         annotations:
-          summary: "{{ $labels.comm }} leaks {{ $labels.type }}"
-          description: >-
-            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
-            a second. Run `memleak report {{ $labels.pid }}` there.
+          summary: >-
+            {{ or $labels.comm $labels.service }} reaches its memory limit in
+            {{ $value | humanizeDuration }}
+          description: &finding >-
+            {{- $who := printf "{instance=%q, pid=%q, comm=%q, service=%q}"
+              $labels.instance $labels.pid $labels.comm $labels.service }}
+            {{- $leaks := printf "memleak_finding_growth_bytes_per_second%s" $who }}
+            {{- with $labels.pid }}PID {{ . }}{{ else }}The service {{ $labels.service }}{{ end }}
+            on {{ $labels.instance }}
+            {{ range printf "sort_desc(topk(3, %s or on () topk(1, last_over_time(%s[5m]))))"
+              $leaks $leaks | query -}}
+            gains {{ .Value | humanize1024 }}B a second
+            {{- with .Labels.type }} of {{ . }}{{ end }}
+            {{- with .Labels.function }} from {{ . }}{{ end }}
+            {{- with .Labels.location }} ({{ . }}){{ end }}
+            {{- with .Labels.holder }}, held by {{ . }}{{ end }};
+            {{ else -}}
+            keeps growing, and no leak is named yet;
+            {{ end -}}
+            {{ with printf "memleak:time_to_limit:last%s" $who | query -}}
+            its limit is about {{ . | first | value | humanizeDuration }} away.
+            {{- else -}}
+            the time to its limit is not known.
+            {{- end }}
+            Run `memleak {{ if printf "last_over_time(%s[5m])" $leaks | query }}report
+            {{- with $labels.pid }} {{ . }}{{ end }}{{ else }}list{{ end }}` there.
 
-      # Blocks of many sizes can leak together, with no one type to show it.
-      - alert: MemleakHeapLeaking
+      - alert: MemleakLeaking
         expr: |
-          max_over_time(memleak_heap_growth_bytes_per_second[5m])
-            and max_over_time(memleak_heap_leaking[5m]) == 1
-            unless ignoring (type) max_over_time(memleak_type_leaking[5m]) == 1
-            unless on (instance, pid) max_over_time(memleak_pooled_info[5m])
+          memleak:leak_growth:max
+            and (memleak:leak_lost:max > 0 or memleak:leak_growth:max offset 1h)
+            and memleak:time_to_limit:last < 7 * 86400
+            unless on (instance, pid, service)
+              ALERTS{alertname="MemleakLimitWithinHours", alertstate="firing"}
+        for: 15m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.comm }} leaks blocks of many types"
-          description: >-
-            PID {{ $labels.pid }} on {{ $labels.instance }} leaks up to {{ $value | humanize1024 }}B
-            a second. Run `memleak report {{ $labels.pid }}` there.
+          summary: "{{ or $labels.comm $labels.service }} leaks, and reaches its limit within a week"
+          description: *finding
 
-      # It names no process, so it stays up as workers come and go. The alerts above leave those to it.
-      - alert: MemleakServiceLeaking
+      - alert: MemleakGrowing
         expr: |
-          max by (instance, job, service) (
-            max_over_time(memleak_service_finding_growth_bytes_per_second[5m]))
+          memleak:leak_growth:max
+            unless on (instance, pid, service)
+              ALERTS{alertname=~"MemleakLimitWithinHours|MemleakLeaking", alertstate="firing"}
+        for: 10m
         labels:
-          severity: warning
+          severity: info
         annotations:
-          summary: "The service {{ $labels.service }} leaks"
-          description: >-
-            Its processes on {{ $labels.instance }} leak up to {{ $value | humanize1024 }}B a second
-            in one place. `memleak report` there names it.
+          summary: "{{ or $labels.comm $labels.service }} keeps growing"
+          description: *finding
 
       - alert: MemleakAllocatorKeepsMemory
         expr: |
@@ -69,33 +92,6 @@ groups:
           description: >-
             PID {{ $labels.pid }} on {{ $labels.instance }} has {{ $value | humanize1024 }}B that is
             freed, but resident. `memleak report {{ $labels.pid }}` there gives the remedy.
-
-      - alert: MemleakLimitWithinHours
-        expr: |
-          memleak_time_to_limit_seconds < 4 * 3600
-            unless on (instance, pid)
-              (memleak_pooled_info and on (instance, service) memleak_service_time_to_limit_seconds)
-        for: 10m
-        labels:
-          severity: critical
-        annotations:
-          summary: "{{ $labels.comm }} is growing toward its memory limit"
-          description: >-
-            At this rate PID {{ $labels.pid }} on {{ $labels.instance }} reaches it in
-            {{ $value | humanizeDuration }}.
-
-      - alert: MemleakServiceLimitWithinHours
-        expr: |
-          memleak_service_time_to_limit_seconds < 4 * 3600
-            and on (instance, service) memleak_pooled_info
-        for: 10m
-        labels:
-          severity: critical
-        annotations:
-          summary: "The service {{ $labels.service }} is growing toward its memory limit"
-          description: >-
-            At this rate its processes on {{ $labels.instance }} reach it in
-            {{ $value | humanizeDuration }}.
 
       - alert: MemleakEventsLost
         expr: rate(memleak_lost_events_total[5m]) > 0

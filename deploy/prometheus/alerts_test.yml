@@ -3,68 +3,141 @@ rule_files:
   - alerts.yml
 
 tests:
-  - name: only the leaking site alerts, and it stops once the site is stable
+  - name: a cache that fills for half an hour is a notice, which clears
     interval: 1m
     input_series:
-      - series: memleak_site_leaking{instance="a", pid="7", comm="server", site="9f", function="accept"}
-        values: 0x4 1x9 0x20
-      - series: memleak_site_growth_bytes_per_second{instance="a", pid="7", comm="server", site="9f", function="accept"}
-        values: 2048x35
-      - series: memleak_site_leaking{instance="a", pid="7", comm="server", site="51", function="cache"}
-        values: 0x35
-      - series: memleak_site_growth_bytes_per_second{instance="a", pid="7", comm="server", site="51", function="cache"}
-        values: 9000x35
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x30 stale
+      - series: memleak_leak_lost_bytes{instance="a", pid="7", comm="server"}
+        values: 0x30 stale
+      - series: memleak_finding_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Entry"}
+        values: 2048x30 stale
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 7200x30 stale
     alert_rule_test:
-      - { alertname: MemleakSiteLeaking, eval_time: 4m }
-      - alertname: MemleakSiteLeaking
-        eval_time: 5m
+      - { alertname: MemleakGrowing, eval_time: 9m }
+      - alertname: MemleakGrowing
+        eval_time: 30m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server, site: 9f, function: accept }
+          - exp_labels: { severity: info, instance: a, pid: "7", comm: server }
             exp_annotations:
-              summary: server leaks in accept
-              description: PID 7 on a leaks up to 2kiB a second. Run `memleak report 7` there.
-      - { alertname: MemleakSiteLeaking, eval_time: 21m }
+              summary: server keeps growing
+              description: >-
+                PID 7 on a gains 2kiB a second of Entry; its limit is about 2h 0m 0s away. Run
+                `memleak report 7` there.
+      - { alertname: MemleakLeaking, eval_time: 30m }
+      - { alertname: MemleakLimitWithinHours, eval_time: 30m }
+      - { alertname: MemleakGrowing, eval_time: 37m }
 
-  - name: a leaking type alerts, and its heap only if no type does
+  - name: growth that is held is a warning after an hour, and one alert while its line is found
     interval: 1m
     input_series:
-      - series: memleak_type_leaking{instance="a", pid="7", comm="server", type="Session"}
-        values: 0x4 1x9 0x20
-      - series: memleak_type_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Session"}
-        values: 2048x35
-      - series: memleak_type_leaking{instance="a", pid="7", comm="server", type="Entry"}
-        values: 0x35
-      - series: memleak_type_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Entry"}
-        values: 9000x35
-      - series: memleak_heap_leaking{instance="a", pid="7", comm="server"}
-        values: 0x4 1x9 0x20
-      - series: memleak_heap_growth_bytes_per_second{instance="a", pid="7", comm="server"}
-        values: 11048x35
-      - series: memleak_type_leaking{instance="a", pid="8", comm="mixed", type="other"}
-        values: 0x35
-      - series: memleak_heap_leaking{instance="a", pid="8", comm="mixed"}
-        values: 0x4 1x9 0x20
-      - series: memleak_heap_growth_bytes_per_second{instance="a", pid="8", comm="mixed"}
-        values: 4096x35
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x90
+      - series: memleak_finding_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Session"}
+        values: 2048x69 stale
+      - series: memleak_finding_growth_bytes_per_second{instance="a", pid="7", comm="server", type="Session", function="accept", location="conn.c:88", holder="the global sessions"}
+        values: _x70 2048x20
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 172800x90
     alert_rule_test:
-      - { alertname: MemleakTypeLeaking, eval_time: 4m }
-      - { alertname: MemleakHeapLeaking, eval_time: 4m }
-      - alertname: MemleakTypeLeaking
-        eval_time: 5m
+      - { alertname: MemleakLeaking, eval_time: 74m }
+      - alertname: MemleakLeaking
+        eval_time: 75m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server, type: Session }
+          - exp_labels: { severity: warning, instance: a, pid: "7", comm: server }
             exp_annotations:
-              summary: server leaks Session
-              description: PID 7 on a leaks up to 2kiB a second. Run `memleak report 7` there.
-      - alertname: MemleakHeapLeaking
-        eval_time: 5m
+              summary: server leaks, and reaches its limit within a week
+              description: >-
+                PID 7 on a gains 2kiB a second of Session from accept (conn.c:88), held by the
+                global sessions; its limit is about 2d 0h 0m 0s away. Run `memleak report 7` there.
+      - { alertname: MemleakGrowing, eval_time: 75m }
+      - { alertname: MemleakLimitWithinHours, eval_time: 75m }
+
+  - name: lost memory pages if the limit is hours away, and is a notice if that is months away
+    interval: 1m
+    input_series:
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x20
+      - series: memleak_leak_lost_bytes{instance="a", pid="7", comm="server"}
+        values: 4096x20
+      - series: memleak_finding_growth_bytes_per_second{instance="a", pid="7", comm="server", function="accept", holder="nothing"}
+        values: 2048x20
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 7200x20
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="8", comm="slow"}
+        values: 8x20
+      - series: memleak_leak_lost_bytes{instance="a", pid="8", comm="slow"}
+        values: 64x20
+      - series: memleak_finding_growth_bytes_per_second{instance="a", pid="8", comm="slow", function="log", holder="nothing"}
+        values: 8x20
+      - series: memleak_time_to_limit_seconds{instance="a", pid="8", comm="slow"}
+        values: 8640000x20
+    alert_rule_test:
+      - { alertname: MemleakLimitWithinHours, eval_time: 14m }
+      - alertname: MemleakLimitWithinHours
+        eval_time: 15m
         exp_alerts:
-          - exp_labels: { severity: warning, instance: a, pid: "8", comm: mixed }
+          - exp_labels: { severity: critical, instance: a, pid: "7", comm: server }
             exp_annotations:
-              summary: mixed leaks blocks of many types
-              description: PID 8 on a leaks up to 4kiB a second. Run `memleak report 8` there.
-      - { alertname: MemleakTypeLeaking, eval_time: 21m }
-      - { alertname: MemleakHeapLeaking, eval_time: 21m }
+              summary: server reaches its memory limit in 2h 0m 0s
+              description: >-
+                PID 7 on a gains 2kiB a second from accept, held by nothing; its limit is about 2h
+                0m 0s away. Run `memleak report 7` there.
+      - { alertname: MemleakLeaking, eval_time: 15m }
+      - alertname: MemleakGrowing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a, pid: "8", comm: slow }
+            exp_annotations:
+              summary: slow keeps growing
+              description: >-
+                PID 8 on a gains 8B a second from log, held by nothing; its limit is about 100d 0h
+                0m 0s away. Run `memleak report 8` there.
+
+  - name: a limit that is minutes away pages, whatever the cause
+    interval: 1m
+    input_series:
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 1800x20
+    alert_rule_test:
+      - alertname: MemleakLimitWithinHours
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, pid: "7", comm: server }
+            exp_annotations:
+              summary: server reaches its memory limit in 30m 0s
+              description: >-
+                PID 7 on a keeps growing, and no leak is named yet; its limit is about 30m 0s away.
+                Run `memleak list` there.
+
+  - name: a service has one alert while its workers come and go, and they have none
+    interval: 1m
+    input_series:
+      - series: memleak_leak_growth_bytes_per_second{instance="a", service="web"}
+        values: 2048x20
+      - series: memleak_finding_growth_bytes_per_second{instance="a", service="web", function="accept"}
+        values: 2048x20
+      - series: memleak_service_time_to_limit_seconds{instance="a", service="web"}
+        values: 1800x20
+      - series: memleak_pooled_info{instance="a", pid="7", service="web"}
+        values: 1x16 stale
+      - series: memleak_pooled_info{instance="a", pid="8", service="web"}
+        values: _x16 1x4
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7"}
+        values: 60x16 stale
+    alert_rule_test:
+      - alertname: MemleakLimitWithinHours
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, service: web }
+            exp_annotations:
+              summary: web reaches its memory limit in 30m 0s
+              description: >-
+                The service web on a gains 2kiB a second from accept; its limit is about 30m 0s
+                away. Run `memleak report` there.
+      - { alertname: MemleakGrowing, eval_time: 18m }
+      - { alertname: MemleakLeaking, eval_time: 18m }
 
   - name: free memory alerts only if it is the cause, is large, and lasts
     interval: 1m
@@ -94,56 +167,6 @@ tests:
               description: >-
                 PID 7 on a has 512MiB that is freed, but resident. `memleak report 7` there gives
                 the remedy.
-
-  - name: a limit that is hours away alerts, and one that is days away does not
-    interval: 1m
-    input_series:
-      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
-        values: 7800-60x20
-      - series: memleak_time_to_limit_seconds{instance="a", pid="8", comm="slow"}
-        values: 400000-60x20
-    alert_rule_test:
-      - { alertname: MemleakLimitWithinHours, eval_time: 9m }
-      - alertname: MemleakLimitWithinHours
-        eval_time: 10m
-        exp_alerts:
-          - exp_labels: { severity: critical, instance: a, pid: "7", comm: server }
-            exp_annotations:
-              summary: server is growing toward its memory limit
-              description: At this rate PID 7 on a reaches it in 2h 0m 0s.
-
-  - name: a service has one alert of each kind while its workers come and go, and they have none
-    interval: 1m
-    input_series:
-      - series: memleak_service_finding_growth_bytes_per_second{instance="a", service="web", function="", type="Session"}
-        values: 2048x2 stale
-      - series: memleak_service_finding_growth_bytes_per_second{instance="a", service="web", function="accept", type="Session"}
-        values: _x3 2048x20
-      - series: memleak_service_time_to_limit_seconds{instance="a", service="web"}
-        values: 7800-60x20
-      - { series: 'memleak_pooled_info{instance="a", pid="7", service="web"}', values: 1x11 stale }
-      - { series: 'memleak_pooled_info{instance="a", pid="8", service="web"}', values: _x11 1x10 }
-      - { series: 'memleak_site_leaking{instance="a", pid="7"}', values: 1x11 stale }
-      - { series: 'memleak_site_growth_bytes_per_second{instance="a", pid="7"}', values: 512x11 stale }
-      - { series: 'memleak_time_to_limit_seconds{instance="a", pid="7"}', values: 60x11 stale }
-    alert_rule_test:
-      - { alertname: MemleakSiteLeaking, eval_time: 10m }
-      - { alertname: MemleakSiteLeaking, eval_time: 14m }
-      - { alertname: MemleakLimitWithinHours, eval_time: 11m }
-      - alertname: MemleakServiceLeaking
-        eval_time: 4m
-        exp_alerts:
-          - exp_labels: { severity: warning, instance: a, service: web }
-            exp_annotations:
-              summary: The service web leaks
-              description: Its processes on a leak up to 2kiB a second in one place. `memleak report` there names it.
-      - alertname: MemleakServiceLimitWithinHours
-        eval_time: 14m
-        exp_alerts:
-          - exp_labels: { severity: critical, instance: a, service: web }
-            exp_annotations:
-              summary: The service web is growing toward its memory limit
-              description: At this rate its processes on a reach it in 1h 56m 0s.
 
   - name: steady loss alerts, and one burst does not
     interval: 1m

@@ -14,6 +14,7 @@
 
 mod allocator;
 pub mod bench;
+pub mod caches;
 mod cgroup;
 mod child;
 mod code;

@@ -47,6 +47,9 @@ const TARGETS: &[Need] = &[
     ("sqlite3", "/usr/bin/sqlite3"),
     ("redis-server", "redis-server"),
     ("redis-tools", "redis-benchmark"),
+    ("memcached", "memcached"),
+    ("make", "make"),
+    ("python3-pytest", "/usr/lib/python3/dist-packages/pytest"),
     ("nginx", "/usr/sbin/nginx"),
     ("gunicorn", "gunicorn"),
     ("postgresql", "/usr/lib/postgresql"),
@@ -84,7 +87,7 @@ const LINTERS: &[Need] =
     &[("shellcheck", "shellcheck"), ("npm", "npm"), ("flake8", "flake8"), ("mypy", "mypy")];
 
 /// Debian starts these when it installs them. The tests start their own, on loopback.
-const SERVICES: &[&str] = &["nginx", "postgresql", "prometheus", "redis-server"];
+const SERVICES: &[&str] = &["memcached", "nginx", "postgresql", "prometheus", "redis-server"];
 
 impl Purpose {
     fn needs(self) -> &'static [&'static [Need]] {

@@ -73,7 +73,7 @@ pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
 /// A report of the present knows sooner than the watch that growth has begun, or is over.
 fn reconcile(listed: &mut Listed, report: &Process) {
     let seconds = report.counted_until.map_or(report.duration_seconds, |at| at - report.started_at);
-    let rate = listed.resident_growth_bytes_per_second.unwrap_or(0.0);
+    let Some(rate) = listed.resident_growth_bytes_per_second else { return };
     let is_flat = report.memory.time_to_limit_seconds.is_none();
     match report.trend.verdict {
         Verdict::Stable if is_flat && rate * seconds >= OVERRULES => {

@@ -2,6 +2,8 @@
 //   leak COUNT SIZE   forgets blocks at once
 //   drip SIZE         forgets a block every 5 ms from then on
 //   seep SIZE         the same, from another function
+//   gather SIZE       the same, but a global keeps them in a list
+//   rest              ends the growth of `gather`
 //   map SIZE          the same, with mappings
 //   hoard SIZE        touches SIZE more of the heap every 5 ms, and frees it to an allocator that keeps it
 //   sites COUNT       forgets a block from each of COUNT stacks, up to 1,024
@@ -20,6 +22,8 @@
 #include "steer.h"
 
 char *volatile held_text;
+void *volatile gathered;
+volatile int is_resting;
 
 SITE void leak_blocks(size_t count, size_t size) {
     while (count--) memset(keep(malloc(size)), 1, size);
@@ -34,6 +38,15 @@ SITE void *drip_blocks(void *size) {
 SITE void *seep_blocks(void *size) {
     for (uint64_t due = now();; sleep_until(due += 5 * MILLISECOND))
         memset(keep(malloc((size_t)size)), 2, (size_t)size);
+}
+
+SITE void *gather_blocks(void *size) {
+    for (uint64_t due = now(); !is_resting; sleep_until(due += 5 * MILLISECOND)) {
+        void **block = memset(keep(malloc((size_t)size)), 5, (size_t)size);
+        *block = gathered;
+        gathered = block;
+    }
+    return NULL;
 }
 
 SITE void *map_pages(void *size) {
@@ -100,6 +113,8 @@ int main(int count, char **words) {
         if (command_is("leak")) leak_blocks(argument(1), argument(2));
         else if (command_is("drip")) start(drip_blocks);
         else if (command_is("seep")) start(seep_blocks);
+        else if (command_is("gather")) start(gather_blocks);
+        else if (command_is("rest")) is_resting = 1;
         else if (command_is("map")) start(map_pages);
         else if (command_is("hoard")) hoard();
         else if (command_is("sites")) for (size_t n = argument(1); n--;) branch(n, 10);

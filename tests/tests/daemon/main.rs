@@ -1,9 +1,11 @@
 //! `memleak daemon` and its clients.
 
+mod alerts;
 mod auto;
 mod census;
 mod commands;
 mod evidence;
+mod fates;
 mod hostile;
 mod hung;
 mod lifecycle;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::{Home, check_with_promtool, deployed, service};
 
-fn query(port: u16, expression: &str) -> Vec<Value> {
+pub fn query(port: u16, expression: &str) -> Vec<Value> {
     let escaped: String = expression.bytes().map(|byte| format!("%{byte:02x}")).collect();
     let response = http_get(port, &format!("/api/v1/query?query={escaped}"));
     assert_eq!(response.status, 200, "{expression}: {}", response.text());
@@ -15,15 +15,18 @@ fn query(port: u16, expression: &str) -> Vec<Value> {
     answer["data"]["result"].as_array().unwrap().clone()
 }
 
-/// Starts Prometheus on the shipped configuration, with only its targets and pace changed.
-fn prometheus(home: &Home, daemons: &[Daemon]) -> (Child, u16) {
+/// Starts Prometheus on the shipped configuration, with only its targets and pace changed. In the
+/// rules, a minute becomes a second.
+pub fn prometheus(home: &Home, daemons: &[Daemon]) -> (Child, u16) {
     let targets: Vec<_> = daemons.iter().map(|daemon| format!("\"{}\"", daemon.address)).collect();
     let shipped = fs::read_to_string(deployed("prometheus/prometheus.yml")).unwrap();
     let config = shipped.replace("\"127.0.0.1:19470\"", &targets.join(", "));
     assert_ne!(config, shipped);
     let pace = "global: {scrape_interval: 1s, evaluation_interval: 1s}\n";
     let config = home.write("prometheus.yml", &(config + pace));
-    fs::copy(deployed("prometheus/alerts.yml"), home.path("alerts.yml")).unwrap();
+    let rules = fs::read_to_string(deployed("prometheus/alerts.yml")).unwrap();
+    let rules = regex::Regex::new(r"\b(\d+)m\b").unwrap().replace_all(&rules, "${1}s");
+    home.write("alerts.yml", &rules.replace("offset 1h", "offset 60s"));
     let mut command = Command::new("prometheus");
     command.args(["--config.file", &config, "--web.listen-address", "127.0.0.1:0"]);
     let mut server = Child::spawn(command.arg("--storage.tsdb.path").arg(home.path("data")));
@@ -46,8 +49,8 @@ fn leaks_on_two_hosts_are_ranked_alerted_on_and_charted() {
     let home = Home::new();
     let (_server, port) = prometheus(&home, &daemons);
 
-    let firing = "ALERTS{alertname='MemleakSiteLeaking', alertstate='firing'}";
-    wait_until("an alert for each leak", || query(port, firing).len() == 3);
+    let firing = "ALERTS{alertname='MemleakGrowing', alertstate='firing'}";
+    wait_until("an alert for each process", || query(port, firing).len() == 2);
     let ranking = "sort_desc(sum by (site, function) \
                    (memleak_site_growth_bytes_per_second and memleak_site_leaking == 1))";
     wait_until("the leaks in order", || {
@@ -76,7 +79,7 @@ fn a_service_has_one_alert_that_outlasts_its_workers() {
     let since = |alert: Value| (alert["metric"].clone(), alert["value"][1].clone());
     let alerts = || {
         Vec::from_iter(
-            query(port, "ALERTS_FOR_STATE{alertname=~'.*Leaking'}").into_iter().map(since),
+            query(port, "ALERTS_FOR_STATE{alertname='MemleakGrowing'}").into_iter().map(since),
         )
     };
     let exits = || {
@@ -87,7 +90,7 @@ fn a_service_has_one_alert_that_outlasts_its_workers() {
             .unwrap()
     };
     wait_until("the service's alert", || {
-        !query(port, "ALERTS{alertname='MemleakServiceLeaking'}").is_empty()
+        !query(port, "ALERTS{alertname='MemleakGrowing', alertstate='firing'}").is_empty()
     });
     let (first, exited) = (alerts(), exits());
     wait_until("all new workers, twice over", || exits() >= exited + 8);

@@ -40,7 +40,7 @@ fn a_services_metrics_outlast_its_workers() {
             assert_eq!(value("memleak_service_leaking"), [1.0]);
             value("memleak_service_exits_total")[0] >= exits + 8.0
         });
-        let rates = value("memleak_service_finding_growth_bytes_per_second");
+        let rates = value("memleak_finding_growth_bytes_per_second");
         assert!(
             rates.len() == 1 && (rates[0] / prefork.leak_rate() - 1.0).abs() < 0.3,
             "{rates:?}"
