@@ -30,6 +30,11 @@ pub struct Hunt {
 }
 
 impl Hunt {
+    /// How many have lasted.
+    pub fn marks(&self) -> u32 {
+        self.lasting.iter().map(|row| row.all.marks).sum()
+    }
+
     /// Unless it is `in_windows`, the ledger knows all that its own probes could show.
     pub fn of(mut self, in_windows: bool) -> Self {
         self.lasting.retain(|row| in_windows || row.is_of_births || row.is_cold);

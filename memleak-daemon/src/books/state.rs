@@ -9,11 +9,11 @@ use super::{
     entry::{Call, Entry},
 };
 use crate::{
-    aim::{Kin, Marks, Source},
+    aim::{Hunt, Kin, Marks, Source},
     ledger::{Block, Blocks, Observer, Piece, Ranges, Totals},
     model::Nanos,
     target::Family,
-    trend::{History, IntervalOp, ResidentLog},
+    trend::{History, IntervalOp, ResidentLog, longest_shutdown, seconds},
     window::{self, Survivors},
 };
 
@@ -27,6 +27,8 @@ pub struct Books {
     pub(super) accounts: Accounts,
     pub(super) survivors: Survivors,
     pub(super) marks: Marks,
+    /// The recent tick at which the most marks had lasted, and their evidence.
+    pub(super) best_hunt: Option<(Nanos, Hunt)>,
     pub(super) kin: Kin,
     pub(super) resident: ResidentLog,
     /// Until when the current window also stands for the gap before it, and with what weight.
@@ -49,6 +51,7 @@ impl Books {
             accounts: Accounts { totals, history, family: Family::Custom },
             survivors: Survivors::default(),
             marks: Marks::default(),
+            best_hunt: None,
             kin: Kin::default(),
             resident: ResidentLog::default(),
             opening: (0, 1.0),
@@ -195,7 +198,16 @@ impl Books {
             Entry::Resident { at, anonymous, writable } => {
                 self.resident.observe(at, anonymous, writable)
             }
-            Entry::Tick { at, lost_events } => posting.0.history.tick(at, lost_events),
+            Entry::Tick { at, lost_events } => {
+                posting.0.history.tick(at, lost_events);
+                let (hunt, longest) = (marks.evidence(at), longest_shutdown(seconds(at), f64::MAX));
+                let is_better = |(then, best): &(Nanos, Hunt)| {
+                    seconds(at.saturating_sub(*then)) < longest
+                        && hunt.as_ref().is_some_and(|it| it.marks() < best.marks())
+                };
+                self.best_hunt =
+                    self.best_hunt.take().filter(is_better).or(hunt.map(|it| (at, it)));
+            }
             Entry::Edited(op, at) => {
                 posting.0.history.edit(op, at);
                 if op == IntervalOp::Reset {

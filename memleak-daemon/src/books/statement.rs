@@ -10,7 +10,7 @@ use crate::{
     heap::series::Series,
     ledger::SiteTotals,
     memory::Watch,
-    model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread},
+    model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread, Verdict},
     scan::Findings,
     trend::{Courses, ResidentLog, seconds},
     verdict::{self, Censuses, Coverage, Evidence, Facts, Loss},
@@ -38,6 +38,8 @@ pub struct Beside<'a> {
     pub scan: Option<&'a Findings>,
     pub memory: Option<&'a Watch>,
     pub census: Option<&'a Series>,
+    /// The same as it was before the heap began to shrink, if it lately has.
+    pub crest: Option<&'a Series>,
 }
 
 pub struct Statement {
@@ -59,12 +61,19 @@ impl Books {
         let latest = now.saturating_sub(min_age.as_nanos() as u64);
         Statement {
             windows: windows.then(|| self.survivors.evidence(&self.blocks, accounts.family, time)),
-            hunt: self.marks.evidence(now).map(|hunt| hunt.of(windows)),
+            hunt: self.hunt(now, outline.process.has_exited()).map(|hunt| hunt.of(windows)),
             kin: self.kin.clone(),
             aged: (!min_age.is_zero()).then(|| (min_age, self.born_by(latest))),
             resident: self.resident.clone(),
             accounts,
         }
+    }
+
+    /// A program that frees all as it ends takes its marks with it.
+    fn hunt(&self, now: Nanos, has_ended: bool) -> Option<Hunt> {
+        let hunt = self.marks.evidence(now)?;
+        let earlier = self.best_hunt.as_ref().filter(|it| has_ended && it.1.marks() > hunt.marks());
+        Some(earlier.map_or(hunt, |it| it.1.clone()))
     }
 
     fn born_by(&self, latest: Nanos) -> Vec<Amount> {
@@ -81,7 +90,7 @@ impl Books {
 
 impl Statement {
     /// Judged and sorted.
-    pub fn report(mut self, outline: Outline, beside: Beside) -> Process {
+    pub fn report(mut self, outline: Outline, mut beside: Beside) -> Process {
         let Outline { mut process, now, gaps, glances, blind } = outline;
         let Accounts { totals, history, .. } = &mut self.accounts;
         totals.0.resize_with(process.sites.len(), SiteTotals::default);
@@ -89,8 +98,15 @@ impl Statement {
         process.duration_seconds = seconds(now);
         let courses = history.courses(process.sites.len(), now, process.lost_events);
         history.describe(&courses, &mut process);
-
         let mappings_in_windows = history.is_misled_by(gaps.mappings, now);
+
+        let run = process.has_exited().then(|| courses.before_shutdown()).flatten();
+        let crest = beside.crest.filter(|it| process.has_exited() && verdict::shows_leak(it));
+        if run.is_some() || crest.is_some() {
+            self.resident.drop_shutdown(courses.tick);
+        }
+        beside.census = crest.or(beside.census);
+        let (courses, freed) = run.unwrap_or((courses, Vec::new()));
         if mappings_in_windows {
             let warning =
                 "mappings were seen only in windows, so their figures may be too high or too low";
@@ -107,6 +123,13 @@ impl Statement {
             slowest_visible: slowest.unwrap_or(0.0),
         };
         verdict::judge(&self.evidence(&process, &courses, coverage, beside)).enter(&mut process);
+        for site in freed {
+            let site = &mut process.sites[site];
+            if site.verdict <= Verdict::Suspect {
+                site.trend.reason = site.trend.reason.replace("are still live", "were live");
+                site.trend.reason += ", until the program freed them on its way out";
+            }
+        }
         verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));

@@ -41,23 +41,37 @@ const FEW_BLOCKS: u64 = 1 << 20;
 
 /// The series so far, for any thread. Asking never waits for a census.
 #[derive(Clone, Default)]
-pub struct Latest(Arc<Mutex<Arc<Series>>>);
+pub struct Latest(Arc<Mutex<Kept>>);
+
+#[derive(Default)]
+struct Kept {
+    series: Arc<Series>,
+    crest: Option<Arc<Series>>,
+}
 
 impl Latest {
     pub fn get(&self) -> Arc<Series> {
-        lock(&self.0).clone()
+        lock(&self.0).series.clone()
+    }
+
+    /// The series as it was before the heap began to shrink, if it lately has. A program that has
+    /// ended is judged by its run, and not by its shutdown.
+    pub fn crest(&self) -> Option<Arc<Series>> {
+        lock(&self.0).crest.clone()
     }
 
     /// Begins the series anew.
     pub fn forget(&self) {
-        *lock(&self.0) = Arc::default();
+        *lock(&self.0) = Kept::default();
     }
 
     /// Puts `new` in the place of `old`, unless that has been forgotten meanwhile.
     fn follow(&self, old: &Arc<Series>, new: Series) {
-        let mut latest = lock(&self.0);
-        if Arc::ptr_eq(&latest, old) {
-            *latest = Arc::new(new);
+        let mut kept = lock(&self.0);
+        if Arc::ptr_eq(&kept.series, old) {
+            let crest =
+                kept.crest.take().into_iter().chain([old.clone()]).find(|it| it.is_crest_of(&new));
+            *kept = Kept { series: Arc::new(new), crest };
         }
     }
 }

@@ -134,9 +134,11 @@ impl Watcher {
 
     /// Judged, with what a scan of the last census found to be lost. It takes no census.
     pub fn report(&self, losses: Losses) -> model::Process {
-        let (mut process, series) = (self.outline.clone(), self.latest().get());
+        let (mut process, latest) = (self.outline.clone(), self.latest());
         process.fate = self.ended().and_then(|how| self.target.fate(how));
         process.duration_seconds = seconds(self.seen);
+        let crest = latest.crest().filter(|it| process.has_exited() && verdict::shows_leak(it));
+        let series = crest.unwrap_or_else(|| latest.get());
         let evidence = Evidence {
             sites: Vec::new(),
             callers: Vec::new(),

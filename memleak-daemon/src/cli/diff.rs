@@ -14,18 +14,19 @@ use super::args::{
 use crate::report::{
     self, Format,
     diff::{self, Diff, Side},
-    filter,
+    filter::{self, Limits},
     load::{self, Saved},
 };
 
 #[derive(clap::Args)]
-#[command(mut_arg("fail_on", |arg| arg.hide(true)))]
+#[command(mut_arg("fail_on", |arg| arg.help("Exit with status 3 on such a finding, if the earlier report lacks it")))]
 #[command(mut_arg("cutoff", |arg| arg.help("Leave out sites and types with less than this share of the change")))]
 #[command(after_help = "\
 Text and JSON show gains and losses. The other formats show only what each site or type gained.
 
 Examples:
   memleak diff monday.json tuesday.json
+  memleak diff main.json branch.json --fail-on leaking
   memleak diff monday.json tuesday.json --format pprof --output growth.pb.gz")]
 pub struct Args {
     /// The earlier report or map, saved with `--format json`
@@ -40,9 +41,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        if self.filters.is_gate() {
-            crate::cli::exit::misuse("--fail-on judges one report; use it with `memleak show`");
-        }
         let filters = self.filters.load()?;
         super::exit::when_memory_runs_out(&[&self.old, &self.new]);
         let read = |path: &Path| {
@@ -55,7 +53,7 @@ impl Args {
     }
 }
 
-/// Filters both sides, and writes what changed. `--fail-on` plays no part.
+/// Filters both sides, and writes what changed.
 pub fn write(
     mut old: Saved,
     mut new: Saved,
@@ -68,18 +66,31 @@ pub fn write(
             filters.select(report);
         }
     }
-    let diff = || Diff::between(&sides(&old), &sides(&new), filters.limits);
-    let text = match (output.format(), &old, &new) {
+    let reports =
+        [&old, &new].map(|it| if let Saved::Report(report) = it { Some(report) } else { None });
+    filters.audit(&Vec::from_iter(reports.into_iter().flatten()));
+    let tripped =
+        filters.gate_diff(|| Diff::between(&sides(&old), &sides(&new), Limits::default()));
+    match render(&old, &new, filters, output) {
+        // A reader that stops early must not open the gate.
+        Err(error) if !super::exit::reader_left(&error) => Err(error),
+        _ => Ok(if tripped? { ExitCode::from(3) } else { ExitCode::SUCCESS }),
+    }
+}
+
+fn render(old: &Saved, new: &Saved, filters: &Filters, output: Output) -> Result<()> {
+    let diff = || Diff::between(&sides(old), &sides(new), filters.limits);
+    let text = match (output.format(), old, new) {
         (Format::Text, ..) => diff::text::render(&diff(), output.colour()),
         (Format::Json, ..) => report::json(&diff())?,
         (_, Saved::Report(old), Saved::Report(new)) => {
             let mut growth = diff::growth(old, new);
             growth.processes.iter_mut().for_each(|process| filter::limit(process, filters.limits));
-            return output.write(&growth).map(|()| ExitCode::SUCCESS);
+            return output.write(&growth);
         }
         _ => bail!("a map has no stacks; use --format text or json"),
     };
-    output.write_bytes(text.as_bytes()).map(|()| ExitCode::SUCCESS)
+    output.write_bytes(text.as_bytes())
 }
 
 fn sides(saved: &Saved) -> Vec<Side<'_>> {

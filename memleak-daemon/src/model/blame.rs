@@ -37,6 +37,11 @@ impl Frame {
             && module.is_none_or(|it| CARRIERS.iter().any(|name| it.starts_with(name)))
     }
 
+    /// Of an interpreted frame: whether it is in neither a package nor the runtime's library.
+    pub fn is_the_users(&self) -> bool {
+        self.distance() == 0
+    }
+
     /// The user's own code is the nearest, and the standard library the furthest.
     fn distance(&self) -> u8 {
         let file = self.file.as_deref().unwrap_or("<");

@@ -123,6 +123,15 @@ impl Process {
         left >= trend::Credit::MOST * heap.overall_growth_bytes_per_second
     }
 
+    /// A sentence with no full stop.
+    pub fn how_to_trace_children(&self) -> String {
+        match self.from_start {
+            true => "--follow-forks traces a command's children, unless a warning says why not"
+                .to_owned(),
+            false => format!("`memleak trace --tree {}` traces them all", self.pid),
+        }
+    }
+
     /// Its mode, or `census` if it had no probes.
     pub fn method(&self) -> &'static str {
         if self.census_only { "census" } else { self.mode.as_str() }

@@ -1,5 +1,6 @@
 //! Renders a report: a module per format.
 
+pub mod audit;
 mod caveat;
 pub mod destination;
 pub mod diff;
@@ -8,6 +9,7 @@ pub mod findings;
 #[cfg(test)]
 pub(crate) mod fixture;
 mod folded;
+pub mod gate;
 pub mod holders;
 pub mod html;
 mod json;

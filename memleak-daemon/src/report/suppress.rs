@@ -11,7 +11,7 @@ use crate::model::{
 
 #[derive(Default)]
 pub struct Suppressions {
-    patterns: Vec<String>,
+    pub patterns: Vec<String>,
 }
 
 impl Suppressions {
@@ -52,7 +52,7 @@ impl Suppressions {
         }
         // Stacks share most of their names.
         let mut known = FxHashMap::<&str, Option<usize>>::default();
-        let mut hits: Vec<_> = process
+        let hits: Vec<_> = process
             .sites
             .iter()
             .map(|site| {
@@ -74,42 +74,7 @@ impl Suppressions {
                 })
             })
             .collect();
-        // As in LeakSanitizer, what hangs from a suppressed block is suppressed with it.
-        let ids = process.sites.iter().map(|site| &site.id);
-        let heads: FxHashMap<_, _> = ids.zip(hits.clone()).collect();
-        for (site, hit) in process.sites.iter().zip(&mut hits) {
-            let Some(detail) = &site.scan.detail else { continue };
-            let wholly = detail.lost_with.as_ref().filter(|share| {
-                share.bytes >= site.live_bytes
-                    && share.objects >= detail.unreachable_objects
-                    && detail.held_bytes == 0
-            });
-            *hit = hit.or_else(|| *heads.get(&wholly?.site)?);
-        }
-        let types = spread(process, &mut hits);
-
-        let unused =
-            |pattern: &String| Suppressed { pattern: pattern.clone(), ..Suppressed::default() };
-        let mut used: Vec<_> = self.patterns.iter().map(unused).collect();
-        let mut hits = hits.into_iter();
-        process.sites.retain(|site| {
-            let Some(index) = hits.next().flatten() else { return true };
-            used[index].sites += 1;
-            used[index].live_bytes = used[index].live_bytes.saturating_add(site.live_bytes);
-            false
-        });
-        if let Some(heap) = &mut process.heap {
-            heap.types.retain(|kind| {
-                let Some(index) = self.matching(kind).or(types.get(&kind.id).copied()) else {
-                    return true;
-                };
-                used[index].types += 1;
-                used[index].type_bytes = used[index].type_bytes.saturating_add(kind.live_bytes);
-                false
-            });
-        }
-        used.retain(|suppressed| suppressed.sites + suppressed.types > 0);
-        used
+        remove_hits(process, &self.patterns, hits, |kind| self.matching(kind))
     }
 
     /// A type goes by its id, its title, or what points to most of it.
@@ -119,6 +84,62 @@ impl Suppressions {
         let fits = |pattern: &String| *pattern == kind.id || names().any(|n| matches(pattern, n));
         self.patterns.iter().position(fits)
     }
+}
+
+/// Removes these sites and types, as if one `pattern` had matched them.
+pub fn remove(
+    process: &mut Process,
+    pattern: &str,
+    sites: &[bool],
+    types: impl Fn(&Type) -> bool,
+) -> Vec<Suppressed> {
+    let hits = sites.iter().map(|it| it.then_some(0)).collect();
+    remove_hits(process, &[pattern.to_owned()], hits, |kind| types(kind).then_some(0))
+}
+
+/// `hits` and `matching` give the place in `patterns` of what matches each site and each type.
+fn remove_hits(
+    process: &mut Process,
+    patterns: &[String],
+    mut hits: Vec<Option<usize>>,
+    matching: impl Fn(&Type) -> Option<usize>,
+) -> Vec<Suppressed> {
+    // As in LeakSanitizer, what hangs from a suppressed block is suppressed with it.
+    let ids = process.sites.iter().map(|site| &site.id);
+    let heads: FxHashMap<_, _> = ids.zip(hits.clone()).collect();
+    for (site, hit) in process.sites.iter().zip(&mut hits) {
+        let Some(detail) = &site.scan.detail else { continue };
+        let wholly = detail.lost_with.as_ref().filter(|share| {
+            share.bytes >= site.live_bytes
+                && share.objects >= detail.unreachable_objects
+                && detail.held_bytes == 0
+        });
+        *hit = hit.or_else(|| *heads.get(&wholly?.site)?);
+    }
+    let types = spread(process, &mut hits);
+
+    let unused =
+        |pattern: &String| Suppressed { pattern: pattern.clone(), ..Suppressed::default() };
+    let mut used: Vec<_> = patterns.iter().map(unused).collect();
+    let mut hits = hits.into_iter();
+    process.sites.retain(|site| {
+        let Some(index) = hits.next().flatten() else { return true };
+        used[index].sites += 1;
+        used[index].live_bytes = used[index].live_bytes.saturating_add(site.live_bytes);
+        false
+    });
+    if let Some(heap) = &mut process.heap {
+        heap.types.retain(|kind| {
+            let Some(index) = matching(kind).or(types.get(&kind.id).copied()) else {
+                return true;
+            };
+            used[index].types += 1;
+            used[index].type_bytes = used[index].type_bytes.saturating_add(kind.live_bytes);
+            false
+        });
+    }
+    used.retain(|suppressed| suppressed.sites + suppressed.types > 0);
+    used
 }
 
 /// Takes the pattern that suppresses each site, and gives it to the parts of that site's blocks where

@@ -54,6 +54,12 @@ impl Lines {
         })
     }
 
+    /// Whether an entry of a stack is a line of Python's own, which is importing a module.
+    pub fn is_an_import(&self, entry: u64) -> bool {
+        let file = self.place(entry).and_then(|place| self.all[place as usize].file.as_deref());
+        file.is_some_and(|it| it.starts_with("<frozen importlib"))
+    }
+
     /// The place in [`Self::all`] of an entry of a stack, unless that is a return address.
     pub fn place(&self, entry: u64) -> Option<u64> {
         entry.checked_sub(LINE).filter(|&place| place < self.all.len() as u64)

@@ -182,9 +182,7 @@ impl Record {
             return self.lives.push(entry);
         };
         // A program that frees all as it exits takes its marks with it.
-        let marks = |life: &Life| {
-            life.trail.iter().flat_map(|it| &it.hunt.lasting).map(|it| it.all.marks).sum::<u32>()
-        };
+        let marks = |life: &Life| life.trail.as_ref().map_or(0, |it| it.hunt.marks());
         if entry.life.has_exited() && marks(&entry.life) < marks(&earlier.life) {
             entry.life.trail = earlier.life.trail.take();
         }

@@ -81,6 +81,10 @@ impl Counting {
         self.latest.get()
     }
 
+    pub fn crest(&self) -> Option<Arc<Series>> {
+        self.latest.crest()
+    }
+
     /// Takes a census out of turn, for a report that must be of this moment.
     pub fn catch_up(&self) {
         if let Some(observer) = self.observer.upgrade() {

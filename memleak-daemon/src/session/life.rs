@@ -23,12 +23,7 @@ use super::{
     priority,
 };
 use crate::{
-    books::Entry,
-    model::Ended,
-    own_heap,
-    patience::Pulse,
-    stack::LEAST_WALK,
-    target::{Survey, with_status},
+    books::Entry, model::Ended, own_heap, patience::Pulse, stack::LEAST_WALK, target::Survey,
 };
 
 /// The longest from the OOM killer's choice to the victim's exit.
@@ -89,7 +84,8 @@ fn run(session: &Arc<Session>, host: &Arc<dyn Host>, ready: &mpsc::Sender<Result
     session.stop(Ended::Exit);
     let why = land(session, &mut pilot, keeper);
     drop(pilot);
-    note_fate(session, why);
+    let fate = session.process.fate(why);
+    session.status.lock().fate = fate;
     if why == Ended::Exec && session.terms.origin == Origin::Followed {
         host.follow(session.pid(), session);
     }
@@ -133,16 +129,6 @@ fn land(session: &Session, pilot: &mut Pilot, (keeper, finished): Keeper) -> End
     session.notes.census.get().into_iter().for_each(Counting::finish);
     let why = session.status.lock().stop.map_or(Ended::Exit, |(why, _)| why);
     if why == Ended::Exit && was_oom_killed(session) { Ended::Oom } else { why }
-}
-
-/// Before Linux 6.15 the exit status goes when the parent takes it, but the probes have seen a crash.
-fn note_fate(session: &Session, why: Ended) {
-    let fate = session.process.fate(why);
-    let mut state = session.status.lock();
-    state.fate = match (fate, state.crash) {
-        (Some(fate), Some(signal)) if why == Ended::Exit => Some(with_status(fate, signal)),
-        (fate, _) => fate,
-    };
 }
 
 /// Closes the books, and gives up the seat. The links must be closed.

@@ -65,8 +65,8 @@ pub(super) struct State {
     pub stop: Option<(Ended, Nanos)>,
     pub ended: Option<Ended>,
     pub fate: Option<Fate>,
-    /// The signal by which the process has crashed.
-    pub crash: Option<i32>,
+    /// How the process has ended, as `wait` gives it, if the probes or its holder have seen that.
+    pub wait_status: Option<i32>,
     /// When the process reached its exit, if it is being held there.
     pub held_at: Option<Nanos>,
 }
@@ -122,7 +122,7 @@ impl Status {
             }
             Tag::CodeChange => self.lock().code_changed = true,
             Tag::Exec => return self.stop(Ended::Exec),
-            Tag::Crash => return self.lock().crash = Some(event.address as i32),
+            Tag::Crash => return self.lock().wait_status = Some(event.address as i32),
             Tag::ThreadExit => {
                 let exits = &mut self.lock().exits;
                 exits.truncate(MAX_EXITS - 1);

@@ -10,11 +10,11 @@ use super::{
 use crate::{
     books::{self, Beside, Outline},
     locks::lock,
-    model::{Mode, ModuleFile, Overhead, Process, Site},
+    model::{Ended, Mode, ModuleFile, Overhead, Process, Site},
     patience::Stuck,
     scan::{self, Heap, Sight, Source},
     stack::Catalogue,
-    target::{Family, space::Gone},
+    target::{Family, space::Gone, with_status},
     verdict::service::Trail,
 };
 
@@ -34,8 +34,9 @@ impl Session {
         let scan = lock(&self.notes.scan).clone();
         let memory = lock(&self.notes.memory).clone();
         let series = self.notes.census.get().map(Counting::series);
-        let beside =
-            Beside { scan: scan.as_deref(), memory: Some(&memory), census: series.as_deref() };
+        let crest = self.notes.census.get().and_then(Counting::crest);
+        let (census, crest) = (series.as_deref(), crest.as_deref());
+        let beside = Beside { scan: scan.as_deref(), memory: Some(&memory), census, crest };
         let mut process = statement.report(outline, beside);
         // Inside a PID namespace, the kernel's thread ids would mean nothing to the user.
         if !shares_the_kernels_pids() {
@@ -71,7 +72,11 @@ impl Session {
             allocators: state.allocators.iter().map(|family| family.name().to_owned()).collect(),
             mode: state.meter.mode(),
             ended: state.ended,
-            fate: state.fate.clone(),
+            // Before Linux 6.15, the kernel forgets the status once the parent has taken it.
+            fate: state.fate.clone().map(|fate| match state.wait_status {
+                Some(status) if fate.how == Ended::Exit => with_status(fate, status),
+                _ => fate,
+            }),
             started_at: terms
                 .started_at
                 .duration_since(UNIX_EPOCH)

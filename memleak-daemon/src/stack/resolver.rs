@@ -127,7 +127,9 @@ impl Resolver {
         let woven = self.space.weave((frames, end == WalkEnd::Complete), interpreted, learnt);
         let frames = woven.as_deref().unwrap_or(frames);
         let complete = end == WalkEnd::Complete && frames.len() <= self.depth;
-        let by_runtime = frames.first().filter(|&&pc| self.space.is_a_compilers(pc)).map(|_| time);
+        let is_loading = frames.first().is_some_and(|&pc| self.space.is_a_compilers(pc))
+            || frames.iter().any(|&entry| self.space.lines.is_an_import(entry));
+        let by_runtime = is_loading.then_some(time);
         let (frames, locate) =
             (&frames[..frames.len().min(self.depth)], |pc| self.space.locate(pc));
         (end != WalkEnd::Nested)

@@ -42,7 +42,7 @@ pub use maps::{ARENA, Backing, Mapping, parse_maps, read_maps, read_smaps};
 pub use module::Module;
 pub use packed::Section;
 pub use plan::{Plan, Probe};
-pub use process::{Process, executable, owner_of};
+pub use process::{Process, children_of, executable, owner_of};
 pub use sources::Sources;
 pub use stat::{Stat, queue_times, read_line, threads};
 pub use survey::{Hazard, MAX_MODULES, Survey, survey, survey_after};

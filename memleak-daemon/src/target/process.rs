@@ -196,8 +196,12 @@ impl Process {
     }
 
     pub fn children(&self) -> Vec<u32> {
-        let list = |tid| fs::read_to_string(folder(self.pid).join(format!("task/{tid}/children")));
-        let lists: Vec<_> = threads(self.pid).flat_map(list).collect();
-        lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
+        children_of(self.pid)
     }
+}
+
+pub fn children_of(pid: u32) -> Vec<u32> {
+    let list = |tid| fs::read_to_string(folder(pid).join(format!("task/{tid}/children")));
+    let lists: Vec<_> = threads(pid).flat_map(list).collect();
+    lists.iter().flat_map(|list| list.split_whitespace()).flat_map(str::parse).collect()
 }

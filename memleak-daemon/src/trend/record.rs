@@ -22,6 +22,8 @@ pub struct Record {
     cells: Vec<Cell>,
     /// Of any age, even from erased intervals.
     pub live: Amount,
+    /// What was live when that was the most bytes.
+    most: Amount,
 }
 
 /// A record, laid out over every interval.
@@ -32,6 +34,7 @@ pub struct Course {
     /// The live bytes that are older than the first interval, then those from each interval.
     pub survivors: Vec<f64>,
     pub live: Amount,
+    pub most: Amount,
     pub allocated_objects: f64,
 }
 
@@ -45,17 +48,23 @@ impl Course {
             sums.iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
         }
         self.live += other.live;
+        self.most += other.most;
         self.allocated_objects += other.allocated_objects;
     }
 }
 
 impl Record {
-    pub const IDLE: Self =
-        Self { cells: Vec::new(), live: Amount { bytes: 0.0, objects: 0.0, samples: 0 } };
+    pub const IDLE: Self = {
+        let nothing = Amount { bytes: 0.0, objects: 0.0, samples: 0 };
+        Self { cells: Vec::new(), live: nothing, most: nothing }
+    };
 
     /// `born` and `now` are the starts of the block's interval, unless erased, and of the open one.
     pub fn allocated(&mut self, born: Option<Nanos>, now: Nanos, amount: Amount) {
         self.live += amount;
+        if self.live.bytes >= self.most.bytes {
+            self.most = self.live;
+        }
         self.cell(now).change += amount.bytes;
         if let Some(born) = born {
             let cell = self.cell(born);
@@ -136,6 +145,7 @@ impl Record {
             levels,
             survivors,
             live: self.live,
+            most: self.most,
             allocated_objects: sum(|cell| cell.allocated_objects),
         }
     }

@@ -30,7 +30,7 @@ pub use evidence::{Censuses, Coverage, Evidence, Facts, Loss, Losses};
 pub use groups::{callers, innermost};
 pub use headline::headline;
 pub use join::relate;
-pub use judge::{Verdicts, judge, judge_heap};
+pub use judge::{Verdicts, judge, judge_heap, shows_leak};
 pub use present::carry_on;
 pub use structures::{gather, structures};
 pub use summary::conclude;

@@ -14,6 +14,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+pub use growth::Footprint;
 use limits::{Limits, Member};
 pub use process::Seen;
 use process::Watched;

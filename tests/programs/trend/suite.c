@@ -1,18 +1,27 @@
-// Stands for a test suite that runs for eight seconds. With "tidy", it frees everything as it ends.
+// Stands for a test suite that runs for eight seconds, and opens a fixture for each test.
+//   leaky   keeps them all
+//   tidy    the same, but frees them as it ends
+//   lossy   forgets one
+//   clean   frees each in turn
+// A second argument is the number of tests, of 40 ms each.
 
 #include "clock.h"
 #include "steer.h"
 
-SITE static void *open_fixture(void) { return keep(malloc(4096)); }
+SITE static void *open_fixture(void) { return memset(keep(malloc(4096)), 1, 4096); }
 
 int main(int argc, char **argv) {
-    static void *fixtures[200];
+    static void *volatile fixtures[200];
+    size_t tests = argc > 2 ? (size_t)atoi(argv[2]) : 200;
+    int is_tidy = !strcmp(argv[1], "tidy"), keeps = is_tidy || !strcmp(argv[1], "leaky");
     uint64_t start = now();
-    for (size_t n = 0; n < opaque(200); n++) {
+    for (size_t n = 0; n < tests; n++) {
         fixtures[n] = open_fixture();
+        if (!keeps && (n || strcmp(argv[1], "lossy"))) free(fixtures[n]);
+        if (!keeps) fixtures[n] = NULL;
         // By the clock, so that a busy machine doesn't bend the growth.
         sleep_until(start + (n + 1) * 40 * MILLISECOND);
     }
-    for (size_t n = 0; argc > 1 && !strcmp(argv[1], "tidy") && n < 200; n++) free(fixtures[n]);
+    for (size_t n = 0; is_tidy && n < tests; n++) free(fixtures[n]);
     return 0;
 }

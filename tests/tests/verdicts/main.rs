@@ -1,7 +1,6 @@
 //! Verdicts on real programs, and the gate that rests on them.
 
 mod corpus;
-mod gate;
 mod recording;
 mod redis;
 mod start_up;

@@ -6,16 +6,21 @@ use anyhow::{Context, Result, bail};
 
 use super::output::Output;
 use crate::{
-    model::{Process, Report, Verdict, heap::Type, service::Service},
+    model::Report,
     report::{
+        audit,
+        diff::Diff,
         filter::{self, Limits},
+        findings,
+        gate::{self, FailOn, Ruling},
         load,
         suppress::Suppressions,
-        text::service::title,
     },
     units::{self, printable},
     verdict,
 };
+
+const MOST_NOTES: usize = 20;
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -33,15 +38,7 @@ pub struct FilterArgs {
     suppressions: Vec<PathBuf>,
     /// Exit with status 3 on such a finding, unless it is suppressed
     #[arg(long, help_heading = "Filters", value_name = "FINDING", value_delimiter = ',')]
-    fail_on: Vec<Finding>,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Finding {
-    /// A site or a type that keeps growing
-    Leaking,
-    /// Blocks that nothing points to; needs a scan
-    Unreachable,
+    fail_on: Vec<FailOn>,
 }
 
 /// The filters, with their files read.
@@ -49,7 +46,7 @@ pub struct Filters {
     pub limits: Limits,
     min_age: Option<Duration>,
     suppressions: Suppressions,
-    fail_on: Vec<Finding>,
+    fail_on: Vec<FailOn>,
 }
 
 impl FilterArgs {
@@ -66,7 +63,7 @@ impl FilterArgs {
 
     /// Whether `--fail-on unreachable` was given.
     pub fn needs_scan(&self) -> bool {
-        self.fail_on.contains(&Finding::Unreachable)
+        self.fail_on.contains(&FailOn::Unreachable)
     }
 
     /// Whether `--fail-on` was given.
@@ -86,8 +83,9 @@ impl Filters {
     /// all the same, and worth writing.
     pub fn apply(&self, report: &mut Report) -> Result<bool> {
         self.select(report);
-        let tripped = self.gate(report);
-        report.evidence().for_each(crate::report::findings::enter);
+        self.audit(&[report]);
+        let tripped = announce(gate::judge(report, &self.fail_on));
+        report.evidence().for_each(findings::enter);
         report.processes.iter_mut().for_each(|process| filter::limit(process, self.limits));
         tripped
     }
@@ -121,136 +119,33 @@ impl Filters {
         }
     }
 
-    /// Says on standard error why the run fails, since the report may go to a file.
-    fn gate(&self, report: &Report) -> Result<bool> {
-        let (mut tripped, mut unscanned) = (false, None);
-        if report.processes.is_empty() && !self.fail_on.is_empty() {
-            let _ =
-                writeln!(std::io::stderr(), "--fail-on: passes only because nothing was traced");
+    /// Warns of the suppressions that match nothing in these filtered reports, or nearly all.
+    pub fn audit(&self, reports: &[&Report]) {
+        for warning in audit::warnings(&self.suppressions.patterns, reports) {
+            let _ = writeln!(std::io::stderr(), "warning: {}", printable(&warning));
         }
-        let services = Vec::from_iter(report.services.iter().filter(|it| it.has_several()));
-        for service in services.iter().filter(|_| self.fail_on.contains(&Finding::Leaking)) {
-            tripped |= service_leaks(service);
-        }
-        for process in &report.processes {
-            // A short-lived worker's own verdict may be of its warming up, and only a few are scanned.
-            let is_spoken_for =
-                services.iter().any(|it| it.selector.is_some() && it.pids.contains(&process.pid));
-            let tell = |text: &str| {
-                let (comm, pid) = (printable(&process.comm), process.pid);
-                let _ = writeln!(
-                    std::io::stderr(),
-                    "--fail-on: {comm} (pid {pid}) {}",
-                    printable(text)
-                );
-            };
-            for finding in
-                self.fail_on.iter().filter(|&&it| it != Finding::Leaking || !is_spoken_for)
-            {
-                let found = match finding {
-                    Finding::Leaking => leak(process),
-                    Finding::Unreachable => unreachable(process),
-                };
-                found.iter().for_each(|text| tell(text));
-                tripped |= found.is_some();
-                match finding {
-                    _ if found.is_some() => {}
-                    Finding::Leaking if process.trend.unexplained_growth.is_some() => {
-                        tell("passes, though it grows: no site was shown to explain that");
-                    }
-                    Finding::Leaking if is_unjudged(process) => {
-                        tell("passes only because too little of it was seen to judge");
-                    }
-                    Finding::Unreachable
-                        if !scanned(process)
-                            && process.sites.is_empty()
-                            && !process.census_only =>
-                    {
-                        tell("passes only because no allocation of it was seen");
-                    }
-                    Finding::Unreachable
-                        if !scanned(process)
-                            && is_spoken_for
-                            && report.processes.iter().any(scanned) => {}
-                    Finding::Unreachable if !scanned(process) => unscanned = Some(process.pid),
-                    Finding::Unreachable if process.unconfirmed_bytes() > 0 => tell(&format!(
-                        "passes, though no pointer was found to {}: the scan could not prove it lost",
-                        units::bytes(process.unconfirmed_bytes() as f64)
-                    )),
-                    _ => {}
-                }
-            }
-        }
-        match unscanned {
-            Some(pid) if !tripped => {
-                bail!(
-                    "--fail-on unreachable needs a scan, and process {pid} had none; trace with --scan"
-                )
-            }
-            _ => Ok(tripped),
+    }
+
+    /// Whether `--fail-on` trips on a diff's new leaks.
+    pub fn gate_diff(&self, diff: impl FnOnce() -> Diff) -> Result<bool> {
+        if self.fail_on.is_empty() {
+            Ok(false)
+        } else {
+            announce(gate::judge_diff(&diff(), &self.fail_on))
         }
     }
 }
 
-/// Says so on standard error, and also if it could not tell.
-fn service_leaks(service: &Service) -> bool {
-    let text = match (service.verdict, service.groups.first()) {
-        (Verdict::Leaking, Some(group)) => format!("is leaking: {}", title(service, group)),
-        (Verdict::Stable, _) => return false,
-        (Verdict::Leaking, None) => "is leaking".to_owned(),
-        _ => format!("passes, though it is {}", printable(&service.reason)),
-    };
-    let _ =
-        writeln!(std::io::stderr(), "--fail-on: the service {} {text}", printable(&service.name));
-    service.verdict == Verdict::Leaking
-}
-
-fn leak(process: &Process) -> Option<String> {
-    let site = process.sites.iter().find(|site| site.verdict == Verdict::Leaking);
-    let omitted =
-        process.trend.filter.as_ref().is_some_and(|filter| filter.omitted_leaking_sites > 0);
-    let by_type = || {
-        let heap = process.heap.as_ref()?;
-        let kind = heap.types.iter().find(|kind| kind.verdict == Verdict::Leaking);
-        let unlisted = || "a type that the saved report leaves out".to_owned();
-        let title = kind.map(Type::title).or((heap.omitted.leaking_types > 0).then(unlisted));
-        let spread =
-            (heap.overall_verdict == Verdict::Leaking).then(|| "blocks of many types".into());
-        let title = title.or(spread).filter(|_| process.trend.verdict == Verdict::Leaking)?;
-        Some(format!("is leaking {title}"))
-    };
-    site.map(|site| format!("is leaking in {}", site.function())).or_else(by_type).or_else(|| {
-        omitted.then(|| "is leaking at a site that the saved report leaves out".to_owned())
-    })
-}
-
-/// A process whose every site is suppressed has no verdict either, and that was asked for.
-fn is_unjudged(process: &Process) -> bool {
-    let suppressed = process.trend.filter.iter().any(|filter| !filter.suppressed.is_empty());
-    process.trend.verdict == Verdict::Unknown
-        && !(suppressed && process.sites.is_empty() && !process.census_only)
-}
-
-fn unreachable(process: &Process) -> Option<String> {
-    let sites = process.sites.iter().filter(|site| site.live_bytes > 0);
-    let listed = sites.filter_map(|site| Some((site.scan.unreachable_bytes?, site.function())));
-    let omitted = process.trend.filter.iter().map(|filter| {
-        (filter.omitted_unreachable_bytes, "sites that the saved report leaves out".to_owned())
-    });
-    if let Some(heap) = process.heap.as_ref().filter(|_| process.census_only) {
-        let listed =
-            heap.types.iter().filter_map(|it| Some((it.scan.unreachable_bytes?, it.title())));
-        let omitted =
-            (heap.omitted.unreachable_bytes, "types that the saved report leaves out".into());
-        let (bytes, title) = listed.chain([omitted]).max()?;
-        return (bytes > 0)
-            .then(|| format!("has {} unreachable in {title}", units::bytes(bytes as f64)));
+/// Says on standard error why the run fails, since the report may go to a file.
+fn announce(Ruling { fails, notes, blind }: Ruling) -> Result<bool> {
+    for note in notes.iter().take(MOST_NOTES) {
+        let _ = writeln!(std::io::stderr(), "--fail-on: {}", printable(note));
     }
-    let (bytes, place) = listed.chain(omitted).max()?;
-    (bytes > 0).then(|| format!("has {} unreachable from {place}", units::bytes(bytes as f64)))
-}
-
-fn scanned(process: &Process) -> bool {
-    process.scan.unreachable_bytes.is_some()
-        || process.sites.iter().any(|site| site.scan.unreachable_bytes.is_some())
+    if let Some(more @ 1..) = notes.len().checked_sub(MOST_NOTES) {
+        let _ = writeln!(std::io::stderr(), "--fail-on: and {more} more, which the report has");
+    }
+    match blind.filter(|_| !fails) {
+        Some(why) => bail!(Vec::from_iter(why.lines().map(printable)).join("\n")),
+        None => Ok(fails),
+    }
 }

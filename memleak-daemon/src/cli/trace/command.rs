@@ -18,7 +18,7 @@ use nix::{
     unistd::Pid,
 };
 
-use super::message::Message;
+use super::{job::Job, message::Message};
 use crate::{
     cli::args::scan::ScanArgs,
     scan::Thread,
@@ -37,15 +37,16 @@ pub(super) struct Launched {
 struct Relay {
     messages: mpsc::Sender<Message>,
     tracing: Arc<AtomicBool>,
-    pid: u32,
+    job: Job,
     scan: ScanArgs,
     /// By process, the threads that its exit has taken with it.
     last_threads: HashMap<u32, Vec<Thread>>,
 }
 
 impl Watcher for Relay {
-    fn is_tracing(&self) -> bool {
-        self.tracing.load(SeqCst)
+    fn admits(&mut self, pid: u32) -> bool {
+        self.last_threads.remove(&pid);
+        self.tracing.load(SeqCst) && self.job.admits(pid)
     }
 
     fn thread_exits(&mut self, pid: u32, tid: u32) {
@@ -55,8 +56,11 @@ impl Watcher for Relay {
     }
 
     fn process_exits(&mut self, session: &Session) {
-        let threads = self.last_threads.remove(&session.pid()).filter(|_| self.is_tracing());
-        let scan = self.scan.for_process(session.pid() == self.pid);
+        let threads = self
+            .last_threads
+            .remove(&session.pid())
+            .filter(|_| self.tracing.load(SeqCst) && self.job.is_worth_a_scan(session));
+        let scan = self.scan.for_process(session.pid() == self.job.command);
         if let Some(Err(error)) = threads.map(|threads| scan.run(session, Some(&threads))) {
             let _ = self.messages.send(Message::Unscanned(error));
         }
@@ -74,6 +78,7 @@ impl Watcher for Relay {
 impl Launched {
     pub fn start(
         command: Command,
+        job: Job,
         tracer: &Tracer,
         options: &Options,
         scan: &ScanArgs,
@@ -86,7 +91,7 @@ impl Launched {
             Relay {
                 messages,
                 tracing: tracing.clone(),
-                pid,
+                job,
                 scan: scan.clone(),
                 last_threads: HashMap::new(),
             },

@@ -2,6 +2,9 @@
 
 mod answers;
 mod command;
+mod installed;
+mod job;
+mod kin;
 mod message;
 mod run;
 mod status;
@@ -10,7 +13,10 @@ use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use anyhow::{Result, bail, ensure};
 
-use self::run::Run;
+use self::{
+    job::{Job, Scope},
+    run::Run,
+};
 use super::{
     args::{
         filter::FilterArgs,
@@ -57,6 +63,14 @@ pub struct Args {
     #[command(flatten)]
     tracing: TracingArgs,
 
+    /// Leave a command's children untraced, which --fail-on otherwise follows
+    #[arg(long, requires = "command", conflicts_with = "follow-forks")]
+    no_follow_forks: bool,
+
+    /// Of a command and its children, trace only the programs whose names match
+    #[arg(long, value_name = "REGEX", requires = "command", value_parser = regex::Regex::new)]
+    only: Option<regex::Regex>,
+
     #[command(flatten)]
     scan: ScanArgs,
 
@@ -78,7 +92,15 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
-        let options = self.tracing.checked().over(self.base_options());
+        let mut options = self.tracing.checked().over(self.base_options());
+        let scope = match self.only.clone() {
+            Some(names) => Scope::Only(names),
+            None if self.filters.is_gate() && !self.command.is_empty() => Scope::Own,
+            None => Scope::All,
+        };
+        // Unless the user asked for them, a daemon that the command leaves behind must not hold it up.
+        let outwaits = options.follow_forks || matches!(scope, Scope::All);
+        options.follow_forks |= !matches!(scope, Scope::All) && !self.no_follow_forks;
         if self.filters.needs_scan() && !self.scan.wanted() {
             crate::cli::exit::misuse("--fail-on unreachable needs a scan; add --scan");
         }
@@ -110,8 +132,9 @@ impl Args {
 
         let is_family = options.follow_forks && self.pid.len() < 2;
         let mut run = Run::start(options, self.scan.clone())?;
-        match command {
-            Some(command) => run.launch(command)?,
+        let job = command.as_ref().map(|command| Job::new(scope, command.pid()));
+        match command.zip(job.clone()) {
+            Some((command, job)) => run.launch(command, job, outwaits)?,
             None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
         }
         let why = match run.watch(self.duration) {
@@ -124,12 +147,21 @@ impl Args {
         run.scan();
         let sessions = run.detach(why);
 
-        let mut processes: Vec<_> =
-            sessions.iter().map(|session| session.report(min_age)).collect();
-        let trails = sessions.iter().map(|session| session.trail());
-        let services = is_family.then(|| service::of_forks(processes.iter().cloned().zip(trails)));
+        let mut traced = Vec::from_iter(sessions.iter().map(|it| (it.report(min_age), it.trail())));
         // What a shell or `env` did before exec comes after the program that it ran.
-        processes.sort_by_key(|process| process.ended == Some(Ended::Exec));
+        let is_other = |pid| job.as_ref().is_some_and(|job| job.command != pid);
+        traced.sort_by_key(|(it, _)| (it.ended == Some(Ended::Exec), is_other(it.pid)));
+        job.iter().for_each(|job| traced.iter_mut().for_each(|it| job.sort_out(&mut it.0)));
+        let is_family = is_family && traced.first().is_some_and(|it| !it.0.tool);
+        let services = is_family.then(|| service::of_forks(traced.iter().cloned()));
+        let mut processes = Vec::from_iter(traced.into_iter().map(|it| it.0));
+        run.kin.annotate(&mut processes);
+        if let Some(names) = self.only.as_ref().filter(|_| processes.is_empty()) {
+            run.end_command();
+            bail!(
+                "the command ran no program that matches --only {names}\nIt is sought in each process's name, and in its executable's."
+            );
+        }
         let services = services.flatten().into_iter().collect();
         let mut report = Report { services, ..Report::new(processes) };
         symbolizer.apply(&mut report);

@@ -1,6 +1,7 @@
 //! The course of one trace: its sessions, and what ends it.
 
 use std::{
+    collections::HashMap,
     process::ExitCode,
     sync::{Arc, mpsc},
     time::{Duration, Instant},
@@ -11,20 +12,25 @@ use anyhow::{Error, Result};
 use super::{
     answers,
     command::Launched,
+    job::Job,
+    kin::Kin,
     message::{Message, Sought},
     status::status,
 };
 use crate::{
     census::Allowance,
     cli::{args::scan::ScanArgs, interrupts, progress::Progress},
-    model::Ended,
+    model::{Ended, Verdict},
     session::{Command, Notice, Options, Session, Size, Tracer},
     units::printable,
 };
 
 const REDRAW: Duration = Duration::from_millis(250);
-/// The most ended sessions that are kept for the report. Past it, those that hold least go.
+/// The most ended sessions that are kept for the report. Past it, those that matter least go.
 const MAX_ENDED: usize = 256;
+
+/// Whether it has a finding, whether it ran until its process ended, and its live bytes.
+type Rank = (bool, bool, u64);
 
 pub(super) struct Run {
     tracer: Tracer,
@@ -35,8 +41,16 @@ pub(super) struct Run {
     sender: mpsc::Sender<Message>,
     messages: mpsc::Receiver<Message>,
     sessions: Vec<Arc<Session>>,
+    /// How much each ended one matters, by its address. Known only once there are too many.
+    ranks: HashMap<*const Session, Rank>,
     dropped: usize,
     command: Option<Launched>,
+    job: Option<Job>,
+    /// Whether to wait for the children that outlive the command.
+    outwaits: bool,
+    /// The processes that were named, or the command.
+    roots: Vec<u32>,
+    pub kin: Kin,
     progress: Progress,
     /// In the first process. It is told only if the trace has no set length.
     sought: Option<Sought>,
@@ -60,7 +74,12 @@ impl Run {
             sender,
             messages,
             sessions: Vec::new(),
+            ranks: HashMap::new(),
             dropped: 0,
+            job: None,
+            outwaits: true,
+            roots: Vec::new(),
+            kin: Kin::new(),
             command: None,
             progress: Progress::new(),
             sought: None,
@@ -68,6 +87,7 @@ impl Run {
     }
 
     pub fn attach(&mut self, pid: u32) -> Result<()> {
+        self.roots.push(pid);
         match self.tracer.attach(pid, &self.options, None) {
             // It was followed, as the child of an earlier one.
             Err(_) if self.tracer.traces(pid) => Ok(()),
@@ -79,11 +99,13 @@ impl Run {
         }
     }
 
-    pub fn launch(&mut self, command: Command) -> Result<()> {
+    pub fn launch(&mut self, command: Command, job: Job, outwaits: bool) -> Result<()> {
+        (self.roots, self.job, self.outwaits) = (vec![command.pid()], Some(job.clone()), outwaits);
         // The command has the terminal.
         self.progress.disable();
         self.command = Some(Launched::start(
             command,
+            job,
             &self.tracer,
             &self.options,
             &self.scan,
@@ -112,10 +134,22 @@ impl Run {
             if all_ended && unchanged && self.command.as_ref().is_none_or(Launched::has_finished) {
                 return Ok(Ended::Exit);
             }
+            if !self.outwaits && unchanged && self.command.iter().any(Launched::has_finished) {
+                return Ok(Ended::Duration);
+            }
+            self.look_at_children();
             if duration.is_some_and(|duration| start.elapsed() >= duration) {
                 return Ok(Ended::Duration);
             }
             self.progress.draw(|| status(start.elapsed(), &self.sessions, self.sought));
+        }
+    }
+
+    fn look_at_children(&mut self) {
+        let (tracer, job) = (&self.tracer, self.job.as_ref().filter(|_| self.options.follow_forks));
+        let passed_over = |program: &str| job.is_some_and(|job| job.passes_over(program));
+        for pid in self.kin.look(&self.roots, |pid| tracer.traces(pid), passed_over) {
+            job.inspect(|job| job.attach_late(tracer, pid, &self.options));
         }
     }
 
@@ -124,11 +158,11 @@ impl Run {
         match message {
             Message::Signal => return Ok(true),
             Message::Notice(Notice::Attached(session)) => {
-                self.progress.say(&format!(
-                    "attached to {} ({})",
-                    session.pid(),
-                    printable(&session.comm())
-                ));
+                // A gate's own following would bury the command's output.
+                if self.outwaits || self.sessions.is_empty() {
+                    let comm = printable(&session.comm()).into_owned();
+                    self.progress.say(&format!("attached to {} ({comm})", session.pid()));
+                }
                 self.sessions.push(session);
             }
             Message::Answers(pid, news, sought) => {
@@ -161,11 +195,17 @@ impl Run {
             .enumerate()
             .skip(1)
             .filter(|(_, session)| session.ended().is_some());
+        let mut rank = |session: &Arc<Session>| {
+            *self.ranks.entry(Arc::as_ptr(session)).or_insert_with(|| {
+                let report = session.report(Duration::ZERO);
+                let has_finding = report.trend.verdict <= Verdict::Suspect;
+                (has_finding, report.ended != Some(Ended::Exec), report.live_bytes)
+            })
+        };
         if ended.clone().count() > MAX_ENDED
-            && let Some((index, _)) =
-                ended.min_by_key(|(_, session)| session.progress().live_bytes as u64)
+            && let Some((index, _)) = ended.min_by_key(|(_, session)| rank(session))
         {
-            self.sessions.remove(index);
+            self.ranks.remove(&Arc::as_ptr(&self.sessions.remove(index)));
             self.dropped += 1;
         }
     }
@@ -174,7 +214,9 @@ impl Run {
     pub fn scan(&mut self) {
         self.progress.disable();
         for session in self.sessions.iter().filter(|_| self.scan.wanted()) {
-            if session.ended().is_none_or(|why| self.command.is_none() && why != Ended::Exec) {
+            let is_due =
+                session.ended().is_none_or(|why| self.command.is_none() && why != Ended::Exec);
+            if is_due && self.job.as_ref().is_none_or(|job| job.is_worth_a_scan(session)) {
                 let scan = self.scan.for_process(session.pid() == self.sessions[0].pid());
                 self.unscanned = self.unscanned.take().or(scan.run(session, None).err());
             }
@@ -184,6 +226,9 @@ impl Run {
     /// Takes all probes out, and returns every session.
     pub fn detach(&mut self, why: Ended) -> Vec<Arc<Session>> {
         self.command.iter().for_each(Launched::stop_tracing);
+        // One that has just exited is to say so, and not that the time was up.
+        let gone = self.sessions.iter().filter(|session| session.process().has_exited());
+        gone.for_each(|session| session.stop(Ended::Exit));
         loop {
             let count = self.sessions.len();
             self.sessions.iter().for_each(|session| session.stop(why));
@@ -197,8 +242,10 @@ impl Run {
         }
         self.progress.disable();
         if self.dropped > 0 {
-            self.sessions[0]
-                .warn(format!("{} ended processes that held the least are left out", self.dropped));
+            self.sessions[0].warn(format!(
+                "{} ended processes with no finding, or the least memory, are left out",
+                self.dropped
+            ));
         }
         self.sessions.clone()
     }

@@ -19,13 +19,15 @@ use crate::{
         heap::{Age, Example, Heap, Type},
         runtime::Use,
     },
-    trend::{Interval, Merge, Timeline, seconds},
+    trend::{Interval, Merge, Timeline, longest_shutdown, seconds},
 };
 
 /// Past this many types, those that have no block left are forgotten.
 const MOST_TRACKS: usize = 8192;
 /// This many censuses in a row may miss an allocator that was read before, and be passed over.
 const MOST_MISSES: u32 = 3;
+/// A smaller fall than this share of what the heap had gained is noise.
+const FALL: f64 = 0.125;
 
 /// The part of the heap that is in no type, at one point.
 #[derive(Clone, Copy, Debug, Default)]
@@ -189,6 +191,19 @@ impl Series {
     /// The seconds between recent censuses.
     pub fn tick(&self) -> f64 {
         self.timeline.tick_seconds().unwrap_or(0.0)
+    }
+
+    /// Whether the heap has since given back much of what it had gained by then, and so lately that
+    /// the program may be shutting down.
+    pub fn is_crest_of(&self, later: &Self) -> bool {
+        let (times, levels) = (self.times(), &self.whole.levels);
+        let (Some(&then), Some(&now)) = (times.last(), later.times().last()) else { return false };
+        let half = times.partition_point(|&time| time < (times[0] + then) / 2.0);
+        let gain = self.whole.last().bytes - levels[half].bytes;
+        let fall = self.whole.last().bytes - later.whole.last().bytes;
+        gain > 0.0
+            && fall > FALL * gain
+            && now - then <= longest_shutdown(now - times[0], later.tick())
     }
 
     /// By the type's id, with those that have no block left.

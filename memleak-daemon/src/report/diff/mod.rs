@@ -16,7 +16,7 @@ use side::minus;
 
 use super::filter::Limits;
 use crate::model::{
-    Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
+    Cause, Ended, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
     heap::Heap,
     memory::{Category, Usage},
     trend::span,
@@ -37,6 +37,8 @@ pub struct Diff {
 pub struct ProcessChange {
     pub pid: u32,
     pub comm: String,
+    #[serde(skip)]
+    pub tool: bool,
     /// Whether the two were watched apart. Their live bytes then depend on their lengths, and only
     /// their rates compare.
     separate: bool,
@@ -70,6 +72,11 @@ pub struct Run {
     pub verdict: Verdict,
     growth_bytes_per_second: f64,
     pub scanned: bool,
+    #[serde(skip)]
+    pub has_execed: bool,
+    /// Whether it, or a child, grew in a way that the report does not explain.
+    #[serde(skip)]
+    pub is_blind: bool,
 }
 
 impl Run {
@@ -80,6 +87,10 @@ impl Run {
             verdict: process.trend.verdict,
             growth_bytes_per_second: process.trend.growth_bytes_per_second,
             scanned: process.scan.summary.is_some(),
+            has_execed: process.ended == Some(Ended::Exec),
+            is_blind: process.trend.unexplained_growth.is_some()
+                && process.cause != Some(Cause::Allocator)
+                || process.untraced_children.iter().any(|it| !it.growing_pids.is_empty()),
         }
     }
 }
@@ -193,6 +204,7 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
     let [before, after] = [old, new].map(|side| side.and_then(|it| it.report));
     let has_map = old.iter().chain(&new).any(|side| side.report.is_none());
     let mut change = ProcessChange {
+        tool: after.is_some_and(|it| it.tool),
         separate: are_separate(before, after),
         old: before.map(Run::of),
         new: after.map(Run::of),

@@ -1,8 +1,13 @@
 //! A diff for a terminal.
 
-use super::{Diff, ProcessChange, SiteChange, heap::TypeChange, runtime::AreaChange};
+use super::{
+    Diff, ProcessChange, SiteChange,
+    heap::TypeChange,
+    leaks::{Change, LeakChange},
+    runtime::AreaChange,
+};
 use crate::{
-    model::{Mode, Site, memory::Category},
+    model::{Mode, Site, Verdict, memory::Category, trend::span},
     report::text::{
         place, stack,
         style::{Style, change, clipped, counted, say, size, table},
@@ -27,6 +32,7 @@ pub fn render(diff: &Diff, colour: bool) -> String {
         let name = format!("{} (pid {})", printable(&process.comm), process.pid);
         say!(out, "{}: {}", style.bold(&name), headline(process));
         process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
+        leaks(&mut out, process, style);
         categories(&mut out, process, style);
         runtime(&mut out, process, style);
         types(&mut out, process, style);
@@ -36,6 +42,21 @@ pub fn render(diff: &Diff, colour: bool) -> String {
 }
 
 fn headline(process: &ProcessChange) -> String {
+    if let Some((old, new)) =
+        process.old.as_ref().zip(process.new.as_ref()).filter(|_| process.separate)
+    {
+        let [old, new] = [old, new].map(|run| {
+            let growth = (run.verdict <= Verdict::Suspect)
+                .then(|| format!(" at {}", speed(run.growth_bytes_per_second)));
+            format!(
+                "{}{} over {}",
+                run.verdict,
+                growth.unwrap_or_default(),
+                span(run.duration_seconds)
+            )
+        });
+        return format!("was {old}, and is {new}");
+    }
     let mut parts = Vec::new();
     if let Some((bytes, objects)) = process.live_bytes_change.zip(process.live_objects_change) {
         let mode = process.mode.filter(|&mode| mode != Mode::Exact);
@@ -56,6 +77,49 @@ fn headline(process: &ProcessChange) -> String {
         parts.push(format!("resident memory {}", change(resident.sum())));
     }
     if parts.is_empty() { "nothing to compare".to_owned() } else { parts.join("; ") }
+}
+
+fn speed(bytes_per_second: f64) -> String {
+    format!("{}/s", change(bytes_per_second))
+}
+
+fn leaks(out: &mut String, process: &ProcessChange, style: Style) {
+    let row = |leak: &LeakChange| {
+        let rate = |rate: Option<f64>| rate.map_or("-".to_owned(), speed);
+        let word = match leak.change {
+            Change::New => "new",
+            Change::Remains => "remains",
+            Change::Unjudged => "not judged",
+            Change::Gone => "gone",
+        };
+        let (old, new) = (leak.old_growth_bytes_per_second, leak.new_growth_bytes_per_second);
+        vec![word.to_owned(), rate(old), rate(new), clipped(&leak.finding.title(), 60)]
+    };
+    if !process.leaks.is_empty() {
+        let rows = Vec::from_iter(process.leaks.iter().take(GROWN).map(row));
+        let lines = table(&["<leak", "old rate", "new rate", "<where"], &rows);
+        say!(out, "\n{}\n{}", style.bold(&lines[0]), lines[1..].join("\n"));
+        if let Some(more @ 1..) = process.leaks.len().checked_sub(GROWN) {
+            say!(out, "Not listed: {more} more; --format json has them all.");
+        }
+    }
+    if process.leaks.iter().any(|it| it.change == Change::Unjudged) {
+        say!(out, "The new report saw too little to say that a leak is gone. Trace for longer.");
+    }
+}
+
+/// The change, and the two figures that it lies between: of the rates if the sizes don't compare.
+fn figures(of: &ProcessChange, sizes: (u64, u64, i64), rates: (f64, f64)) -> [String; 4] {
+    let (old, new) = rates;
+    match of.separate {
+        true => [speed(new - old), format!("{:+}", sizes.2), speed(old), speed(new)],
+        false => [
+            change(sizes.1 as f64 - sizes.0 as f64),
+            format!("{:+}", sizes.2),
+            size(sizes.0),
+            size(sizes.1),
+        ],
+    }
 }
 
 fn categories(out: &mut String, process: &ProcessChange, style: Style) {
@@ -99,9 +163,13 @@ fn runtime(out: &mut String, process: &ProcessChange, style: Style) {
 }
 
 /// The rows to show, each with its rank.
-fn listed<'a, T>(of: &ProcessChange, rows: &'a [T], change: fn(&T) -> i64) -> Vec<(usize, &'a T)> {
+fn listed<'a, T>(
+    of: &ProcessChange,
+    rows: &'a [T],
+    grew: impl Fn(&T) -> bool,
+) -> Vec<(usize, &'a T)> {
     let is_listed = |&(rank, row): &(usize, &T)| {
-        of.limited || if change(row) > 0 { rank < GROWN } else { rows.len() - rank <= SHRUNK }
+        of.limited || if grew(row) { rank < GROWN } else { rows.len() - rank <= SHRUNK }
     };
     rows.iter().enumerate().filter(is_listed).collect()
 }
@@ -115,13 +183,16 @@ fn not_listed(out: &mut String, count: usize, noun: &str) {
 
 fn types(out: &mut String, process: &ProcessChange, style: Style) {
     let Some(heap) = &process.heap else { return };
-    let shown = listed(process, &heap.types, |kind| kind.live_bytes_change);
+    let shown = listed(process, &heap.types, |kind| kind.live_bytes_change > 0);
     let row = |&(_, kind): &(usize, &TypeChange)| {
+        let sizes = (kind.old_live_bytes, kind.new_live_bytes, kind.live_objects_change);
+        let rates = (kind.old_growth_bytes_per_second, kind.new_growth_bytes_per_second);
+        let [change, objects, old, new] = figures(process, sizes, rates);
         vec![
-            change(kind.live_bytes_change as f64),
-            format!("{:+}", kind.live_objects_change),
-            size(kind.old_live_bytes),
-            size(kind.new_live_bytes),
+            change,
+            objects,
+            old,
+            new,
             kind.verdict.map_or("gone", |verdict| verdict.as_str()).to_owned(),
             clipped(&kind.label, 120),
         ]
@@ -137,15 +208,22 @@ fn types(out: &mut String, process: &ProcessChange, style: Style) {
 }
 
 fn sites(out: &mut String, process: &ProcessChange, style: Style) {
-    let shown = listed(process, &process.sites, |site| site.live_bytes_change);
+    let grew = |site: &SiteChange| match process.separate {
+        true => site.speeding() > 0.0 || site.speeding() == 0.0 && site.live_bytes_change > 0,
+        false => site.live_bytes_change > 0,
+    };
+    let shown = listed(process, &process.sites, grew);
     let row = |&(rank, site): &(usize, &SiteChange)| {
         let stack = Site { frames: site.frames.clone(), ..Site::default() };
+        let sizes = (site.old_live_bytes, site.new_live_bytes, site.live_objects_change);
+        let rates = (site.old_growth_bytes_per_second, site.new_growth_bytes_per_second);
+        let [change, objects, old, new] = figures(process, sizes, rates);
         vec![
             (rank + 1).to_string(),
-            change(site.live_bytes_change as f64),
-            format!("{:+}", site.live_objects_change),
-            size(site.old_live_bytes),
-            size(site.new_live_bytes),
+            change,
+            objects,
+            old,
+            new,
             site.verdict.map_or("gone", |verdict| verdict.as_str()).to_owned(),
             stack.caller().map_or_else(|| stack.function(), |frame| place(frame, 60)),
         ]
@@ -158,7 +236,7 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
         say!(out, "\nNo site changed.");
     }
     not_listed(out, process.sites.len() - shown.len() + process.omitted_sites, "site");
-    for (rank, site) in shown.iter().filter(|(_, site)| site.live_bytes_change > 0) {
+    for (rank, site) in shown.iter().filter(|(_, site)| grew(site)) {
         let title = style.bold(&format!("#{} {:+} bytes", rank + 1, site.live_bytes_change));
         say!(
             out,

@@ -84,7 +84,9 @@ impl<'a, W: Watcher> Follower<'a, W> {
             self.exiting.remove(&tid);
             self.known.remove(&tid);
             self.loading.remove(&tid);
-            self.sessions.remove(&tid);
+            self.sessions
+                .remove(&tid)
+                .inspect(|session| session.status.lock().wait_status = Some(status));
             if tid == command.as_raw() as u32 {
                 self.watcher.finished(failure().map_or(Ok(ExitStatus::from_raw(status)), Err));
             }
@@ -114,7 +116,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
     }
 
     fn attach(&mut self, pid: u32, origin: Origin) {
-        if self.watcher.is_tracing() {
+        if self.watcher.admits(pid) {
             match self.tracer.attach_as(pid, &self.options, origin, None) {
                 Ok(session) => _ = self.sessions.insert(pid, session),
                 Err(error) => self.watcher.cannot_trace(error),

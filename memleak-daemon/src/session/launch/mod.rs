@@ -15,8 +15,8 @@ use super::Session;
 
 /// Called on the thread that holds the command.
 pub trait Watcher: Send + 'static {
-    /// Whether new programs and children are still to be traced.
-    fn is_tracing(&self) -> bool;
+    /// Whether a process that is held at its start, or at that of a program, is to be traced.
+    fn admits(&mut self, pid: u32) -> bool;
 
     /// A thread of process `pid` is held at its exit.
     fn thread_exits(&mut self, pid: u32, tid: u32);

@@ -3,7 +3,7 @@
 use super::runtime::has_most;
 use crate::{
     model::{
-        Kind, Mode, Process, Verdict,
+        Kind, Language, Mode, Process, Verdict,
         heap::{Heap, Type},
     },
     verdict::{
@@ -70,7 +70,11 @@ pub fn leads(process: &Process) -> bool {
             true
         }
         // The types' growth may be that of the sites that the user wants to hear no more of.
-        Verdict::Leaking | Verdict::Suspect if suppressed && process.mode == Mode::Exact => false,
+        Verdict::Leaking | Verdict::Suspect
+            if suppressed && process.mode == Mode::Exact && is_mallocs(heap) =>
+        {
+            false
+        }
         Verdict::Stable if by_sites >= Verdict::Stable => {
             process.mode != Mode::Exact
                 || process.trend.blind_spot.is_some()
@@ -82,6 +86,12 @@ pub fn leads(process: &Process) -> bool {
         }
         verdict => verdict < by_sites,
     }
+}
+
+/// Whether all that grows is of blocks that the probes on `malloc` see.
+fn is_mallocs(heap: &Heap) -> bool {
+    let mut findings = heap.types.iter().filter(|kind| kind.verdict == heap.verdict);
+    findings.all(|kind| kind.language == Language::Native)
 }
 
 /// The sum of the findings or, with none, the rate of the heap as a whole.

@@ -1,0 +1,182 @@
+//! Tells the user's own code from the installed programs that a build or a test run makes use of.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+use object::{Object, ObjectSymbol};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{
+    model::{Frame, Language, Process, Site, Verdict, heap::Type},
+    report::suppress,
+    target::Elf,
+    verdict,
+};
+
+const SYSTEM: [&str; 11] = [
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/nix/store",
+    "/snap",
+];
+/// The folders beside a toolchain's `bin`.
+const BESIDE_BIN: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pkg"];
+/// In place of a suppression's pattern.
+pub const EXCUSE: &str = "(installed code)";
+
+/// It remembers what it has found of each path.
+pub struct Installed {
+    path: Vec<PathBuf>,
+    project: Option<PathBuf>,
+    files: FxHashMap<String, bool>,
+    sources: FxHashMap<String, bool>,
+}
+
+impl Installed {
+    pub fn new() -> Self {
+        Self {
+            path: env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect(),
+            project: env::current_dir().ok().filter(|it| it.parent().is_some()),
+            files: FxHashMap::default(),
+            sources: FxHashMap::default(),
+        }
+    }
+
+    /// Whether a program or a library is the system's, or a toolchain's.
+    pub fn has(&mut self, file: &str) -> bool {
+        let known = self.files.get(file).copied();
+        let is_installed = known.unwrap_or_else(|| self.look_up(Path::new(file)));
+        *self.files.entry(file.to_owned()).or_insert(is_installed)
+    }
+
+    fn look_up(&self, file: &Path) -> bool {
+        let in_project = self.project.as_ref().and_then(|it| file.strip_prefix(it).ok());
+        let is_on_path =
+            |name: &std::ffi::OsStr| self.path.iter().any(|it| it.join(name).is_file());
+        let is_toolchains = |folder: &Path| match folder.file_name().and_then(|it| it.to_str()) {
+            Some("bin") => file.file_name().is_some_and(is_on_path),
+            Some(name) if BESIDE_BIN.contains(&name) => {
+                let programs =
+                    folder.with_file_name("bin").read_dir().into_iter().flatten().flatten();
+                programs.take(64).any(|program| is_on_path(&program.file_name()))
+            }
+            _ => false,
+        };
+        SYSTEM.iter().any(|it| file.starts_with(it))
+            || in_project.is_none_or(is_hidden) && file.ancestors().any(is_toolchains)
+    }
+
+    /// Whether it is of code that was written or built here.
+    fn is_own(&mut self, process: &Process, frame: &Frame) -> bool {
+        if frame.language != Language::Native && frame.language != Language::Go {
+            return frame.is_the_users();
+        }
+        let module = frame.module_index.and_then(|index| process.modules.get(index as usize));
+        let is_here = |file: &Path| {
+            file.is_absolute() && !file.starts_with("/usr") && !is_hidden(file) && file.is_file()
+        };
+        module.is_some_and(|module| !self.has(&module.path))
+            || frame.file.as_deref().is_some_and(|file| {
+                *self.sources.entry(file.to_owned()).or_insert_with(|| is_here(Path::new(file)))
+            })
+    }
+
+    fn has_own_frame(&mut self, process: &Process, site: &Site) -> bool {
+        site.frames.iter().any(|frame| self.is_own(process, frame))
+    }
+
+    /// Whether it is an installed program that was not seen to run any code of the user's.
+    pub fn is_tool(&mut self, process: &Process) -> bool {
+        // Their programs allocate in a heap of their own, where no stack shows whose they are.
+        let runtime = process.heap.as_ref().and_then(|heap| heap.runtime.as_ref());
+        process.executable.as_deref().is_some_and(|it| self.has(it))
+            && runtime.is_none_or(|it| !it.warms_up())
+            && !process.sites.iter().any(|site| self.has_own_frame(process, site))
+    }
+
+    /// Takes out the findings that an installed interpreter's own packages make, such as a test
+    /// runner's records.
+    pub fn excuse(&mut self, process: &mut Process) {
+        if !process.executable.as_deref().is_some_and(|it| self.has(it)) {
+            return;
+        }
+        // A stack that was cut may have lost the user's frames.
+        let is_foreign = |site: &Site| {
+            site.verdict <= Verdict::Suspect
+                && site.stack_complete
+                && site.frames.iter().any(|it| it.language == Language::Python)
+                && !self.has_own_frame(process, site)
+        };
+        let sites = Vec::from_iter(process.sites.iter().map(is_foreign));
+        let frames = process.sites.iter().flat_map(|site| site.frames.iter());
+        let packages = FxHashSet::from_iter(frames.filter_map(|frame| frame.package.clone()));
+        let is_foreign = |kind: &Type| {
+            let name = kind.main_holder().map(|it| &it.root).or(kind.name.as_ref());
+            let module = name.and_then(|it| it.split('.').next());
+            kind.verdict <= Verdict::Suspect
+                && kind.sites.is_empty()
+                && module.is_some_and(|it| packages.contains(it))
+        };
+        let removed = suppress::remove(process, EXCUSE, &sites, is_foreign);
+        if !removed.is_empty() {
+            process.trend.filter.get_or_insert_default().suppressed.extend(removed);
+            verdict::conclude(process);
+        }
+    }
+}
+
+/// Package managers keep their toolchains and their sources in such folders, as `~/.cargo` and `.venv`.
+fn is_hidden(path: &Path) -> bool {
+    path.iter().any(|name| {
+        matches!(name.as_encoded_bytes(), [b'.', b'a'..=b'z', ..])
+            && !name.as_encoded_bytes().starts_with(b".tmp")
+    })
+}
+
+/// Whether a program is Python, whose scripts and extensions are likely the user's.
+pub fn is_python(program: &Path) -> bool {
+    Elf::open(program).is_ok_and(|elf| {
+        let starts = |name: &[u8]| name == b"Py_BytesMain" || name == b"Py_Main";
+        elf.parsed()
+            .is_some_and(|it| it.dynamic_symbols().any(|it| it.name_bytes().is_ok_and(starts)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_toolchain_is_installed_and_what_the_project_builds_is_not() {
+        let home = tempfile::tempdir().unwrap();
+        let files = [
+            ("proxies/cc", false),
+            ("chain/bin/cc", true),
+            ("chain/lib/libcc.so", true),
+            ("other/bin/server", false),
+            ("other/lib/libserver.so", false),
+            ("work/build/bin/cc", false),
+            ("work/.venv/bin/cc", true),
+        ];
+        let files = files.map(|(file, expected)| (home.path().join(file), expected));
+        for (file, _) in &files {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            std::fs::write(file, "").unwrap();
+        }
+        let (path, project) = (vec![home.path().join("proxies")], Some(home.path().join("work")));
+        let mut installed = Installed { path, project, ..Installed::new() };
+        for (file, expected) in &files {
+            assert_eq!(installed.has(file.to_str().unwrap()), *expected, "{file:?}");
+        }
+        assert!(installed.has("/usr/bin/sort"));
+    }
+}
