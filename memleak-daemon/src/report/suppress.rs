@@ -86,15 +86,10 @@ impl Suppressions {
     }
 }
 
-/// Removes these sites and types, as if one `pattern` had matched them.
-pub fn remove(
-    process: &mut Process,
-    pattern: &str,
-    sites: &[bool],
-    types: impl Fn(&Type) -> bool,
-) -> Vec<Suppressed> {
+/// Removes these sites, and what belongs to them, as if one `pattern` had matched them.
+pub fn remove(process: &mut Process, pattern: &str, sites: &[bool]) -> Vec<Suppressed> {
     let hits = sites.iter().map(|it| it.then_some(0)).collect();
-    remove_hits(process, &[pattern.to_owned()], hits, |kind| types(kind).then_some(0))
+    remove_hits(process, &[pattern.to_owned()], hits, |_| None)
 }
 
 /// `hits` and `matching` give the place in `patterns` of what matches each site and each type.

@@ -14,8 +14,9 @@ const NO_ROOM_TAKEN: f64 = 0.25;
 /// Any program is still starting for this many seconds, and none is after that many.
 const START_UP: (f64, f64) = (1.0, 30.0);
 /// In between, it is starting if this many lines of code began to keep memory in the later two
-/// thirds of its life. A leak in a running program comes from the same few lines throughout.
-const NEW_CALLERS: usize = 8;
+/// thirds of its life, and that many in the later half. A leak in a running program comes from the same
+/// few lines throughout.
+const NEW_CALLERS: (usize, usize) = (8, 2);
 pub const STARTING: &str = "the program was still starting up";
 
 /// `unexplained` says that resident memory grows by more than the sites account for, or that
@@ -78,12 +79,13 @@ pub fn is_starting(evidence: &Evidence) -> bool {
     if !evidence.coverage.from_start || now >= START_UP.1 {
         return false;
     }
-    let early = history.times.partition_point(|&time| time <= now / 3.0);
-    let is_new = |sites: &&Vec<usize>| {
+    let is_new = |sites: &Vec<usize>, since: f64| {
+        let early = history.times.partition_point(|&time| time <= since);
         let mut courses = sites.iter().map(|&site| &history.sites[site].levels);
         courses.clone().all(|levels| levels[..early].iter().all(|&bytes| bytes == 0.0))
             && courses
                 .any(|levels| levels[early..].windows(2).any(|pair| pair[0].min(pair[1]) > 0.0))
     };
-    now < START_UP.0 || evidence.innermost.iter().filter(is_new).count() >= NEW_CALLERS
+    let new = |since| evidence.innermost.iter().filter(|sites| is_new(sites, since)).count();
+    now < START_UP.0 || new(now / 3.0) >= NEW_CALLERS.0 && new(now / 2.0) >= NEW_CALLERS.1
 }

@@ -17,7 +17,7 @@ int main(int argc, char **argv) {
     uint64_t start = now();
     for (size_t n = 0; n < tests; n++) {
         fixtures[n] = open_fixture();
-        if (!keeps && (n || strcmp(argv[1], "lossy"))) free(fixtures[n]);
+        if (!keeps && (opaque(n) || strcmp(argv[1], "lossy"))) free(fixtures[n]);
         if (!keeps) fixtures[n] = NULL;
         // By the clock, so that a busy machine doesn't bend the growth.
         sleep_until(start + (n + 1) * 40 * MILLISECOND);

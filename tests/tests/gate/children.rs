@@ -17,7 +17,7 @@ fn a_master_whose_workers_grow_does_not_pass() {
     assert!(stderr.contains("kept growing") && stderr.contains(&remedy), "{stderr}");
     let report = trace.report();
     assert_eq!(report.process()["untraced_children"]["count"], 4);
-    assert!(report.process()["warnings"].to_string().contains(&remedy));
+    assert!(report.process().warnings.concat().contains(&remedy));
 }
 
 #[test]

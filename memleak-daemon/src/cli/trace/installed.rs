@@ -6,13 +6,11 @@ use std::{
 };
 
 use object::{Object, ObjectSymbol};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{
-    model::{Frame, Language, Process, Site, Verdict, heap::Type},
-    report::suppress,
+    model::{Frame, Language, Process, Site},
     target::Elf,
-    verdict,
 };
 
 const SYSTEM: [&str; 11] = [
@@ -30,8 +28,6 @@ const SYSTEM: [&str; 11] = [
 ];
 /// The folders beside a toolchain's `bin`.
 const BESIDE_BIN: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pkg"];
-/// In place of a suppression's pattern.
-pub const EXCUSE: &str = "(installed code)";
 
 /// It remembers what it has found of each path.
 pub struct Installed {
@@ -90,7 +86,7 @@ impl Installed {
             })
     }
 
-    fn has_own_frame(&mut self, process: &Process, site: &Site) -> bool {
+    pub fn has_own_frame(&mut self, process: &Process, site: &Site) -> bool {
         site.frames.iter().any(|frame| self.is_own(process, frame))
     }
 
@@ -101,36 +97,6 @@ impl Installed {
         process.executable.as_deref().is_some_and(|it| self.has(it))
             && runtime.is_none_or(|it| !it.warms_up())
             && !process.sites.iter().any(|site| self.has_own_frame(process, site))
-    }
-
-    /// Takes out the findings that an installed interpreter's own packages make, such as a test
-    /// runner's records.
-    pub fn excuse(&mut self, process: &mut Process) {
-        if !process.executable.as_deref().is_some_and(|it| self.has(it)) {
-            return;
-        }
-        // A stack that was cut may have lost the user's frames.
-        let is_foreign = |site: &Site| {
-            site.verdict <= Verdict::Suspect
-                && site.stack_complete
-                && site.frames.iter().any(|it| it.language == Language::Python)
-                && !self.has_own_frame(process, site)
-        };
-        let sites = Vec::from_iter(process.sites.iter().map(is_foreign));
-        let frames = process.sites.iter().flat_map(|site| site.frames.iter());
-        let packages = FxHashSet::from_iter(frames.filter_map(|frame| frame.package.clone()));
-        let is_foreign = |kind: &Type| {
-            let name = kind.main_holder().map(|it| &it.root).or(kind.name.as_ref());
-            let module = name.and_then(|it| it.split('.').next());
-            kind.verdict <= Verdict::Suspect
-                && kind.sites.is_empty()
-                && module.is_some_and(|it| packages.contains(it))
-        };
-        let removed = suppress::remove(process, EXCUSE, &sites, is_foreign);
-        if !removed.is_empty() {
-            process.trend.filter.get_or_insert_default().suppressed.extend(removed);
-            verdict::conclude(process);
-        }
     }
 }
 

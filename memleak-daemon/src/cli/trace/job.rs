@@ -9,7 +9,10 @@ use std::{
 
 use regex::Regex;
 
-use super::installed::{Installed, is_python};
+use super::{
+    installed::{Installed, is_python},
+    runner,
+};
 use crate::{
     locks::lock,
     model::{Ended, Process},
@@ -120,7 +123,7 @@ impl Job {
     pub fn sort_out(&self, process: &mut Process) {
         process.tool = self.is_tool(process);
         if matches!(self.scope, Scope::Own) && !process.tool {
-            self.state().installed.excuse(process);
+            runner::excuse(process, &mut self.state().installed);
         }
     }
 }

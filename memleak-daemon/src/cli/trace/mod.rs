@@ -7,6 +7,7 @@ mod job;
 mod kin;
 mod message;
 mod run;
+mod runner;
 mod status;
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};

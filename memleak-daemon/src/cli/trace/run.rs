@@ -214,8 +214,11 @@ impl Run {
     pub fn scan(&mut self) {
         self.progress.disable();
         for session in self.sessions.iter().filter(|_| self.scan.wanted()) {
-            let is_due =
-                session.ended().is_none_or(|why| self.command.is_none() && why != Ended::Exec);
+            // A command's processes were scanned as they exited.
+            let is_due = match self.command {
+                Some(_) => session.ended().is_none() && !session.process().has_exited(),
+                None => session.ended() != Some(Ended::Exec),
+            };
             if is_due && self.job.as_ref().is_none_or(|job| job.is_worth_a_scan(session)) {
                 let scan = self.scan.for_process(session.pid() == self.sessions[0].pid());
                 self.unscanned = self.unscanned.take().or(scan.run(session, None).err());

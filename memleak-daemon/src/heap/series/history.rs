@@ -27,7 +27,7 @@ const MOST_TRACKS: usize = 8192;
 /// This many censuses in a row may miss an allocator that was read before, and be passed over.
 const MOST_MISSES: u32 = 3;
 /// A smaller fall than this share of what the heap had gained is noise.
-const FALL: f64 = 0.125;
+const FALL: f64 = 1.0 / 64.0;
 
 /// The part of the heap that is in no type, at one point.
 #[derive(Clone, Copy, Debug, Default)]

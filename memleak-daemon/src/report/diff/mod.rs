@@ -42,6 +42,9 @@ pub struct ProcessChange {
     /// Whether the two were watched apart. Their live bytes then depend on their lengths, and only
     /// their rates compare.
     separate: bool,
+    /// Whether they are of different processes as well, so that not even their heaps' sizes compare.
+    #[serde(skip)]
+    of_two_runs: bool,
     /// Null for a map, and for a file that lacks the process.
     pub old: Option<Run>,
     pub new: Option<Run>,
@@ -206,6 +209,8 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
     let mut change = ProcessChange {
         tool: after.is_some_and(|it| it.tool),
         separate: are_separate(before, after),
+        of_two_runs: are_separate(before, after)
+            && before.map(|it| it.pid) != after.map(|it| it.pid),
         old: before.map(Run::of),
         new: after.map(Run::of),
         leaks: if has_map { Vec::new() } else { leaks::between(before, after) },

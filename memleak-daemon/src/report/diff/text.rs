@@ -33,8 +33,11 @@ pub fn render(diff: &Diff, colour: bool) -> String {
         say!(out, "{}: {}", style.bold(&name), headline(process));
         process.warnings.iter().for_each(|warning| say!(out, "{}", style.warning(warning)));
         leaks(&mut out, process, style);
-        categories(&mut out, process, style);
-        runtime(&mut out, process, style);
+        // The sizes of two runs say only which ran longer.
+        if !process.of_two_runs {
+            categories(&mut out, process, style);
+            runtime(&mut out, process, style);
+        }
         types(&mut out, process, style);
         sites(&mut out, process, style);
     }
@@ -109,10 +112,10 @@ fn leaks(out: &mut String, process: &ProcessChange, style: Style) {
 }
 
 /// The change, and the two figures that it lies between: of the rates if the sizes don't compare.
-fn figures(of: &ProcessChange, sizes: (u64, u64, i64), rates: (f64, f64)) -> [String; 4] {
+fn figures(by_rate: bool, sizes: (u64, u64, i64), rates: (f64, f64)) -> [String; 4] {
     let (old, new) = rates;
-    match of.separate {
-        true => [speed(new - old), format!("{:+}", sizes.2), speed(old), speed(new)],
+    match by_rate {
+        true => [speed(new - old), "-".to_owned(), speed(old), speed(new)],
         false => [
             change(sizes.1 as f64 - sizes.0 as f64),
             format!("{:+}", sizes.2),
@@ -187,7 +190,7 @@ fn types(out: &mut String, process: &ProcessChange, style: Style) {
     let row = |&(_, kind): &(usize, &TypeChange)| {
         let sizes = (kind.old_live_bytes, kind.new_live_bytes, kind.live_objects_change);
         let rates = (kind.old_growth_bytes_per_second, kind.new_growth_bytes_per_second);
-        let [change, objects, old, new] = figures(process, sizes, rates);
+        let [change, objects, old, new] = figures(process.of_two_runs, sizes, rates);
         vec![
             change,
             objects,
@@ -217,7 +220,7 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
         let stack = Site { frames: site.frames.clone(), ..Site::default() };
         let sizes = (site.old_live_bytes, site.new_live_bytes, site.live_objects_change);
         let rates = (site.old_growth_bytes_per_second, site.new_growth_bytes_per_second);
-        let [change, objects, old, new] = figures(process, sizes, rates);
+        let [change, objects, old, new] = figures(process.separate, sizes, rates);
         vec![
             (rank + 1).to_string(),
             change,
@@ -237,7 +240,11 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
     }
     not_listed(out, process.sites.len() - shown.len() + process.omitted_sites, "site");
     for (rank, site) in shown.iter().filter(|(_, site)| grew(site)) {
-        let title = style.bold(&format!("#{} {:+} bytes", rank + 1, site.live_bytes_change));
+        let gain = match process.separate {
+            true => speed(site.speeding()),
+            false => format!("{:+} bytes", site.live_bytes_change),
+        };
+        let title = style.bold(&format!("#{} {gain}", rank + 1));
         say!(
             out,
             "\n{title}  {}",
