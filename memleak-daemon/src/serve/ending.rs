@@ -61,7 +61,11 @@ impl Why {
 pub fn end(daemon: &Daemon, target: &Arc<Traced>, why: Why) {
     let _ending = target.ending.lock();
     if !target.is_active() {
-        return end_sequel(daemon, target, why);
+        // Any other reason was meant for the trace, which something else has ended meanwhile.
+        if matches!(why, Why::Asked | Why::Shutdown | Why::Replaced) {
+            end_sequel(daemon, target, why);
+        }
+        return;
     }
     let observer = target.session().and_then(|session| session.observer());
     target.session().iter().for_each(|session| session.detach(why.ended()));
@@ -126,10 +130,11 @@ pub fn finish_ended(daemon: &Daemon) {
                 && target.latest().trend.verdict > Verdict::Suspect
                 && !is_growing(daemon, &target)
         };
-        if let Some(ended) = target.ended().or(sequel.as_ref().and_then(|count| count.ended)) {
+        if let Some(ended) = target.ended() {
             end(daemon, &target, Why::Itself(ended));
-        } else if sequel.is_some_and(|count| rests(&count)) {
-            end(daemon, &target, Why::Rests);
+        } else if let Some(count) = sequel.filter(|count| count.ended.is_some() || rests(count)) {
+            let _ending = target.ending.lock();
+            end_sequel(daemon, &target, count.ended.map_or(Why::Rests, Why::Itself));
         } else if target.note_fate() {
             daemon.archive.save(&target);
             daemon.publish();
