@@ -22,7 +22,7 @@ use crate::report::{
 #[command(mut_arg("fail_on", |arg| arg.help("Exit with status 3 on such a finding, if the earlier report lacks it")))]
 #[command(mut_arg("cutoff", |arg| arg.help("Leave out sites and types with less than this share of the change")))]
 #[command(after_help = "\
-Text and JSON show gains and losses. The other formats show only what each site or type gained.
+Text, JSON and HTML show gains and losses. The other formats show only what each site or type gained.
 
 Examples:
   memleak diff monday.json tuesday.json
@@ -83,12 +83,13 @@ fn render(old: &Saved, new: &Saved, filters: &Filters, output: Output) -> Result
     let text = match (output.format(), old, new) {
         (Format::Text, ..) => diff::text::render(&diff(), output.colour()),
         (Format::Json, ..) => report::json(&diff())?,
+        (Format::Html, ..) => report::html::diff(&diff())?,
         (_, Saved::Report(old), Saved::Report(new)) => {
             let mut growth = diff::growth(old, new);
             growth.processes.iter_mut().for_each(|process| filter::limit(process, filters.limits));
             return output.write(&growth);
         }
-        _ => bail!("a map has no stacks; use --format text or json"),
+        _ => bail!("a map has no stacks; use --format text, json or html"),
     };
     output.write_bytes(text.as_bytes())
 }

@@ -121,6 +121,8 @@ struct SiteChange {
     new_growth_bytes_per_second: f64,
     /// In the newer report; null if that lacks the site.
     verdict: Option<Verdict>,
+    /// The first of `frames` outside the allocator's wrappers.
+    caller: Option<Frame>,
     stack_complete: bool,
     frames: Arc<[Frame]>,
 }
@@ -265,6 +267,7 @@ fn site(old: Option<&Site>, new: Option<&Site>) -> Option<SiteChange> {
         live_bytes_change: minus(after.0, before.0),
         live_objects_change: minus(after.1, before.1),
         verdict: new.map(|site| site.verdict),
+        caller: either.caller().cloned(),
         stack_complete: either.stack_complete,
         frames: either.frames.clone(),
     })

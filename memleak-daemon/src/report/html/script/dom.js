@@ -56,8 +56,11 @@ export const note = (...children) => h("p", { class: "soft small" }, ...children
 /** @param {Verdict} tone @param {string} [text] */
 export const pill = (tone, text = tone) => h("span", { class: `pill ${tone}` }, text);
 
-/** @param {Verdict} tone @param {string} text */
-export const notice = (tone, text) => h("p", { class: `notice ${tone}` }, text);
+/** @param {Verdict} tone @param {(Child | Child[])[]} children */
+export const notice = (tone, ...children) => h("p", { class: `notice ${tone}` }, ...children);
+
+/** Words of the daemon's, which puts code between backticks. @param {string} text */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? code(part) : part));
 
 /**
  * A list of names and values. Those with no value are left out.

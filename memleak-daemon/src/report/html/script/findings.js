@@ -1,8 +1,10 @@
 // What was found, in plain words. Seeing nothing is never put as there being no leak.
-import { byId, code, fill, h, pill } from "./dom.js";
-import { findingsOf } from "./evidence.js";
-import { nameOf, pooled, shownServices } from "./services.js";
-import { reveal, revealType, state, timeToLimit, update } from "./state.js";
+import { drawCard } from "./cards.js";
+import { byId, fill, h } from "./dom.js";
+import { cardsOf } from "./evidence.js";
+import { fateOf, isPresent, pastWords, remoteness, timeToLimit } from "./fate.js";
+import { isServing, nameOf, pooled, shownServices } from "./services.js";
+import { state, update } from "./state.js";
 import { bytes, isGrave, named, plural, span } from "./words.js";
 
 const SHOWN_AT_FIRST = 3;
@@ -12,66 +14,90 @@ const LONGEST_IN_HEADLINE = 48;
 /** In the order that they are listed. */
 const KINDS = /** @type {const} */ (["leaking", "unreachable", "suspect", "allocator", "growing"]);
 
-/** Of one process, and of several. */
+/** Of one process and of several, in the present and then in the past. */
 const VERBS = {
-  leaking: ["is leaking", "are leaking"],
-  unreachable: ["has lost memory", "have lost memory"],
-  suspect: ["may be leaking", "may be leaking"],
-  allocator: ["has free memory that its allocator keeps", "have free memory that their allocators keep"],
-  growing: ["keeps growing", "keep growing"],
+  leaking: ["is leaking", "are leaking", "was leaking", "were leaking"],
+  unreachable: ["has lost memory", "have lost memory", "had lost memory", "had lost memory"],
+  suspect: ["may be leaking", "may be leaking", "may have been leaking", "may have been leaking"],
+  allocator: [
+    "has free memory that its allocator keeps",
+    "have free memory that their allocators keep",
+    "had free memory that its allocator kept",
+    "had free memory that their allocators kept",
+  ],
+  growing: ["keeps growing", "keep growing", "kept growing", "kept growing"],
 };
 
-/** @param {Finding[]} findings gravest first */
-function alarm(findings) {
-  const [{ kind, of, name, entry }] = findings;
-  const alike = findings.filter((finding) => finding.kind === kind);
-  const owners = new Set(alike.map((finding) => finding.entry)).size;
-  const [one, many] = VERBS[kind];
-  if (owners > 1) return `${owners} processes ${many}`;
+/** @param {Card["kind"]} kind @param {boolean} now @param {boolean} several */
+const verb = (kind, now, several) => VERBS[kind][(now ? 0 : 2) + (several ? 1 : 0)];
+
+/** @param {Card[]} cards gravest first */
+function alarm(cards) {
+  const [{ kind, finding, name, entry }] = cards;
+  const now = isPresent(entry);
+  const alike = cards.filter((card) => card.kind === kind && isPresent(card.entry) === now);
+  const owners = new Set(alike.map((card) => card.entry)).size;
+  if (owners > 1) return `${owners} processes ${verb(kind, now, true)}`;
   // A site and a type may well be the same leak.
-  const places = alike.filter((finding) => finding.of === of).length;
+  const places = alike.filter((card) => !card.finding?.site === !finding?.site).length;
   const where =
     places > 1
-      ? plural(places, of === "type" ? "type" : "place")
-      : of !== "process" && name.length <= LONGEST_IN_HEADLINE && name;
-  return `${named(entry)} ${one}${where ? ` in ${where}` : ""}`;
+      ? plural(places, finding?.site ? "place" : "type")
+      : finding && name.length <= LONGEST_IN_HEADLINE && name;
+  return `${named(entry)} ${verb(kind, now, false)}${where ? ` in ${where}` : ""}`;
 }
 
-/** What became of the process that is worst off, or will. @param {Finding[]} findings */
-function outlook(findings) {
-  const entries = findings.map((finding) => finding.entry);
-  const killed = entries.find(({ gist }) => gist?.ended === "oom");
-  if (killed) return `${killed.about.comm} was killed for lack of memory.`;
+/** @param {Entry | undefined} entry */
+const pastSentence = (entry) => (entry && pastWords(entry) ? `${named(entry)} ${pastWords(entry)}. ` : null);
+
+/** @param {Entry[]} entries */
+const killedAmong = (entries) => entries.find((entry) => fateOf(entry)?.how === "oom");
+
+/** What will become of the process that is worst off, or did. @param {Card[]} cards @param {Entry[]} all */
+function outlook(cards, all) {
+  const entries = cards.map((card) => card.entry);
   const doomed = entries.flatMap((entry) => {
     const seconds = timeToLimit(entry);
     return seconds === null ? [] : { comm: entry.about.comm, seconds };
   });
   const [soonest] = doomed.sort((a, b) => a.seconds - b.seconds);
-  return soonest ? `At this rate ${soonest.comm} reaches its memory limit in ${span(soonest.seconds)}.` : null;
+  return [
+    soonest ? `At this rate ${soonest.comm} reaches its memory limit in ${span(soonest.seconds)}. ` : null,
+    pastSentence(killedAmong(all) ?? entries[0]),
+  ];
 }
 
 /**
  * The headline, and the line under it.
- * @param {Finding[]} findings
+ * @param {Card[]} cards
  * @param {Entry[]} entries
  * @returns {[string, Child[]]}
  */
-function summary(findings, entries) {
-  const traced = entries.flatMap((entry) => entry.gist ?? []);
-  const services = shownServices();
+function summary(cards, entries) {
+  const first = cards.at(0);
+  const isUrgent = !!first && isPresent(first.entry);
+  // One that has ended gives way to a process that runs.
+  const services = shownServices().filter((it) => isServing(it) || !isUrgent);
   const grave = services.find((it) => it.verdict === "leaking") ?? services.find((it) => isGrave(it.verdict));
-  if (grave && (grave.verdict === "leaking" || findings[0]?.kind !== "leaking")) {
+  if (grave && (grave.verdict === "leaking" || first?.kind !== "leaking")) {
     const name = grave.groups.length === 1 ? nameOf(grave.groups[0]) : "";
     const where = name && name.length <= LONGEST_IN_HEADLINE ? ` in ${name}` : "";
-    const [verb] = VERBS[grave.verdict === "leaking" ? "leaking" : "suspect"];
-    return [`${grave.name} ${verb}${where}`, [outlook(findings.filter((it) => it.entry.gist?.ended === "oom"))]];
+    const words = verb(grave.verdict === "leaking" ? "leaking" : "suspect", isServing(grave), false);
+    return [`${grave.name} ${words}${where}`, [pastSentence(killedAmong(entries))]];
   }
-  if (findings.length) return [alarm(findings), [outlook(findings)]];
+  if (first) return [alarm(cards), outlook(cards, entries)];
+  const [headline, detail] = quiet(entries, services);
+  return [headline, [pastSentence(killedAmong(entries) ?? entries.find(({ gist }) => gist)), ...detail]];
+}
+
+/** The same with no finding. @param {Entry[]} entries @param {Service[]} services @returns {[string, Child[]]} */
+function quiet(entries, services) {
+  const traced = entries.flatMap((entry) => entry.gist ?? []);
   if (services.length) return [`${services[0].name}: ${services[0].reason}`, []];
   if (!traced.length) {
     const watched = `Watching ${plural(entries.length, "process", "processes")}; none is seen to keep growing. `;
-    return state.live
-      ? ["Nothing is being traced", [watched, code("sudo memleak attach PID"), " traces one."]]
+    return state.live && !state.saved
+      ? ["Nothing is being traced", [watched, "Choose one to see how to trace it."]]
       : ["This report holds no processes", []];
   }
   if (entries.some(({ report }) => report?.filter && isGrave(report.verdict))) {
@@ -105,41 +131,15 @@ function summary(findings, entries) {
   ];
 }
 
-/** @param {Finding} finding @param {boolean} several whether there are other processes */
-function card({ kind, of, entry, name, where, text, why, id }, several) {
-  const tone = kind === "leaking" || kind === "unreachable" ? "leaking" : "suspect";
-  const context = [where, of === "process" ? `PID ${entry.about.pid}` : several && `in ${named(entry)}`]
-    .filter(Boolean)
-    .join(" ");
-  const click = () => (of === "type" || kind === "allocator" ? revealType(entry, id) : reveal(entry, id));
-  const attributes = { class: `finding ${tone}`, "data-key": `${entry.key} ${of} ${id}`, click };
-  return h(
-    "li",
-    {},
-    h(
-      "button",
-      attributes,
-      h(
-        "span",
-        { class: "clip", title: name },
-        pill(tone, kind),
-        " ",
-        code(name),
-        " ",
-        h("span", { class: "soft small" }, context),
-      ),
-      h("span", {}, text),
-      h("span", { class: "soft small" }, why),
-    ),
-  );
-}
-
 /** @param {Entry[]} entries */
 export function drawFindings(entries) {
-  const findings = pooled(entries.flatMap(findingsOf).sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind)));
+  /** @type {(a: Card, b: Card) => number} */
+  const order = (a, b) => remoteness(a.entry) - remoteness(b.entry) || KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind);
+  const findings = pooled(entries.flatMap(cardsOf).sort(order));
   const [headline, detail] = summary(findings, entries);
   const shown = findings.slice(0, state.allFindings ? SHOWN_AT_MOST : SHOWN_AT_FIRST);
-  const estimated = entries.some(({ gist }) => gist && gist.mode !== "exact");
+  const estimated =
+    shown.some(({ finding }) => finding?.estimated) || entries.some(({ gist }) => gist && gist.mode !== "exact");
   const lost = entries.reduce((sum, { gist }) => sum + (gist?.lost_events ?? 0), 0);
   const toggle = { class: "link", "data-key": "more", click: () => update({ allFindings: !state.allFindings }) };
   const more = state.allFindings ? "Show fewer" : `Show more of the ${plural(findings.length, "finding")}`;
@@ -159,7 +159,7 @@ export function drawFindings(entries) {
       h(
         "ul",
         {},
-        shown.map((finding) => card(finding, entries.length > 1)),
+        shown.map((finding) => drawCard(finding, entries.length > 1)),
       ),
     findings.length > SHOWN_AT_FIRST && h("p", {}, h("button", toggle, more)),
   );

@@ -1,7 +1,7 @@
 // Flame graphs of live bytes and of growth, with callers above their callees.
 import { byId, fill, h, note } from "./dom.js";
 import { remembered, reveal, state, update } from "./state.js";
-import { VERDICTS, bytes, label, named, percent, rate, roughly } from "./words.js";
+import { VERDICTS, bytes, label, named, percent, rate, roughly, searchWords } from "./words.js";
 
 const ROW_HEIGHT = 22;
 /** Narrower frames show only after zooming. */
@@ -98,7 +98,7 @@ function graph(entry, report, root) {
   const pixels = byId("flame").clientWidth;
   const boxes = layOut(zoomed, LEAST_PIXELS / pixels);
   const spell = state.flameOf === "live_bytes" ? bytes : rate;
-  const search = state.siteTable.search.trim().toLowerCase();
+  const search = searchWords(state.tables.sites.search);
   const readout = h("p", { id: "flame-readout", class: "clip small" });
   /** @param {Flame} node */
   const describe = (node) =>
@@ -114,7 +114,7 @@ function graph(entry, report, root) {
       "clip",
       tone,
       width === 1 && depth < state.zoom.length && "above",
-      search && node.label.toLowerCase().includes(search) && "match",
+      search.some((word) => node.label.toLowerCase().includes(word)) && "match",
     ];
     const tell = () => fill(readout, describe(node));
     /** @param {KeyboardEvent} event */
@@ -152,7 +152,7 @@ function graph(entry, report, root) {
     h("div", { class: "flames", style: `height:${(boxes[boxes.length - 1].depth + 1) * ROW_HEIGHT}px` }, buttons),
     note(
       "Click a frame to zoom, or use the arrow keys, Enter and Esc. Its colour is the verdict on most of it, and its red line the share that leaks. ",
-      site && h("button", { class: "link", click: () => reveal(entry, site.id) }, "Show this site"),
+      site && h("button", { class: "link", click: () => reveal(entry, { site: site.id }) }, "Show this site"),
     ),
   ];
 }
@@ -163,7 +163,7 @@ let drawnFrom = [];
 /** @param {Entry} entry @param {Process} report */
 export function drawFlame(entry, report) {
   // It can have more elements than the rest of the page, and most changes leave it as it is.
-  const inputs = [report, state.flameOf, state.zoom, state.siteTable.search, byId("flame").clientWidth];
+  const inputs = [report, state.flameOf, state.zoom, state.tables.sites.search, byId("flame").clientWidth];
   if (inputs.every((value, at) => value === drawnFrom[at])) return;
   drawnFrom = inputs;
   /** @param {typeof state.flameOf} field @param {string} text */

@@ -1,12 +1,29 @@
 // The chosen process's heap, as the census counted it: its totals, the cause, and the table of types.
+import { usable } from "./advice.js";
 import { chart, sparkline } from "./chart.js";
-import { byId, code, figures, fill, h, note, notice, pill } from "./dom.js";
-import { chooseType, chosenType, state } from "./state.js";
+import { byId, code, figures, fill, h, note, notice, pill, prose } from "./dom.js";
+import { choose, chosenType } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, causeText, count, plural, rate, span, typeLabel, typeOrigin, typeTitle } from "./words.js";
+import { treemap } from "./treemap.js";
+import {
+  VERDICTS,
+  bytes,
+  causeText,
+  count,
+  holderWords,
+  plural,
+  rate,
+  span,
+  typeLabel,
+  typeOrigin,
+  typeTitle,
+} from "./words.js";
 
 const TYPES_A_PAGE = 10;
 const PINS_SHOWN = 3;
+const PICTURE_HEIGHT = 200;
+/** From this width, the two pictures stand side by side. */
+const SIDE_BY_SIDE = 840;
 /** @type {Record<string, string>} */
 const AREAS = {
   heap: "Its own heap",
@@ -48,29 +65,57 @@ function typeColumns(heap) {
       title: "Trend",
       width: 80,
       number: true,
+      picture: true,
       cell: (type) => sparkline(type.live_bytes_series, type.verdict, heap.series_seconds),
       order: (type) => type.growth_bytes_per_second / (type.live_bytes || Infinity),
     },
   ];
 }
 
-/** @param {Heap} heap @param {number} width */
-function heapChart({ series_seconds: seconds, used_bytes_series, free_resident_bytes_series }, width) {
-  const layers = [
-    { name: "in use", colour: "#4a86e8", values: used_bytes_series },
-    { name: "free, but resident", colour: "#e3a23b", values: free_resident_bytes_series },
-  ].filter(({ values }) => values.length === seconds.length);
-  return seconds.length > 1 && chart({ seconds, layers }, width, 130, "The heap");
+/** Over time or, with one census, as a bar. @param {Heap} heap @param {number} width */
+function usedAndFree(heap, width) {
+  const seconds = heap.series_seconds;
+  const parts = [
+    { name: "in use", colour: "#4a86e8", values: heap.used_bytes_series, now: heap.used_bytes },
+    {
+      name: "free, but resident",
+      colour: "#e3a23b",
+      values: heap.free_resident_bytes_series,
+      now: heap.free_resident_bytes,
+    },
+  ];
+  const layers = parts.filter(({ values }) => values.length === seconds.length);
+  if (seconds.length > 1 && layers.length)
+    return [chart({ seconds, layers }, width, PICTURE_HEIGHT - 20, "Used and free")];
+  const bar = parts.map(({ colour, now }) => h("i", { style: `background:${colour};flex:${now}` }));
+  const keys = parts.map(({ name, colour, now }) =>
+    h("span", {}, h("i", { style: `background:${colour}` }), `${name} ${bytes(now)}`),
+  );
+  return [h("div", { class: "shares" }, bar), h("div", { class: "legend" }, keys)];
 }
 
-/** @param {Process} report @param {Heap} heap */
-function causeParts({ cause }, { remedy, pinned_by: pins }) {
+/** @param {Entry} entry @param {Heap} heap @param {number} room */
+function heapPictures(entry, heap, room) {
+  const width = room > SIDE_BY_SIDE && heap.series_seconds.length > 1 ? Math.floor(room / 2) - 14 : room;
+  const tiles = treemap(entry, heap, width, PICTURE_HEIGHT);
+  const style = `width:${width}px`;
+  return h(
+    "div",
+    { class: "pictures" },
+    h("div", { style }, h("h3", {}, "Used against free"), usedAndFree(heap, width)),
+    tiles && h("div", { style }, h("h3", {}, "In use, by type"), tiles),
+  );
+}
+
+/** @param {Entry} entry @param {Process} report @param {Heap} heap */
+function causeParts(entry, { cause }, heap) {
+  const pins = heap.pinned_by;
   if (cause !== "allocator") return [cause && note(`Cause: ${causeText(cause)}.`)];
   const pinners = pins
     .slice(0, PINS_SHOWN)
     .map(({ name, objects, free_resident_bytes: free }) => `${name} (${plural(objects, "block")}, ${bytes(free)})`);
   return [
-    notice("suspect", `Cause: ${causeText(cause)}. ${remedy ?? ""}`),
+    notice("suspect", `Cause: ${causeText(cause)}. `, prose(usable(entry, heap.remedy ?? ""))),
     pins.length > 0 && note(`The free memory lies between the survivors of ${pinners.join("; ")}.`),
   ];
 }
@@ -97,26 +142,23 @@ export function drawHeap(entry, report, heap) {
       "Not read": heap.unread_bytes > 0 && bytes(heap.unread_bytes),
     }),
     heap.runtime ? runtimeParts(heap.runtime) : null,
-    causeParts(report, heap),
+    causeParts(entry, report, heap),
     omitted.types > 0 &&
       notice(
         "unknown",
         `Filters leave out ${plural(omitted.types, "type")}, ${count(omitted.leaking_types)} of them leaking.`,
       ),
-    heapChart(heap, byId("heap").clientWidth - 32),
+    heapPictures(entry, heap, byId("heap").clientWidth - 32),
   );
-  const words = state.typeTable.search.toLowerCase().split(" ").filter(Boolean);
-  /** @param {Type} type */
-  const matches = (type) =>
-    words.every((word) => `${type.id} ${type.verdict} ${typeLabel(type)}`.toLowerCase().includes(word));
   drawTable("types", {
     columns: typeColumns(heap),
-    rows: heap.types.filter(matches),
-    view: state.typeTable,
+    rows: heap.types,
+    unseen: (type) =>
+      [type.id, type.allocator, type.reason, holderWords(type.held_by, type.unreachable_bytes)].join(" "),
     size: TYPES_A_PAGE,
     empty: "No type matches.",
     chosen: chosenType(heap),
     key: (type) => type.id,
-    pick: (type) => chooseType(entry, type.id),
+    pick: (type) => choose(entry, { type: type.id }),
   });
 }

@@ -1,26 +1,16 @@
 // What a scan found: who holds one site's blocks, and the largest holders of all.
-import { byId, code, fill, h, note, pill } from "./dom.js";
-import { reveal, state } from "./state.js";
-import { beforeRoot, bytes, lostBytes, plural, roughly, span, unheld } from "./words.js";
+import { scanAdvice } from "./advice.js";
+import { scanAge } from "./cards.js";
+import { byId, code, fill, h, note, pill, prose } from "./dom.js";
+import { partLink, rootName, rootPath } from "./path.js";
+import { caller } from "./state.js";
+import { bytes, label, lostBytes, plural, roughly, unheld } from "./words.js";
 
 const HOLDERS_SHOWN = 8;
-
-/** @param {string} name @param {string} kind */
-const rootName = (name, kind) => [beforeRoot(kind), kind === "global" ? code(name) : name];
+const PATHS_SHOWN = 3;
 
 /** @param {Process} report @param {number} amount */
 const heldSize = (report, amount) => h("strong", {}, roughly(report) + bytes(amount));
-
-/**
- * A function's name, which leads to its site if the report has that.
- * @param {Entry} entry
- * @param {string | null} id
- * @param {string} name
- */
-export function siteLink(entry, id, name) {
-  if (!entry.report?.sites.some((site) => site.id === id)) return code(name);
-  return h("button", { class: "link", "data-key": `to ${id}`, click: () => reveal(entry, id) }, code(name));
-}
 
 /** @param {Entry} entry @param {Process} report @param {Site} site @returns {Child[][]} */
 function losses(entry, report, site) {
@@ -33,22 +23,35 @@ function losses(entry, report, site) {
       heldSize(report, lost.bytes),
       ` in ${plural(lost.structures, "lost structure")} begin with its blocks`,
     ]);
-  if (parent) lines.push(["Lost along with the blocks of ", siteLink(entry, parent.site, parent.function)]);
+  if (parent) lines.push(["Lost along with the blocks of ", partLink(entry, parent.site, parent.function)]);
   if (unconfirmed)
     lines.push([heldSize(report, unconfirmed), " with no pointer found, though the loss is not confirmed"]);
   return lines;
 }
 
-/** @param {Entry} entry @param {string} about goes before an estimate @param {Holder[]} all @returns {Child[][]} */
-export function holderLines(entry, about, all) {
+/** @param {Holder} holder @returns {Child[]} */
+function heldBy({ root, path, root_kind, language, inferred }) {
+  if (root_kind === "unknown") return [" with no known holder: the scan found no path, but could not prove it lost"];
+  const name = language === "native" ? rootName(path ?? root, root_kind) : [code(path ?? root)];
+  const words = unheld(root_kind);
+  return words ? [words] : [inferred ? " probably held by " : " held by ", ...name];
+}
+
+/**
+ * @param {Entry} entry @param {string} about goes before an estimate @param {Holder[]} all
+ * @param {string} target what they hold @returns {Child[][]}
+ */
+export function holderLines(entry, about, all, target) {
   const paths = all
     .slice(0, HOLDERS_SHOWN)
-    .map(({ root, path, root_kind, language, bytes: held, gained_bytes: gained, via, steps, inferred }) => [
-      h("strong", {}, about + bytes(held)),
-      gained ? `, ${bytes(gained)} of it new,` : "",
-      unheld(root_kind) ?? (inferred ? " probably held by " : " held by "),
-      ...(unheld(root_kind) ? [] : language !== "native" ? [code(path ?? root)] : rootName(path ?? root, root_kind)),
-      ...via.flatMap((id, at) => [" → ", siteLink(entry, id, steps[at]?.function ?? id)]),
+    .map((holder, at) => [
+      h("strong", {}, about + bytes(holder.bytes)),
+      holder.gained_bytes ? `, ${bytes(holder.gained_bytes)} of it new,` : "",
+      ...heldBy(holder),
+      at < PATHS_SHOWN &&
+        holder.root_kind !== "unknown" &&
+        !unheld(holder.root_kind) &&
+        rootPath(entry, holder, target),
     ]);
   const more = all.length - paths.length;
   return [...paths, ...(more ? [[`and ${plural(more, "other root")}`]] : [])];
@@ -56,14 +59,9 @@ export function holderLines(entry, about, all) {
 
 /** @param {Entry} entry @param {Process} report @param {Site} site */
 export function holders(entry, report, site) {
-  if (!site.held_by) {
-    return note(
-      "Not scanned. ",
-      code(state.live ? `sudo memleak scan ${report.pid}` : "memleak trace --scan"),
-      " finds what still points to these blocks.",
-    );
-  }
-  const lines = [...losses(entry, report, site), ...holderLines(entry, roughly(report), site.held_by)];
+  if (!site.held_by) return note("Not scanned.", scanAdvice(entry));
+  const held = holderLines(entry, roughly(report), site.held_by, label(caller(report, site)));
+  const lines = [...losses(entry, report, site), ...held];
   return lines.length
     ? h(
         "ul",
@@ -79,7 +77,7 @@ export function drawScan(entry, report) {
   byId("scan").hidden = !scan;
   if (!scan) return;
   const largest = scan.largest_holders.slice(0, HOLDERS_SHOWN).map(({ name, root_kind, site, retained_bytes }) => {
-    const holder = root_kind ? rootName(name, root_kind) : ["a block from ", siteLink(entry, site, name)];
+    const holder = root_kind ? rootName(name, root_kind) : ["a block from ", partLink(entry, site, name)];
     return h("li", {}, heldSize(report, retained_bytes), " reached only through ", holder);
   });
   fill(
@@ -88,9 +86,12 @@ export function drawScan(entry, report) {
       "div",
       { class: "bar" },
       h("h2", {}, "Largest holders"),
-      note(`Scanned at ${span(scan.at_seconds)}; ${roughly(report)}${bytes(lostBytes(report))} unreachable`),
+      note(
+        scanAge(entry, report.started_at + scan.at_seconds),
+        ` ${roughly(report)}${bytes(lostBytes(report))} was unreachable.`,
+      ),
     ),
     h("ul", { class: "holders" }, largest),
-    scan.limits.map((limit) => note(limit)),
+    scan.limits.map((limit) => note(prose(limit))),
   );
 }

@@ -1,54 +1,51 @@
 // Draws the page, and wires the controls that are always there.
-import { byId, fill, notice } from "./dom.js";
+import { drawAbsent } from "./absent.js";
+import { viewOf, writeAddress } from "./address.js";
+import { drawDiff } from "./diff.js";
+import { byId } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { drawFlame } from "./flame.js";
+import { drawHeader, isSelecting } from "./header.js";
 import { drawHeap } from "./heap.js";
 import { drawScan } from "./holders.js";
+import { follow, link } from "./live.js";
 import { drawMemory } from "./memory.js";
 import { drawProcess } from "./process.js";
 import { drawProcesses } from "./processes.js";
+import { drawReports } from "./reports.js";
 import { drawServices } from "./services.js";
 import { drawSite } from "./site.js";
 import { drawSites } from "./sites.js";
-import { follow, openSaved } from "./source.js";
-import { chosenEntry, chosenSite, chosenType, state, update } from "./state.js";
+import { entriesOfReport } from "./source.js";
+import { chosenEntry, chosenSite, chosenType, navigate, state, update } from "./state.js";
 import { drawType } from "./type.js";
+import { unpack } from "./unpack.js";
 
-const SEARCHES = /** @type {const} */ ([
-  ["process-search", "processTable"],
-  ["type-search", "typeTable"],
-  ["site-search", "siteTable"],
-]);
+const TABLES = /** @type {const} */ (["sites", "types", "processes", "reports"]);
 
-/** @param {string} id */
-const input = (id) => /** @type {HTMLInputElement} */ (byId(id));
-
-function drawHeader() {
-  const { live, paused, time, trouble } = state;
-  const saved = `Saved report${time ? ` of ${time.toLocaleString()}` : ""}`;
-  fill(
-    byId("status"),
-    !live ? saved : time ? `${paused ? "Paused" : "Live"}, as of ${time.toLocaleTimeString()}` : "Connecting…",
-  );
-  byId("pause").hidden = !live;
-  byId("pause").ariaPressed = `${paused}`;
-  // A screen reader would say it again each time that it was filled.
-  if (byId("trouble").textContent !== trouble.join(""))
-    fill(
-      byId("trouble"),
-      trouble.map((text) => notice("leaking", text)),
-    );
-}
+/** @param {TableId} table */
+const searchBox = (table) => /** @type {HTMLInputElement} */ (byId(`${table}-search`));
 
 function draw() {
+  const { entries, diff } = state;
   drawHeader();
-  if (!state.entries) return;
-  for (const [id, table] of SEARCHES) {
-    if (input(id).value !== state[table].search) input(id).value = state[table].search;
+  byId("content").hidden = !entries && !diff;
+  for (const table of TABLES) {
+    if (searchBox(table).value !== state.tables[table].search) searchBox(table).value = state.tables[table].search;
   }
-  drawServices();
-  drawFindings(state.entries);
-  drawProcesses(state.entries);
+  if (diff) drawDiff(diff);
+  if (entries) {
+    drawAbsent(entries);
+    drawServices();
+    drawFindings(entries);
+    drawProcesses(entries);
+    drawReports();
+    drawChosen();
+  }
+  writeAddress(state);
+}
+
+function drawChosen() {
   const entry = chosenEntry();
   const site = entry?.report && chosenSite(entry.report);
   byId("process-card").hidden = !entry;
@@ -81,19 +78,39 @@ function switchTheme() {
 
 addEventListener("redraw", draw);
 addEventListener("resize", draw);
+addEventListener("hashchange", () => navigate(viewOf(location.hash)));
 byId("theme").addEventListener("click", switchTheme);
-byId("pause").addEventListener("click", () => update({ paused: !state.paused }));
-for (const [id, table] of SEARCHES) {
-  byId(id).addEventListener("input", () => update({ [table]: { ...state[table], search: input(id).value, page: 0 } }));
+byId("pause").addEventListener("click", () => {
+  link.paused = !link.paused;
+  if (link.paused) drawHeader();
+  else navigate({});
+});
+for (const table of TABLES) {
+  searchBox(table).addEventListener("input", () => {
+    Object.assign(state.tables[table], { search: searchBox(table).value, page: 0 });
+    update();
+  });
 }
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();
-  byId(!byId("traced").hidden ? "site-search" : byId("counted").hidden ? "process-search" : "type-search").focus();
+  TABLES.map(searchBox)
+    .find((box) => box.checkVisibility())
+    ?.focus();
 });
 
-/** @type {{ processes: Process[], services: Service[] } | null} */
+Object.assign(state, viewOf(location.hash));
 const embedded = JSON.parse(byId("report").textContent ?? "null");
-if (embedded) openSaved(embedded.processes, embedded.services);
-// New elements would swallow a click that has begun, and undo a selection that is about to be copied.
-else void follow(() => !!document.querySelector("main:active") || getSelection()?.isCollapsed === false);
+if (embedded) {
+  /** @type {SavedPage | Diff} */
+  const content = await unpack(embedded);
+  update(
+    "diff" in content ? { diff: content } : { entries: entriesOfReport(content.processes), services: content.services },
+  );
+} else {
+  // The header must tell of a daemon that has hung, when nothing else happens.
+  setInterval(drawHeader, 1000);
+  document.addEventListener("selectionchange", drawHeader);
+  // New elements would swallow a click that has begun.
+  void follow(() => !!document.querySelector("main:active") || isSelecting());
+}

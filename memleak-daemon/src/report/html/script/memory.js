@@ -1,8 +1,9 @@
 // The chosen process's resident memory: over time by category, and how much of it tracing explains.
 import { chart } from "./chart.js";
 import { byId, figures, fill, h, note } from "./dom.js";
+import { isPresent, timeToLimit } from "./fate.js";
 import { inRam } from "./processes.js";
-import { state, timeToLimit } from "./state.js";
+import { state } from "./state.js";
 import { bytes, signed, span } from "./words.js";
 
 /** How far the categories may stray from the total, as a share of their peak. */
@@ -84,7 +85,7 @@ function watchedPlot({
 }) {
   const growth = seconds === null ? 0 : Math.max(0, resident_growth_bytes_per_second ?? 0);
   return {
-    seconds: values.map((_, at) => at * state.intervalSeconds),
+    seconds: values.map((_, at) => at * (state.listing?.interval_seconds ?? 0)),
     layers: [{ name: "anonymous", colour: CATEGORIES.heap[1], values }],
     // Only the time to the limit tells what other processes use of it.
     limit: limit !== null && seconds !== null ? limitLine("limit", limit, growth * seconds, seconds) : undefined,
@@ -113,7 +114,7 @@ function explanation(parts) {
 export function drawMemory(entry) {
   const { report, listed } = entry;
   const plot = report
-    ? tracedPlot(report, timeToLimit({ ...entry, about: report, listed: null }))
+    ? tracedPlot(report, isPresent(entry) && !entry.about.counted_until ? timeToLimit(entry) : null)
     : listed && watchedPlot(listed);
   const section = byId("memory");
   const title = "Resident memory";

@@ -1,6 +1,8 @@
 // The chosen process: how it was traced, and how far its figures can be trusted.
-import { byId, code, fill, h, note, notice, pill } from "./dom.js";
-import { bytes, count, ending, named, percent, plural, span } from "./words.js";
+import { traceAdvice } from "./advice.js";
+import { byId, fill, h, note, notice, pill, prose } from "./dom.js";
+import { dated, isPresent, pastWords, standing } from "./fate.js";
+import { bytes, count, isGrave, named, percent, plural, span } from "./words.js";
 
 /** @param {Process} report */
 function estimateText({ mode, overhead, heap }) {
@@ -41,41 +43,51 @@ function filterTexts({ filter }) {
   ];
 }
 
-/** @param {Process} report */
-function traceParts(report) {
+/** @param {Entry} entry @param {Process} report */
+function traceParts(entry, report) {
+  const { verdict, counted_until: counted } = report;
+  const mark = isPresent(entry) || !isGrave(verdict) ? pill(verdict) : pill("unknown", `was ${verdict}`);
   const facts = [
     `${report.census_only ? "Counted" : "Traced"} for ${span(report.duration_seconds)}${report.from_start ? " from its start" : ""}`,
-    report.ended && ending(report),
+    standing(entry),
     `allocator: ${report.allocators.join(", ") || "none found"}`,
     report.census_only ? "no probes" : `estimated overhead ${percent(report.overhead.ratio)}`,
     report.executable,
   ];
   return [
     note(facts.filter(Boolean).join(" · ")),
-    report.reason && h("p", {}, pill(report.verdict), " ", report.reason),
+    report.reason && h("p", {}, mark, " ", report.reason),
+    !!counted &&
+      note(`The probes are out. The verdicts, the rates and the heap are from the census of ${dated(counted)}.`),
     report.blind_spot && notice("suspect", `Blind spot: ${report.blind_spot}.`),
     report.ended === "error" && notice("leaking", "The trace could not go on, so the figures end early."),
     report.mode !== "exact" && notice("suspect", estimateText(report)),
     report.lost_events > 0 && notice("leaking", lossText(report)),
-    ...report.warnings.map((warning) => notice("suspect", warning)),
+    ...report.warnings.map((warning) => notice("suspect", prose(warning))),
     ...filterTexts(report).map((text) => notice("unknown", text)),
   ];
 }
 
 /** @param {Entry} entry */
 export function drawProcess(entry) {
-  const { gist, report, about } = entry;
+  const { gist, report } = entry;
+  const past = pastWords(entry);
   const exact = gist?.census_only ? "census" : "exact";
   const mode = gist && (gist.mode === "exact" ? pill("unknown", exact) : pill("suspect", `${gist.mode}: estimates`));
   const untraced = () =>
-    note(
-      gist
-        ? "Loading its report…"
-        : ["It is watched without probes. To see its call stacks, run ", code(`sudo memleak attach ${about.pid}`)],
-    );
+    gist
+      ? note("Loading its report…")
+      : note("It is watched without probes.", traceAdvice(entry, "To see its call stacks"));
   fill(
     byId("process"),
     h("div", { class: "bar" }, h("h2", {}, named(entry)), mode),
-    report ? traceParts(report) : untraced(),
+    past &&
+      notice(
+        "unknown",
+        h("strong", {}, `It ${past}.`),
+        " What follows is how it stood before that.",
+        traceAdvice(entry, "To trace it again"),
+      ),
+    report ? traceParts(entry, report) : untraced(),
   );
 }

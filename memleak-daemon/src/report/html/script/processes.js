@@ -1,9 +1,10 @@
 // The table of processes.
 import { sparkline } from "./chart.js";
 import { byId, h, pill } from "./dom.js";
-import { choose, chosenEntry, state, timeToLimit } from "./state.js";
+import { ago, fateOf, isPresent, standing, timeToLimit } from "./fate.js";
+import { choose, chosenEntry, state } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, count, ending, growthFigure, rate, roughly, span } from "./words.js";
+import { VERDICTS, bytes, count, growthFigure, isGrave, rate, roughly, span } from "./words.js";
 
 const PROCESSES_A_PAGE = 6;
 
@@ -11,15 +12,18 @@ const PROCESSES_A_PAGE = 6;
 export const inRam = (point) => point.anonymous_bytes + point.file_bytes + point.shared_bytes;
 
 /** @param {Entry} entry */
-function resident({ listed, report }) {
-  if (listed?.running) return listed.resident_bytes;
+function resident(entry) {
+  const { listed, report } = entry;
+  if (fateOf(entry)) return null;
+  if (listed) return listed.resident_bytes;
   const last = report?.resident_series.at(-1);
   return last ? inRam(last) : null;
 }
 
 /** @param {Entry} entry */
-function residentLine({ listed, report, gist }) {
-  const tone = gist?.verdict ?? (listed?.growing ? "suspect" : "unknown");
+function residentLine(entry) {
+  const { listed, report, gist } = entry;
+  const tone = (isPresent(entry) ? gist?.verdict : null) ?? (listed?.growing ? "suspect" : "unknown");
   const series = report?.resident_series ?? [];
   return listed
     ? sparkline(listed.anonymous_history, tone)
@@ -31,15 +35,37 @@ function residentLine({ listed, report, gist }) {
 }
 
 /** @param {Entry} entry */
-function tracing({ gist }) {
-  if (!gist) return "only watched";
+function tracing(entry) {
+  const { gist } = entry;
+  const lost = gist && gist.lost_events > 0 && `${count(gist.lost_events)} lost`;
+  const how = gist && (gist.census_only ? "no probes" : gist.mode);
+  return [lost, how, !fateOf(entry) && standing(entry)].filter(Boolean).join(", ");
+}
+
+/** What became of it stands under its name, where a narrow screen still shows it. @param {Entry} entry */
+function nameCell(entry) {
+  const [{ comm, pid, executable }, fate] = [entry.about, fateOf(entry)];
+  const end = fate && standing(entry) + (state.live && fate.at ? ` ${ago(fate.at)}` : "");
   return [
-    gist.lost_events > 0 && `${count(gist.lost_events)} lost`,
-    gist.census_only ? "no probes" : gist.mode,
-    ending(gist),
-  ]
-    .filter(Boolean)
-    .join(", ");
+    h("strong", { title: executable }, comm),
+    h("span", { class: "soft" }, ` ${pid}`),
+    end && h("div", { class: "wrap soft small" }, end),
+  ];
+}
+
+/** @param {Entry} entry */
+function verdictCell(entry) {
+  const { gist, listed } = entry;
+  if (!gist) return !!listed?.growing && pill("suspect", "growing");
+  return isPresent(entry)
+    ? pill(gist.verdict)
+    : pill("unknown", isGrave(gist.verdict) ? `was ${gist.verdict}` : gist.verdict);
+}
+
+/** What its cards say, and where it runs. @param {Entry} entry */
+function processWords({ about, listed }) {
+  const found = about.findings.flatMap((it) => [it.function, it.location, it.type, it.holder]);
+  return [about.executable, listed?.service, listed?.container_name, listed?.pod_name, ...found].join(" ");
 }
 
 /**
@@ -60,31 +86,29 @@ function numbers(title, width, value, spell, traced = false) {
 }
 
 /** @param {Entry} entry */
-const residentGrowth = (entry) => entry.about.resident_growth_bytes_per_second;
+const residentGrowth = (entry) => (fateOf(entry) ? null : entry.about.resident_growth_bytes_per_second);
 
 /** @type {Column<Entry>[]} */
 const PROCESS_COLUMNS = [
   {
     title: "Process",
     width: null,
-    cell: ({ about }) => [
-      h("strong", { title: about.executable }, about.comm),
-      h("span", { class: "soft" }, ` ${about.pid}`),
-    ],
+    cell: nameCell,
     order: ({ about }) => about.comm.toLowerCase(),
   },
   {
     title: "Verdict",
-    width: 100,
-    cell: ({ gist, listed }) => (gist ? pill(gist.verdict) : !!listed?.growing && pill("suspect", "growing")),
+    width: 116,
+    cell: verdictCell,
     order: ({ gist }) => (gist ? VERDICTS.indexOf(gist.verdict) : VERDICTS.length),
   },
   {
     title: "Live growth",
     width: 130,
     number: true,
-    cell: ({ gist }) => (gist ? growthFigure(gist, gist) : h("span", { class: "soft" }, "–")),
-    order: ({ gist }) => gist?.growth_bytes_per_second ?? -Infinity,
+    cell: (entry) =>
+      entry.gist && isPresent(entry) ? growthFigure(entry.gist, entry.gist) : h("span", { class: "soft" }, "–"),
+    order: (entry) => (isPresent(entry) ? entry.gist?.growth_bytes_per_second : null) ?? -Infinity,
   },
   numbers("Live", 110, (entry) => entry.gist?.live_bytes, bytes, true),
   numbers("Resident", 100, resident, bytes),
@@ -93,6 +117,7 @@ const PROCESS_COLUMNS = [
     title: "Trend",
     width: 120,
     number: true,
+    picture: true,
     cell: residentLine,
     order: (entry) => residentGrowth(entry) ?? -Infinity,
   },
@@ -107,17 +132,16 @@ const PROCESS_COLUMNS = [
 
 /** @param {Entry[]} entries */
 export function drawProcesses(entries) {
-  const search = state.processTable.search.trim().toLowerCase();
   byId("processes-card").hidden = !entries.length;
-  byId("process-search").hidden = entries.length <= PROCESSES_A_PAGE && !search;
+  byId("processes-search").hidden = entries.length < 2 && !state.tables.processes.search;
   drawTable("processes", {
     columns: PROCESS_COLUMNS,
-    rows: entries.filter(({ about }) => `${about.comm} ${about.pid}`.toLowerCase().includes(search)),
-    view: state.processTable,
+    rows: entries,
+    unseen: processWords,
     size: PROCESSES_A_PAGE,
     empty: "No process matches.",
     chosen: chosenEntry(),
     key: (entry) => entry.key,
-    pick: (entry) => choose(entry, null),
+    pick: (entry) => choose(entry),
   });
 }

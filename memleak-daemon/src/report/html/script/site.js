@@ -6,9 +6,9 @@ import { sameCall } from "./sites.js";
 import { caller } from "./state.js";
 import { atLeast, bytes, count, label, percent, place, plural, rate, roughly, span } from "./words.js";
 
-/** @param {Process} report @param {Site} site */
-function stack(report, site) {
-  const known = site.frames.findIndex((frame) => sameCall(frame, caller(report, site)));
+/** @param {Site | SiteChange} site @param {Frame | undefined} call the frame that it is known by */
+export function stackList(site, call) {
+  const known = site.frames.findIndex((frame) => sameCall(frame, call));
   const lines = site.frames.map((frame, at) => {
     const where = [frame.inlined && "inlined", place(frame)].filter(Boolean).join(" · ");
     const title = [frame.file, frame.module].filter(Boolean).join(" in ");
@@ -94,9 +94,9 @@ export function drawSite(entry, report, site) {
     }),
     charted && chart(plot, panel.clientWidth - 32, 110, "Live bytes"),
     h("h3", {}, "Stack, innermost first"),
-    stack(report, site),
+    stackList(site, caller(report, site)),
     site.frames.some((frame) => !frame.function && frame.module) &&
-      note("To name stripped frames: ", code("memleak show REPORT.json --debug-dir DIR")),
+      note("Some frames have no name. The option ", code("--debug-dir"), " names them from their debug files."),
     h("h3", {}, "Survival by age"),
     survival(report, site),
     h("h3", {}, "Holders"),

@@ -1,18 +1,18 @@
 // The table of the chosen process's sites.
 import { sparkline } from "./chart.js";
 import { code, h, pill } from "./dom.js";
-import { caller, choose, chosenSite, remembered, state } from "./state.js";
+import { caller, choose, chosenSite } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, count, growthFigure, label, place, roughly } from "./words.js";
+import { VERDICTS, bytes, count, growthFigure, label, holderWords, place, roughly } from "./words.js";
 
 const SITES_A_PAGE = 15;
 
-const searchable = remembered((/** @type {Site} */ site) => {
-  const frames = site.frames.map(
-    (frame) => `${label(frame)} ${frame.file ?? ""}:${frame.line ?? ""} ${frame.module ?? ""}`,
-  );
-  return [site.id, site.verdict, ...frames].join(" ").toLowerCase();
-});
+/** What its own panel and its card say. @param {Site} site */
+function siteWords({ id, kind, reason, frames, held_by, scan, threads, types, unreachable_bytes }) {
+  const stack = frames.map((frame) => `${label(frame)} ${frame.file ?? ""}:${frame.line ?? ""} ${frame.module ?? ""}`);
+  const names = [...threads, ...types].map(({ name }) => name);
+  return [id, kind, reason, scan?.class, holderWords(held_by, unreachable_bytes), ...names, ...stack].join(" ");
+}
 
 /**
  * Whether a frame is the one that a site is known by.
@@ -75,6 +75,7 @@ function siteColumns(report) {
       title: "Trend",
       width: 80,
       number: true,
+      picture: true,
       cell: trend,
       order: (site) => speed(site) / (site.live_bytes || Infinity),
     },
@@ -83,15 +84,14 @@ function siteColumns(report) {
 
 /** @param {Entry} entry @param {Process} report */
 export function drawSites(entry, report) {
-  const words = state.siteTable.search.toLowerCase().split(" ").filter(Boolean);
   drawTable("sites", {
     columns: siteColumns(report),
-    rows: report.sites.filter((site) => words.every((word) => searchable(site).includes(word))),
-    view: state.siteTable,
+    rows: report.sites,
+    unseen: siteWords,
     size: SITES_A_PAGE,
     empty: "No site matches.",
     chosen: chosenSite(report),
     key: (site) => site.id,
-    pick: (site) => choose(entry, site.id),
+    pick: (site) => choose(entry, { site: site.id }),
   });
 }

@@ -1,35 +1,34 @@
-// What is known, and what the reader has chosen. The choice is also kept in the address.
+// What is known, and what the reader has chosen.
 
 /** @returns {TableState} */
 const freshTable = () => ({ search: "", sort: null, ascending: false, page: 0 });
 
-const address = new URLSearchParams(location.hash.slice(1));
+/** All that the address holds. @returns {View} */
+export const freshView = () => ({
+  process: null,
+  saved: null,
+  site: null,
+  type: null,
+  tables: { processes: freshTable(), reports: freshTable(), types: freshTable(), sites: freshTable() },
+  allFindings: false,
+  flameOf: "live_bytes",
+  zoom: [],
+});
 
 export const state = {
+  ...freshView(),
   /** Whether a daemon serves the page. */
   live: false,
-  paused: false,
+  /** Its latest answer. @type {Listing | null} */
+  listing: null,
   /** Null until the first answer. @type {Entry[] | null} */
   entries: null,
   /** @type {Service[]} */
   services: [],
-  /** When the entries were true. @type {Date | null} */
-  time: null,
-  /** @type {string[]} */
-  trouble: [],
-  /** The time between the points of a watched process's history. */
-  intervalSeconds: 0,
-  process: address.get("process"),
-  site: address.get("site"),
-  type: address.get("type"),
-  processTable: freshTable(),
-  siteTable: freshTable(),
-  typeTable: freshTable(),
-  allFindings: false,
-  /** @type {"live_bytes" | "growth_bytes_per_second"} */
-  flameOf: "live_bytes",
-  /** The labels from the root down to the frame that fills the flame graph. @type {string[]} */
-  zoom: [],
+  /** What the page holds in place of a report. @type {Diff | null} */
+  diff: null,
+  /** When the entries were true, in seconds since the Unix epoch by their machine's clock. Zero if unknown. */
+  time: 0,
 };
 
 /** Changes the state, and has the page drawn again. @param {Partial<typeof state>} changes */
@@ -38,62 +37,71 @@ export function update(changes = {}) {
   dispatchEvent(new Event("redraw"));
 }
 
-/** @param {Entry} entry @param {{ site: string | null } | { type: string | null }} part */
-function choosePart(entry, part) {
-  const other = entry.key !== state.process;
-  const { site, type } = { ...(other ? { site: null, type: null } : state), ...part };
-  location.replace(`#${new URLSearchParams({ process: entry.key, ...(site && { site }), ...(type && { type }) })}`);
-  update({
-    process: entry.key,
-    site,
-    type,
-    ...(other && { siteTable: freshTable(), typeTable: freshTable(), zoom: [] }),
-  });
-  if (other) dispatchEvent(new Event("refetch"));
+/** The same, for a change that may need another report. @param {Partial<typeof state>} changes */
+export function navigate(changes) {
+  // The entries of one source must not be drawn as those of another.
+  const isElsewhere = state.live && changes.saved !== undefined && changes.saved !== state.saved;
+  update({ ...changes, ...(isElsewhere && { entries: null }) });
+  dispatchEvent(new Event("refetch"));
 }
 
-/** @param {Entry} entry @param {string | null} site */
-export const choose = (entry, site) => choosePart(entry, { site });
+/** @param {Entry} entry @returns {Choice} */
+export const choiceOf = ({ about }) => ({
+  pid: about.pid,
+  name: about.comm,
+  started: about.started_at?.toFixed(3) ?? null,
+});
 
-/** @param {Entry} entry @param {string | null} type */
-export const chooseType = (entry, type) => choosePart(entry, { type });
+/**
+ * A PID alone is not enough: it stays the same through an exec, and is given out again.
+ * @param {Choice} choice @param {{ pid: number, comm: string, started_at: number | null }} about
+ */
+export function isOf({ pid, name, started }, about) {
+  if (pid !== about.pid) return false;
+  return started === null ? name === null || name === about.comm : started === about.started_at?.toFixed(3);
+}
 
-/** @param {string} id */
-function goTo(id) {
-  const panel = document.getElementById(id);
-  panel?.scrollIntoView({ block: "nearest" });
-  panel?.focus({ preventScroll: true });
+/** Nothing stands in for a process that was chosen and is not there. @param {Entry[]} [entries] */
+export function chosenEntry(entries = state.entries ?? []) {
+  const choice = state.process;
+  if (!choice) return entries.at(0);
+  const matches = entries.filter(({ about }) => isOf(choice, about));
+  return matches.find(({ listed }) => listed?.running) ?? matches.at(0);
+}
+
+/** The view of another process or report, with what does not depend on that kept. @param {Partial<View>} where */
+export function leaveFor(where) {
+  const fresh = freshView();
+  const tables = { ...state.tables, sites: fresh.tables.sites, types: fresh.tables.types };
+  // The reader can come back.
+  history.pushState(null, "");
+  navigate({ process: null, site: null, type: null, zoom: [], tables, ...where });
+}
+
+/** @param {Entry} entry @param {{ site?: string | null, type?: string | null }} [part] */
+export function choose(entry, part = {}) {
+  const changes = { process: choiceOf(entry), ...part };
+  if (entry === chosenEntry()) update(changes);
+  else leaveFor(changes);
 }
 
 /**
- * Chooses a site from elsewhere on the page, and goes to it.
- * @param {Entry} entry
- * @param {string | null} site
+ * Chooses a site or a type from elsewhere on the page, and goes to it. A type of null is the heap.
+ * @param {Entry} entry @param {{ site?: string | null, type?: string | null }} part
  */
-export function reveal(entry, site) {
-  choose(entry, site);
-  goTo(entry.report && site ? "site" : "process-card");
+export function reveal(entry, part) {
+  choose(entry, part);
+  const within = part.site ? "site" : part.type ? "type" : "type" in part && "heap";
+  const panel = document.getElementById((entry.report && within) || "process-card");
+  panel?.scrollIntoView({ block: "nearest" });
+  panel?.focus({ preventScroll: true });
 }
-
-/** The same for a type or, with none, for the heap. @param {Entry} entry @param {string | null} type */
-export function revealType(entry, type) {
-  chooseType(entry, type);
-  goTo(!entry.report ? "process-card" : type ? "type" : "heap");
-}
-
-export const chosenEntry = () => state.entries?.find((entry) => entry.key === state.process) ?? state.entries?.[0];
 
 /** @param {Process} report @returns {Site | undefined} */
 export const chosenSite = (report) => report.sites.find((site) => site.id === state.site) ?? report.sites[0];
 
 /** @param {Heap} heap @returns {Type | undefined} */
 export const chosenType = (heap) => heap.types.find((type) => type.id === state.type) ?? heap.types[0];
-
-/** Null also for a program that is gone, whatever its last trend. @param {Entry} entry */
-export function timeToLimit({ about, listed, gist }) {
-  const running = listed?.running ?? !(gist?.ended === "exit" || gist?.ended === "exec" || gist?.ended === "oom");
-  return running ? about.time_to_limit_seconds : null;
-}
 
 /**
  * Remembers a function's result for as long as its argument lives.

@@ -1,7 +1,28 @@
-// A sortable table that shows a page of rows at a time, so that its length costs nothing.
+// A table to search and sort. It shows a page of rows at a time, so that its length costs nothing.
 import { byId, fill, h, note } from "./dom.js";
-import { update } from "./state.js";
-import { count } from "./words.js";
+import { state, update } from "./state.js";
+import { count, searchWords } from "./words.js";
+
+/** What each row can be found by. @type {WeakMap<object, string>} */
+const haystacks = new WeakMap();
+
+/**
+ * A row is searched by the text of its cells, so that whatever is on the screen can be found.
+ * @template {object} Row
+ * @param {Row[]} rows @param {Column<Row>[]} columns @param {string} search @param {(row: Row) => string} [unseen]
+ */
+function searched(rows, columns, search, unseen) {
+  const words = searchWords(search);
+  if (!words.length) return rows;
+  return rows.filter((row) => {
+    if (!haystacks.has(row)) {
+      const cells = columns.flatMap((column) => (column.picture ? [] : column.cell(row)));
+      const texts = cells.map((cell) => (cell instanceof Node ? cell.textContent : cell || ""));
+      haystacks.set(row, `${texts.join(" ")} ${unseen?.(row) ?? ""}`.toLowerCase());
+    }
+    return words.every((word) => haystacks.get(row)?.includes(word));
+  });
+}
 
 /** @template Row @param {Row[]} rows @param {Column<Row> | undefined} column @param {boolean} ascending */
 function sorted(rows, column, ascending) {
@@ -50,14 +71,16 @@ function pager(view, size, total) {
 
 /**
  * The rows are one stop for the Tab key; the arrow keys choose among them.
- * @template Row
- * @param {string} id of the element to fill
- * @param {{ columns: Column<Row>[], rows: Row[], view: TableState, size: number, empty: string,
+ * @template {object} Row
+ * @param {TableId} id of the element to fill
+ * @param {{ columns: Column<Row>[], rows: Row[], unseen?: (row: Row) => string, size: number, empty: string,
  *   chosen: Row | undefined, key: (row: Row) => string, pick: (row: Row) => void }} options
+ *   `unseen` gives more words that a row can be found by.
  */
-export function drawTable(id, { columns, rows: given, view, size, empty, chosen, key, pick }) {
+export function drawTable(id, { columns, rows: given, unseen, size, empty, chosen, key, pick }) {
+  const view = state.tables[id];
   const rows = sorted(
-    given,
+    searched(given, columns, view.search, unseen),
     columns.find(({ title }) => title === view.sort),
     view.ascending,
   );

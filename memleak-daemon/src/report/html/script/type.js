@@ -1,7 +1,9 @@
 // One type: its figures, the ages of its blocks, what points to them and who holds them.
+import { scanAdvice } from "./advice.js";
 import { chart } from "./chart.js";
 import { byId, code, figures, fill, h, note, pill } from "./dom.js";
-import { holderLines, siteLink } from "./holders.js";
+import { holderLines } from "./holders.js";
+import { partLink } from "./path.js";
 import { caller } from "./state.js";
 import { bytes, label, percent, plural, rate, referrerPlace, span, typeTitle } from "./words.js";
 
@@ -28,14 +30,12 @@ function ages({ ages: bands }) {
   return rows.length > 0 && [h("h3", {}, "Live blocks by age"), list];
 }
 
-/** @param {Entry} entry @param {Process} report @param {Type} type */
-function whoHolds(entry, report, { held_by: holders, unreachable_bytes: lost }) {
-  if (!holders) {
-    const command = code(`sudo memleak heap ${report.pid} --scan`);
-    return [h("h3", {}, "Holders"), note("Not scanned. ", command, " finds what still points to these blocks.")];
-  }
+/** @param {Entry} entry @param {Type} type */
+function whoHolds(entry, type) {
+  const { held_by: holders, unreachable_bytes: lost } = type;
+  if (!holders) return [h("h3", {}, "Holders"), note("Not scanned.", scanAdvice(entry))];
   const loss = lost ? [[h("strong", {}, bytes(lost)), " ", pill("leaking", "unreachable")]] : [];
-  return listing("Holders", [...loss, ...holderLines(entry, "", holders)]);
+  return listing("Holders", [...loss, ...holderLines(entry, "", holders, typeTitle(type))]);
 }
 
 /** @param {Entry} entry @param {Process} report @param {Heap} heap @param {Type} type */
@@ -65,10 +65,10 @@ export function drawType(entry, report, heap, type) {
       chart(plot, panel.clientWidth - 32, 110, "Live bytes"),
     listing(
       "Allocated at",
-      sites.map((site) => [siteLink(entry, site.id, label(caller(report, site)))]),
+      sites.map((site) => [partLink(entry, site.id, label(caller(report, site)))]),
     ),
     listing("Pointed to", referrers),
-    whoHolds(entry, report, type),
+    whoHolds(entry, type),
     ages(type),
     h("h3", {}, "Details"),
     note(`Type ${type.id} · ${type.allocator} · usually ${bytes(type.block_bytes)} a block`),

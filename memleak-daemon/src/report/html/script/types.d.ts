@@ -1,4 +1,4 @@
-// The parts of the JSON report and of /api/v1/processes that the page reads, and its own types.
+// The parts of the JSON report and of /api/v1/processes that the page reads.
 
 type Verdict = "leaking" | "suspect" | "stable" | "unknown";
 type Mode = "exact" | "sampled" | "windowed";
@@ -48,6 +48,7 @@ interface Site extends Growing {
     class: string | null;
   } | null;
   sizes: { up_to_bytes: number; allocated_objects: number }[];
+  types: { name: string }[];
   threads: { tid: number | null; name: string | null; allocated_objects: number }[];
   stack_complete: boolean;
   frames: Frame[];
@@ -59,7 +60,7 @@ interface Holder {
   root_kind: string;
   bytes: number;
   via: string[];
-  steps: { function: string }[];
+  steps: { function: string; objects: number }[];
   inferred: boolean;
   language?: string;
   gained_bytes?: number | null;
@@ -137,7 +138,6 @@ interface Census extends HeapGist {
   ended: Ended | null;
   duration_seconds: number;
   cause: Cause | null;
-  type: string | null;
 }
 
 /** What a report and a listing both say of a trace, or of a process that is only counted. */
@@ -149,10 +149,37 @@ interface Gist extends Growing {
   lost_events: number;
 }
 
-interface Process extends Gist {
+interface Fate {
+  how: "exit" | "exec" | "oom";
+  at: number;
+  status?: number | null;
+  signal?: string | null;
+}
+
+interface Finding extends Growing {
+  reason: string;
+  site: string | null;
+  type_id: string | null;
+  function: string | null;
+  location: string | null;
+  type: string | null;
+  holder: string | null;
+  lost_bytes: number;
+  scanned_at: number | null;
+  estimated: boolean;
+}
+
+/** What a report and a listing both say of a program. */
+interface Program {
   pid: number;
   comm: string;
   executable: string | null;
+  fate: Fate | null;
+  counted_until: number | null;
+  findings: Finding[];
+}
+
+interface Process extends Gist, Program {
   allocators: string[];
   started_at: number;
   from_start: boolean;
@@ -207,18 +234,19 @@ interface ResidentPoint {
   shared_bytes: number;
 }
 
-interface Listed {
-  pid: number;
-  comm: string;
+interface Listed extends Program {
   running: boolean;
-  executable: string | null;
+  started_at: number | null;
+  service: string | null;
+  container_name: string | null;
+  pod_name: string | null;
   resident_bytes: number;
   anonymous_history: number[];
   resident_growth_bytes_per_second: number | null;
   growing: boolean;
   limit_bytes: number | null;
   time_to_limit_seconds: number | null;
-  trace: (Gist & { function: string | null }) | null;
+  trace: (Gist & { saved_as: string | null }) | null;
   census: Census | null;
 }
 
@@ -226,6 +254,28 @@ interface Listing {
   interval_seconds: number;
   warnings: string[];
   processes: Listed[];
+  services: Service[];
+  started_at: number;
+  socket: string | null;
+  state_dir: string | null;
+  saved: SavedReport[];
+}
+
+interface SavedReport {
+  name: string;
+  pid: number;
+  comm: string;
+  started_at: number;
+  duration_seconds: number;
+  census_only: boolean;
+  verdict: Verdict;
+  reason: string;
+  ended: Ended | null;
+  fate: Fate | null;
+}
+
+interface SavedPage {
+  processes: Process[];
   services: Service[];
 }
 
@@ -239,70 +289,4 @@ interface Service {
   life_seconds: number | null;
   resident_bytes: number | null;
   time_to_limit_seconds: number | null;
-}
-
-/** A process as the page knows it: from a saved report, or from the daemon's listing. */
-interface Entry {
-  key: string;
-  about: Process | Listed;
-  /** Null for a process that is only watched. */
-  gist: Gist | null;
-  /** Of the daemon's processes, only the chosen one has it. */
-  report: Process | null;
-  listed: Listed | null;
-}
-
-interface Finding {
-  kind: "leaking" | "unreachable" | "suspect" | "allocator" | "growing";
-  of: "site" | "type" | "process";
-  entry: Entry;
-  name: string;
-  where: string;
-  text: string;
-  why: string;
-  /** Of the site or type, if the report is at hand. */
-  id: string | null;
-}
-
-/** How a table is searched, sorted and paged. */
-interface TableState {
-  search: string;
-  /** The title of the column; null for the order given. */
-  sort: string | null;
-  ascending: boolean;
-  page: number;
-}
-
-type Child = Node | string | null | false;
-
-interface Column<Row> {
-  title: string;
-  /** Null for the one that takes the rest. */
-  width: number | null;
-  number?: boolean;
-  cell(row: Row): Child | Child[];
-  order(row: Row): number | string;
-}
-
-interface Plot {
-  seconds: number[];
-  /** Stacked, lowest first. */
-  layers: { name: string; colour: string; values: number[] }[];
-  /** A finer series of the layers' sum, as seconds and bytes. */
-  total?: [number, number][];
-  /** `room` is how much more may be used. */
-  limit?: { label: string; room: number };
-  /** In bytes a second, if it is to be projected. */
-  growth?: number;
-}
-
-interface Flame {
-  label: string;
-  value: number;
-  /** The part of `value` from sites with each verdict. */
-  shares: Record<Verdict, number>;
-  parent: Flame | null;
-  children: Map<string, Flame>;
-  /** The first site whose stack ends here. */
-  site: Site | null;
 }

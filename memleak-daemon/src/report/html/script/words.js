@@ -45,6 +45,9 @@ export function span(seconds) {
     .trim();
 }
 
+/** `2027-01-02 09:30:00 UTC`, in the reader's time zone. @param {number} seconds since the Unix epoch */
+export const moment = (seconds) => new Date(seconds * 1000).toLocaleString("sv-SE", { timeZoneName: "short" });
+
 /** What goes before a figure that is an estimate. @param {Gist} gist */
 export const roughly = (gist) => (gist.mode === "exact" ? "" : "≈");
 
@@ -82,22 +85,14 @@ export const unheld = (kind) =>
     uncollected: " in cycles, and the collector is turned off",
   })[kind];
 
+/** For a search. @param {Holder[] | null} holders @param {number | null} unreachable */
+export function holderWords(holders, unreachable) {
+  const held = holders?.map(({ root, path, root_kind }) => `held by ${beforeRoot(root_kind)}${root} ${path ?? ""}`);
+  return [...(held ?? []), unreachable ? "unreachable" : ""].join(" ");
+}
+
 /** @param {Entry} entry */
 export const named = (entry) => `${entry.about.comm} (${entry.about.pid})`;
-
-/** @param {Gist} gist */
-export function ending(gist) {
-  const words = {
-    duration: "detached",
-    signal: "detached",
-    exit: "exited",
-    exec: "ran another program",
-    oom: "killed: out of memory",
-    error: "stopped by an error",
-  };
-  if (!gist.ended) return gist.census_only ? "being counted" : "being traced";
-  return gist.census_only && words[gist.ended] === "detached" ? "finished" : words[gist.ended];
-}
 
 /** @param {Cause} cause */
 export const causeText = (cause) =>
@@ -134,6 +129,9 @@ export function typeOrigin(type) {
 
 /** @param {Type} type */
 export const typeLabel = (type) => [typeTitle(type), typeOrigin(type)].filter(Boolean).join(", ");
+
+/** The words of a search, as they are compared. @param {string} text */
+export const searchWords = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
 
 /** Spells out the characters that are invisible or could reorder a line. @param {string} text */
 export function printable(text) {
