@@ -40,6 +40,8 @@ pub struct Browser {
     pub errors: Vec<String>,
     /// The URL of every request that the page made.
     pub requests: Vec<String>,
+    /// Whether a request that fails is no error, as while the daemon is away.
+    pub requests_may_fail: bool,
     _profile: TempDir,
 }
 
@@ -59,8 +61,16 @@ impl Browser {
             .spawn()
             .unwrap();
         let (pipe, errors, requests) = (BufReader::new(ours), Vec::new(), Vec::new());
-        let mut browser =
-            Self { child, pipe, page: None, last_id: 0, errors, requests, _profile: profile };
+        let mut browser = Self {
+            child,
+            pipe,
+            page: None,
+            last_id: 0,
+            errors,
+            requests,
+            requests_may_fail: false,
+            _profile: profile,
+        };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
         let attach = json!({"targetId": target["targetId"], "flatten": true});
         browser.page = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
@@ -73,6 +83,16 @@ impl Browser {
 
     pub fn go(&mut self, url: &str) {
         self.call("Page.navigate", json!({"url": url}));
+    }
+
+    pub fn address(&mut self) -> String {
+        self.eval("location.href").as_str().unwrap().to_owned()
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let size =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        self.call("Emulation.setDeviceMetricsOverride", size);
     }
 
     fn send(&mut self, method: &str, params: Value) -> std::io::Result<()> {
@@ -105,6 +125,8 @@ impl Browser {
             }
             "Log.entryAdded" if details["entry"]["level"] != "error" => {}
             "Log.entryAdded"
+                if self.requests_may_fail && details["entry"]["source"] == "network" => {}
+            "Log.entryAdded"
             | "Runtime.consoleAPICalled"
             | "Runtime.exceptionThrown"
             | "Page.javascriptDialogOpening" => {
@@ -116,17 +138,18 @@ impl Browser {
 
     /// The value of a JavaScript expression; null if it throws.
     pub fn eval(&mut self, expression: &str) -> Value {
-        let params = json!({"expression": expression, "returnByValue": true});
+        let params = json!({"expression": expression, "returnByValue": true, "awaitPromise": true});
         self.call("Runtime.evaluate", params)["result"]["value"].take()
     }
 
-    /// Waits for an element that matches `selector` and contains `text`, and returns `result` of
+    /// Waits for a visible element that matches `selector` and contains `text`, and returns `result` of
     /// it, a JavaScript expression in `e`.
     #[track_caller]
     fn with(&mut self, selector: &str, text: &str, result: &str) -> Value {
         let (selector, text) = (json!(selector), json!(text));
         let find = format!(
-            "[...document.querySelectorAll({selector})].find(e => e.textContent.includes({text}))"
+            "[...document.querySelectorAll({selector})]\
+             .find(e => e.checkVisibility() && e.textContent.includes({text}))"
         );
         let expression = format!("(e => e && {result})({find})");
         wait_for(&format!("{text} in {selector}"), || {
@@ -145,6 +168,22 @@ impl Browser {
     #[track_caller]
     pub fn width(&mut self, selector: &str, text: &str) -> f64 {
         self.with(selector, text, "e.getBoundingClientRect().width").as_f64().unwrap()
+    }
+
+    pub fn count(&mut self, selector: &str) -> u64 {
+        let all = format!("[...document.querySelectorAll({})]", json!(selector));
+        self.eval(&format!("{all}.filter(e => e.checkVisibility()).length")).as_u64().unwrap()
+    }
+
+    pub fn shows(&mut self, selector: &str) -> bool {
+        self.count(selector) > 0
+    }
+
+    /// Types over whatever a table's search holds.
+    #[track_caller]
+    pub fn search(&mut self, table: &str, words: &str) {
+        self.with(&format!("#{table}-search"), "", "(e.focus(), e.select(), true)");
+        self.call("Input.insertText", json!({"text": words}));
     }
 
     /// Clicks with the mouse, so the element must really be on top.
@@ -195,6 +234,9 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        if std::thread::panicking() && self.child.try_wait().is_ok_and(|it| it.is_none()) {
+            eprintln!("The page says:\n{}", self.eval("document.body.innerText.slice(0, 3000)"));
+        }
         // Unlike a kill, this also ends its other processes before the profile is removed.
         self.page = None;
         if self.send("Browser.close", json!({})).is_err() || std::thread::panicking() {

@@ -25,7 +25,10 @@ fn counted(verdict: &str, cause: &str, types: Vec<Value>) -> Value {
         "used_bytes": 21 << 20, "free_resident_bytes": 229 << 20, "exact": true, "censuses": 2,
         "series_seconds": [0, 30], "verdict": verdict, "types": types,
     });
-    with(process(1, "server", vec![]), json!({"census_only": true, "cause": cause, "heap": heap}))
+    with(
+        process(1, "server", vec![]),
+        json!({"census_only": true, "verdict": verdict, "cause": cause, "heap": heap}),
+    )
 }
 
 fn with(mut object: Value, more: Value) -> Value {
@@ -51,6 +54,45 @@ fn one_real_census_is_no_verdict() {
     browser.click("#types tbody tr:first-child", "Session");
     browser.see("#type h2", "Session");
     assert_eq!(browser.eval("document.getElementById('traced').hidden"), true);
+}
+
+#[test]
+fn a_real_census_has_tiles_to_scale_and_a_path_from_the_root() {
+    let target = Child::spawn(Program::new("daemon/server.cpp").command().arg("40000"));
+    let folder = tempfile::tempdir().unwrap();
+    let [report, page] = ["report.json", "page.html"].map(|name| folder.path().join(name));
+    let pid = target.pid().to_string();
+    wait_until("a session", || run(&mut memleak(&["heap", &pid])).stdout.contains("Session"));
+    run(memleak(&["heap", &pid, "--scan", "--duration=3s", "--output"]).arg(&report)).success();
+    run(memleak(&["show", "--output"]).arg(&page).arg(&report)).success();
+    let mut browser = Browser::open(&format!("file://{}", page.display()));
+    assert!(browser.see("#heap .chart .legend", "in use").contains("free, but resident"));
+
+    let report: Value = serde_json::from_slice(&std::fs::read(report).unwrap()).unwrap();
+    let heap = &report["processes"][0]["heap"];
+    let sessions = heap["types"].as_array().unwrap().iter().find(|it| it["name"] == "Session");
+    let share =
+        sessions.unwrap()["live_bytes"].as_f64().unwrap() / heap["used_bytes"].as_f64().unwrap();
+    let mut area = |selector| {
+        browser
+            .eval(&format!(
+                "(e => e.offsetWidth * e.offsetHeight)(document.querySelector('{selector}'))"
+            ))
+            .as_f64()
+            .unwrap()
+    };
+    let drawn = area(".treemap [title^=Session]") / area(".treemap");
+    assert!((drawn - share).abs() < 0.02, "{drawn} for {share}");
+
+    browser.click(".treemap button", "Session");
+    let path = browser.see("#type .path", "Session");
+    let steps = Vec::from_iter(path.lines().map(|line| line.split(' ').next().unwrap()));
+    assert!(
+        path.starts_with("the global sessions\n") && steps[1..] == ["64-byte", "Session"],
+        "{path}"
+    );
+    browser.click("#type .path button", "64-byte");
+    browser.see("#type h2", "64-byte blocks");
 }
 
 #[test]
@@ -100,7 +142,8 @@ fn a_finding_leads_to_its_type_or_to_the_remedy() {
     browser.see("h1", "server (1) is leaking in Session");
     browser.see(".finding", "grows by 2.0\u{a0}KiB/s");
     browser.see("#type .holders", "held by the global sessions");
-    browser.click(".finding", &format!("48-byte blocks, pointed to from {MARKUP}+16"));
+    assert!(browser.see(".finding", "48-byte blocks").contains(&format!("{MARKUP}+16")));
+    browser.click(".finding", "48-byte blocks");
     browser.see("#type h2", "48-byte blocks");
     assert_eq!(browser.eval("document.images.length"), 0);
 
@@ -108,10 +151,16 @@ fn a_finding_leads_to_its_type_or_to_the_remedy() {
     pinned["heap"]["remedy"] = json!("Call malloc_trim(0).");
     pinned["heap"]["pinned_by"] = json!([{"name": "Entry", "objects": 100}]);
     let folder = tempfile::tempdir().unwrap();
-    browser.go(&save(&folder, &[pinned]));
+    browser.go(&save(&folder, &[pinned.clone()]));
     browser.see("h1", "has free memory that its allocator keeps");
     assert!(browser.see(".finding", "keeps 229.0\u{a0}MiB").contains("malloc_trim"));
     browser.see("#heap", "survivors of Entry (100 blocks");
+
+    pinned["heap"]["remedy"] = json!("Run `gdb -p 1 -batch`. From the next start, use jemalloc.");
+    browser.go(&save(&folder, &[with(pinned, json!({"ended": "exit"}))]));
+    browser.see("h1", "had free memory that its allocator kept");
+    let text = browser.see("main", "use jemalloc");
+    assert!(text.contains("server ended.") && !text.contains("gdb"), "{text}");
 }
 
 #[test]

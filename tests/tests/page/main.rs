@@ -2,8 +2,13 @@
 
 mod browser;
 mod census;
+mod fates;
+mod files;
+mod live;
 mod saved;
+mod served;
 mod service;
+mod view;
 
 use browser::Browser;
 use memleak_tests::{Daemon, Program, in_pid_namespace};

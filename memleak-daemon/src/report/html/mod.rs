@@ -6,8 +6,8 @@ use anyhow::Result;
 use regex::Regex;
 use serde::Serialize;
 
-use super::{diff::Diff, findings};
-use crate::model::{Finding, Process, Report, service::Service};
+use super::diff::Diff;
+use crate::model::Report;
 
 const SHELL: &str = include_str!("page.html");
 const STYLES: [&str; 3] =
@@ -51,22 +51,7 @@ const SCRIPTS: &[&str] = &[
 
 /// The page with the report inside it.
 pub fn saved(report: &Report) -> Result<String> {
-    #[derive(Serialize)]
-    struct Judged<'a> {
-        #[serde(flatten)]
-        process: &'a Process,
-        findings: Vec<Finding>,
-    }
-    #[derive(Serialize)]
-    struct Whole<'a> {
-        processes: Vec<Judged<'a>>,
-        services: &'a [Service],
-    }
-    let judged = |process| Judged { process, findings: findings::of(process) };
-    holding(&Whole {
-        processes: report.processes.iter().map(judged).collect(),
-        services: &report.services,
-    })
+    holding(report)
 }
 
 /// The page with what changed between two files inside it.
@@ -99,6 +84,7 @@ fn page(report: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Process;
 
     #[test]
     fn the_report_stays_inside_its_element() {

@@ -1,10 +1,12 @@
 // Bytes over time: a trend line for a table's cell, and a chart with axes.
-import { fill, h, svg } from "./dom.js";
+import { fill, h, note, svg } from "./dom.js";
 import { bytes, span } from "./words.js";
 
 /** The limit is drawn only if it leaves the data at least this share of the height. */
 const LEAST_HEIGHT = 1 / 6;
 const LEAST_WIDTH = 240;
+/** In a narrower chart the limit's words would be cut, so they stand above it. */
+const LABEL_WIDTH = 520;
 const MARGIN = { left: 66, right: 14, top: 20, bottom: 20 };
 
 /** @param {number[]} values */
@@ -133,6 +135,7 @@ export function chart(plot, room, height, title) {
       }),
     ceiling !== null && rule("limit", ceiling),
     !!limit &&
+      width >= LABEL_WIDTH &&
       svg(
         "text",
         { class: ceiling ? "limit" : "", x: left, y: y(ceiling ?? top) - 7 },
@@ -140,5 +143,5 @@ export function chart(plot, room, height, title) {
       ),
     cursor,
   );
-  return h("div", { class: "chart" }, picture, legend);
+  return h("div", { class: "chart" }, !!limit && width < LABEL_WIDTH && note(limit.label), picture, legend);
 }

@@ -38,9 +38,9 @@ export function fateOf(entry) {
 
 /** Whether its verdicts are of the present. A file's present is when it was saved. @param {Entry} entry */
 export function isPresent(entry) {
-  const { about, listed, gist } = entry;
+  const { listed, gist } = entry;
   if (fateOf(entry)) return false;
-  return !state.live || (!!listed && (!gist?.ended || about.counted_until != null));
+  return !state.live || (!!listed && (!gist?.ended || listed.counting));
 }
 
 /** 0 for a process as it is now, 1 for an old report of one that may still run, 2 for one that is gone. @param {Entry} entry */
@@ -56,7 +56,7 @@ export function pastWords(entry) {
   const [fate, until] = [fateOf(entry), seenUntil(entry)];
   if (fate) return fateDated(fate);
   if (isPresent(entry)) return null;
-  const how = entry.gist?.census_only ? "counted" : "traced";
+  const how = entry.gist?.census_only || entry.about.counted_until ? "counted" : "traced";
   return until ? `was last ${how} at ${dated(until)}` : `is no longer ${how}`;
 }
 
@@ -67,7 +67,9 @@ export function standing(entry) {
   if (fate) return fateWords(fate);
   if (!gist) return "only watched";
   if (gist.ended === "error") return "stopped by an error";
-  if (!gist.ended) return !listed ? "not finished when saved" : gist.census_only ? "being counted" : "being traced";
-  if (about.counted_until != null) return listed ? "detached, being counted" : "detached, then counted";
+  if (!gist.ended && !listed) return gist.census_only ? "counted" : "still traced when saved";
+  if (!gist.ended) return gist.census_only ? "being counted" : "being traced";
+  if (listed?.counting) return "detached, being counted";
+  if (about.counted_until != null) return "detached, then counted";
   return gist.census_only ? "finished" : "detached";
 }

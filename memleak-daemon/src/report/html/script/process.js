@@ -56,7 +56,7 @@ function traceParts(entry, report) {
   ];
   return [
     note(facts.filter(Boolean).join(" · ")),
-    report.reason && h("p", {}, mark, " ", report.reason),
+    report.reason && h("p", {}, mark, " ", report.reason.replace(new RegExp(`^${verdict}[,;:] `), "")),
     !!counted &&
       note(`The probes are out. The verdicts, the rates and the heap are from the census of ${dated(counted)}.`),
     report.blind_spot && notice("suspect", `Blind spot: ${report.blind_spot}.`),

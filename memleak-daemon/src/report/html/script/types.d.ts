@@ -236,6 +236,7 @@ interface ResidentPoint {
 
 interface Listed extends Program {
   running: boolean;
+  counting: boolean;
   started_at: number | null;
   service: string | null;
   container_name: string | null;

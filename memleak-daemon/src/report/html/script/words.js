@@ -46,7 +46,8 @@ export function span(seconds) {
 }
 
 /** `2027-01-02 09:30:00 UTC`, in the reader's time zone. @param {number} seconds since the Unix epoch */
-export const moment = (seconds) => new Date(seconds * 1000).toLocaleString("sv-SE", { timeZoneName: "short" });
+export const moment = (seconds) =>
+  new Date(seconds * 1000).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "long" });
 
 /** What goes before a figure that is an estimate. @param {Gist} gist */
 export const roughly = (gist) => (gist.mode === "exact" ? "" : "≈");
