@@ -235,7 +235,8 @@ impl Browser {
 impl Drop for Browser {
     fn drop(&mut self) {
         if std::thread::panicking() && self.child.try_wait().is_ok_and(|it| it.is_none()) {
-            eprintln!("The page says:\n{}", self.eval("document.body.innerText.slice(0, 3000)"));
+            let text = self.eval("document.body.innerText.slice(0, 3000)");
+            eprintln!("The page says:\n{}", text.as_str().unwrap_or_default());
         }
         // Unlike a kill, this also ends its other processes before the profile is removed.
         self.page = None;

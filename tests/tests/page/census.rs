@@ -160,7 +160,7 @@ fn a_finding_leads_to_its_type_or_to_the_remedy() {
     browser.go(&save(&folder, &[with(pinned, json!({"ended": "exit"}))]));
     browser.see("h1", "had free memory that its allocator kept");
     let text = browser.see("main", "use jemalloc");
-    assert!(text.contains("server ended.") && !text.contains("gdb"), "{text}");
+    assert!(text.contains("server (1) ended.") && !text.contains("gdb"), "{text}");
 }
 
 #[test]

@@ -50,24 +50,38 @@ fn after_an_exec_the_leak_stays_with_the_old_program() {
     in_pid_namespace(|| {
         let folder = tempfile::tempdir().unwrap();
         let mut target = leaker(&folder, "starter");
-        let pid = target.pid();
+        let pid = target.pid().to_string();
         let (daemon, mut browser) = trace(&[&target]);
         browser.see("h1", "is leaking");
+        // So that the new program is only watched, and both are listed.
+        daemon.client(&["detach", &pid]);
         target.send("exec");
         assert_gone(&mut browser, "starter", "ran another program");
-        let old = browser.address();
 
-        browser.search("processes", &pid.to_string());
+        browser.search("processes", &format!("cat {pid}"));
         browser.click("#processes tbody tr", &format!("cat {pid}"));
         browser.see("#process h2", &format!("cat ({pid})"));
         assert!(!browser.see("#processes tr[aria-current=true]", "cat").contains("leaking"));
         assert!(!browser.shows("#sites"));
+    });
+}
 
-        daemon.client(&["attach", &pid.to_string()]);
-        browser.see("#process", "being traced");
-        assert!(!browser.see("#findings", "").contains("take_order"));
-        browser.go(&old);
+#[test]
+fn when_a_trace_goes_on_through_an_exec_the_old_report_is_offered() {
+    in_pid_namespace(|| {
+        let folder = tempfile::tempdir().unwrap();
+        let mut target = leaker(&folder, "starter");
+        let pid = target.pid();
+        let (_daemon, mut browser) = trace(&[&target]);
+        browser.see("h1", "is leaking");
+        browser.requests_may_fail = true;
+        target.send("exec");
         browser.see("#absent", &format!("starter ({pid}) ran another program at 2"));
+        browser.click("#absent button", &format!("Show cat ({pid}) as it is now"));
+        browser.see("#process", "being traced");
+        assert!(!browser.see("main", "").contains("take_order"));
+
+        browser.eval("history.back()");
         browser.click("#absent button", "Open its saved report");
         browser.see("h1", &format!("starter ({pid}) was leaking in take_order"));
     });

@@ -1,5 +1,5 @@
 // What to run next. A command is given only for a process that is known to run, and that it suits.
-import { code, h } from "./dom.js";
+import { h } from "./dom.js";
 import { isPresent } from "./fate.js";
 import { state } from "./state.js";
 
@@ -7,7 +7,13 @@ import { state } from "./state.js";
 const shellWord = (word) => (/^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /** @param {string} words */
-const command = (words) => h("code", { class: "command" }, `sudo memleak ${words}`);
+function command(words) {
+  // A line would otherwise break between the hyphens of an option.
+  const parts = `sudo memleak ${words}`
+    .split(/(--\w+)/)
+    .map((part, at) => (at % 2 ? h("span", { class: "whole" }, part) : part));
+  return h("code", { class: "command" }, parts);
+}
 
 /** @param {string} words */
 function daemonCommand(words) {
@@ -29,7 +35,8 @@ export function traceAdvice({ listed }, aim) {
 /** @param {Entry} entry @returns {Child[]} */
 export function scanAdvice(entry) {
   const { listed } = entry;
-  if (!listed?.running) return [" The option ", code("--scan"), " finds holders while a process runs."];
+  if (!listed?.running)
+    return [" The option ", h("code", { class: "whole" }, "--scan"), " finds holders while a process runs."];
   if (hasProbes(listed)) return [" To find the holder, run ", daemonCommand(`scan ${listed.pid}`)];
   // A census has shown that its heap can be read.
   if (listed.census) return [" To find the holder, run ", command(`heap ${listed.pid} --scan`)];

@@ -46,7 +46,7 @@ function holderLine(entry, finding, now) {
     const age = h("span", { class: "soft" }, scanAge(entry, finding.scanned_at));
     return [...known, !known.length && "The scan found no one holder. ", age, ...line];
   }
-  if (known.length) return [...known, ...line];
+  if (known.length) return [...known, h("span", { class: "soft" }, "Not scanned."), ...line];
   return ["Not scanned, so its holder is not known.", ...(line.length ? line : scanAdvice(entry))];
 }
 
@@ -66,7 +66,9 @@ export const cardHead = (mark, name, context) =>
 /** @param {Card} card @param {boolean} several whether there are other processes */
 export function drawCard({ kind, entry, finding, name, text, why }, several) {
   const [now, past] = [isPresent(entry), pastWords(entry)];
-  const tone = !now ? "unknown" : kind === "leaking" || kind === "unreachable" ? "leaking" : "suspect";
+  const growth = !now && entry.listed?.growing && entry.listed.resident_growth_bytes_per_second;
+  const tone =
+    !now && !growth ? "unknown" : now && (kind === "leaking" || kind === "unreachable") ? "leaking" : "suspect";
   const type = finding || kind === "allocator" ? { type: finding?.type_id ?? null } : {};
   const part = finding?.site ? { site: finding.site } : type;
   /** @param {MouseEvent} event */
@@ -84,7 +86,8 @@ export function drawCard({ kind, entry, finding, name, text, why }, several) {
     "li",
     { class: `finding ${tone}`, click },
     cardHead(pill(tone, now || kind === "allocator" ? kind : `was ${kind}`), title, context),
-    past && h("p", {}, h("strong", {}, `${entry.about.comm} ${past}.`)),
+    several && past && h("p", {}, h("strong", {}, `${entry.about.comm} ${past}.`)),
+    !!growth && h("p", {}, `Its resident memory still grows by ${bytes(growth)}/s.`),
     h("p", {}, finding ? [growthText(finding, now), ...makerText(entry, finding, now)] : text),
     finding && h("p", {}, holderLine(entry, finding, now)),
     why && h("p", { class: "soft small" }, prose(why)),

@@ -1,6 +1,7 @@
 // Whether a report still holds, and what became of its program.
+import { pill } from "./dom.js";
 import { state } from "./state.js";
-import { moment, span } from "./words.js";
+import { isGrave, moment, span } from "./words.js";
 
 /** As in model/fate.rs. */
 const CRASHES = ["SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGSYS", "SIGTRAP"];
@@ -43,8 +44,15 @@ export function isPresent(entry) {
   return !state.live || (!!listed && (!gist?.ended || listed.counting));
 }
 
-/** 0 for a process as it is now, 1 for an old report of one that may still run, 2 for one that is gone. @param {Entry} entry */
-export const remoteness = (entry) => (isPresent(entry) ? 0 : fateOf(entry) ? 2 : 1);
+/**
+ * 0 for a process as it is now or that still grows, 1 for an old report of one that may still run, 2 for one that is gone.
+ * @param {Entry} entry
+ */
+export const remoteness = (entry) => (fateOf(entry) ? 2 : isPresent(entry) || entry.listed?.growing ? 0 : 1);
+
+/** @param {Verdict} verdict @param {boolean} now whether it is of the present */
+export const verdictPill = (verdict, now) =>
+  now || !isGrave(verdict) ? pill(verdict) : pill("unknown", `was ${verdict}`);
 
 /** Null for a program that is gone, whatever its last trend. @param {Entry} entry */
 export function timeToLimit(entry) {

@@ -2,6 +2,7 @@
 import { usable } from "./advice.js";
 import { chart, sparkline } from "./chart.js";
 import { byId, code, figures, fill, h, note, notice, pill, prose } from "./dom.js";
+import { isPresent, verdictPill } from "./fate.js";
 import { choose, chosenType } from "./state.js";
 import { drawTable } from "./table.js";
 import { treemap } from "./treemap.js";
@@ -133,7 +134,13 @@ export function drawHeap(entry, report, heap) {
   const taken = `${plural(heap.censuses, "census", "censuses")} of ${span(heap.census_seconds)}, with blocks of any age`;
   fill(
     byId("heap"),
-    h("div", { class: "bar" }, h("h2", {}, "Heap"), note(taken), heap.censuses > 1 && pill(heap.verdict)),
+    h(
+      "div",
+      { class: "bar" },
+      h("h2", {}, "Heap"),
+      note(taken),
+      heap.censuses > 1 && verdictPill(heap.verdict, isPresent(entry)),
+    ),
     figures("figures", {
       [`In use, in ${plural(heap.used_objects, "block")}`]: about + bytes(heap.used_bytes),
       [`Growth${margin && margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: growth !== null && rate(growth),

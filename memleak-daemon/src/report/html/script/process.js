@@ -1,8 +1,8 @@
 // The chosen process: how it was traced, and how far its figures can be trusted.
 import { traceAdvice } from "./advice.js";
 import { byId, fill, h, note, notice, pill, prose } from "./dom.js";
-import { dated, isPresent, pastWords, standing } from "./fate.js";
-import { bytes, count, isGrave, named, percent, plural, span } from "./words.js";
+import { dated, isPresent, pastWords, standing, verdictPill } from "./fate.js";
+import { bytes, count, named, percent, plural, reasonAfter, span } from "./words.js";
 
 /** @param {Process} report */
 function estimateText({ mode, overhead, heap }) {
@@ -45,8 +45,7 @@ function filterTexts({ filter }) {
 
 /** @param {Entry} entry @param {Process} report */
 function traceParts(entry, report) {
-  const { verdict, counted_until: counted } = report;
-  const mark = isPresent(entry) || !isGrave(verdict) ? pill(verdict) : pill("unknown", `was ${verdict}`);
+  const counted = report.counted_until;
   const facts = [
     `${report.census_only ? "Counted" : "Traced"} for ${span(report.duration_seconds)}${report.from_start ? " from its start" : ""}`,
     standing(entry),
@@ -56,7 +55,7 @@ function traceParts(entry, report) {
   ];
   return [
     note(facts.filter(Boolean).join(" · ")),
-    report.reason && h("p", {}, mark, " ", report.reason.replace(new RegExp(`^${verdict}[,;:] `), "")),
+    report.reason && h("p", {}, verdictPill(report.verdict, isPresent(entry)), " ", reasonAfter(report)),
     !!counted &&
       note(`The probes are out. The verdicts, the rates and the heap are from the census of ${dated(counted)}.`),
     report.blind_spot && notice("suspect", `Blind spot: ${report.blind_spot}.`),

@@ -1,10 +1,10 @@
 // The table of processes.
 import { sparkline } from "./chart.js";
 import { byId, h, pill } from "./dom.js";
-import { ago, fateOf, isPresent, standing, timeToLimit } from "./fate.js";
+import { ago, fateOf, isPresent, standing, timeToLimit, verdictPill } from "./fate.js";
 import { choose, chosenEntry, state } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, bytes, count, growthFigure, isGrave, rate, roughly, span } from "./words.js";
+import { VERDICTS, bytes, count, growthFigure, rate, roughly, span } from "./words.js";
 
 const PROCESSES_A_PAGE = 6;
 
@@ -57,9 +57,7 @@ function nameCell(entry) {
 function verdictCell(entry) {
   const { gist, listed } = entry;
   if (!gist) return !!listed?.growing && pill("suspect", "growing");
-  return isPresent(entry)
-    ? pill(gist.verdict)
-    : pill("unknown", isGrave(gist.verdict) ? `was ${gist.verdict}` : gist.verdict);
+  return verdictPill(gist.verdict, isPresent(entry));
 }
 
 /** What its cards say, and where it runs. @param {Entry} entry */

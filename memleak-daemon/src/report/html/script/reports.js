@@ -1,9 +1,9 @@
 // The daemon's saved reports.
-import { byId, h, pill } from "./dom.js";
-import { fateWords } from "./fate.js";
+import { byId, h } from "./dom.js";
+import { fateWords, verdictPill } from "./fate.js";
 import { leaveFor, state } from "./state.js";
 import { drawTable } from "./table.js";
-import { VERDICTS, isGrave, moment, span } from "./words.js";
+import { VERDICTS, moment, reasonAfter, span } from "./words.js";
 
 const REPORTS_A_PAGE = 5;
 
@@ -37,9 +37,9 @@ const REPORT_COLUMNS = [
   {
     title: "Verdict",
     width: null,
-    cell: ({ verdict, reason }) => [
-      pill("unknown", isGrave(verdict) ? `was ${verdict}` : verdict),
-      h("span", { class: "soft", title: reason }, ` ${reason}`),
+    cell: (report) => [
+      verdictPill(report.verdict, false),
+      h("span", { class: "soft", title: report.reason }, ` ${reasonAfter(report)}`),
     ],
     order: ({ verdict }) => VERDICTS.indexOf(verdict),
   },

@@ -1,6 +1,7 @@
 // One site: its figures, stack, survival by age and holders.
 import { chart } from "./chart.js";
-import { byId, code, figures, fill, h, note, pill } from "./dom.js";
+import { byId, code, figures, fill, h, note } from "./dom.js";
+import { isPresent, verdictPill } from "./fate.js";
 import { holders } from "./holders.js";
 import { sameCall } from "./sites.js";
 import { caller } from "./state.js";
@@ -83,7 +84,12 @@ export function drawSite(entry, report, site) {
   const charted = values.length > 1 && values.length === plot.seconds.length;
   fill(
     panel,
-    h("div", { class: "bar" }, h("h2", {}, code(label(caller(report, site)))), pill(site.verdict)),
+    h(
+      "div",
+      { class: "bar" },
+      h("h2", {}, code(label(caller(report, site)))),
+      verdictPill(site.verdict, isPresent(entry)),
+    ),
     note(site.reason),
     figures("figures", {
       [`Growth${margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]:

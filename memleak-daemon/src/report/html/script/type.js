@@ -2,6 +2,7 @@
 import { scanAdvice } from "./advice.js";
 import { chart } from "./chart.js";
 import { byId, code, figures, fill, h, note, pill } from "./dom.js";
+import { isPresent, verdictPill } from "./fate.js";
 import { holderLines } from "./holders.js";
 import { partLink } from "./path.js";
 import { caller } from "./state.js";
@@ -52,7 +53,12 @@ export function drawType(entry, report, heap, type) {
   const sites = report.sites.filter((site) => type.sites.includes(site.id));
   fill(
     panel,
-    h("div", { class: "bar" }, h("h2", {}, code(typeTitle(type))), judged && pill(type.verdict)),
+    h(
+      "div",
+      { class: "bar" },
+      h("h2", {}, code(typeTitle(type))),
+      judged && verdictPill(type.verdict, isPresent(entry)),
+    ),
     note(type.reason),
     figures("figures", {
       [`Growth${margin >= 0.5 ? `, ± ${rate(margin)}` : ""}`]: judged && rate(type.growth_bytes_per_second),

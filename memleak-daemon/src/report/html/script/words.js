@@ -6,6 +6,9 @@ export const VERDICTS = ["leaking", "suspect", "stable", "unknown"];
 /** @param {Verdict} verdict */
 export const isGrave = (verdict) => verdict === "leaking" || verdict === "suspect";
 
+/** A reason, to stand beside its verdict. @param {{ verdict: Verdict, reason: string }} judged */
+export const reasonAfter = ({ verdict, reason }) => reason.replace(new RegExp(`^${verdict}[,;:] `), "");
+
 /** With a space that does not break. @param {number} amount */
 export function bytes(amount) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
