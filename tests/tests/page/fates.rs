@@ -29,8 +29,6 @@ fn an_exit_and_a_crash_are_in_the_past_and_rank_below_a_process_that_runs() {
             ["quitter", "crasher", "stayer"].map(|name| leaker(&folder, name));
         let (_daemon, mut browser) = trace(&[&quitter, &crasher, &stayer]);
         browser.see("h1", "3 processes are leaking");
-        // The browser may be growing too.
-        browser.eval("location.hash += '&findings=all'");
 
         quitter.send("exit 7");
         assert_gone(&mut browser, "quitter", "exited with status 7");

@@ -16,12 +16,12 @@ pub fn leaker(folder: &TempDir, name: &str) -> Child {
     Child::ready(&mut Command::new(program))
 }
 
-/// A daemon that traces these processes, and its page.
+/// A daemon that traces these processes, and its page with every card: the browser may be growing too.
 pub fn trace(targets: &[&Child]) -> (Daemon, Browser) {
     let daemon = Daemon::start(&QUICK);
     for target in targets {
         daemon.client(&["attach", &target.pid().to_string()]);
     }
-    let browser = Browser::open(&format!("http://{}/", daemon.address));
+    let browser = Browser::open(&format!("http://{}/#findings=all", daemon.address));
     (daemon, browser)
 }

@@ -13,7 +13,9 @@ fn the_served_page_leads_with_the_service_and_its_line() {
     assert!(browser.see("#services li", "audit").contains("prefork.c:"));
     browser.see("#services", "each is replaced after about");
     browser.see("h1", "prefork is leaking in audit");
-    browser.click("#findings li:only-child button", "audit");
+    // Whatever else grows on this machine has a card too.
+    browser.click(".finding button", "audit");
+    assert_eq!(browser.count(".finding button[title=audit]"), 1);
     browser.see("#site .stack", "work");
     assert_eq!(browser.errors, [""; 0]);
 }

@@ -66,7 +66,7 @@ function typeColumns(heap) {
       title: "Trend",
       width: 80,
       number: true,
-      picture: true,
+      text: () => "",
       cell: (type) => sparkline(type.live_bytes_series, type.verdict, heap.series_seconds),
       order: (type) => type.growth_bytes_per_second / (type.live_bytes || Infinity),
     },

@@ -115,7 +115,7 @@ const PROCESS_COLUMNS = [
     title: "Trend",
     width: 120,
     number: true,
-    picture: true,
+    text: () => "",
     cell: residentLine,
     order: (entry) => residentGrowth(entry) ?? -Infinity,
   },

@@ -30,11 +30,14 @@ function siteName(report, site) {
   const context = [place(site.frames[at]), site.kind === "mmap" && "mmap", from && `from ${label(from)}`]
     .filter(Boolean)
     .join(" · ");
-  return [
-    h("div", { class: "clip", title: label(known) }, code(label(known))),
-    h("div", { class: "clip soft small" }, context),
-  ];
+  return [label(known), context];
 }
+
+/** @param {string[]} lines */
+const siteCell = ([name, context]) => [
+  h("div", { class: "clip", title: name }, code(name)),
+  h("div", { class: "clip soft small" }, context),
+];
 
 /** @param {Process} report @returns {Column<Site>[]} */
 function siteColumns(report) {
@@ -48,12 +51,14 @@ function siteColumns(report) {
       title: "Verdict",
       width: 92,
       cell: (site) => pill(site.verdict),
+      text: (site) => site.verdict,
       order: (site) => VERDICTS.indexOf(site.verdict),
     },
     {
       title: "Function",
       width: null,
-      cell: (site) => siteName(report, site),
+      cell: (site) => siteCell(siteName(report, site)),
+      text: (site) => siteName(report, site).join(" "),
       order: (site) => label(caller(report, site)).toLowerCase(),
     },
     { title: "Growth", width: 116, number: true, cell: (site) => growthFigure(report, site), order: speed },
@@ -75,7 +80,7 @@ function siteColumns(report) {
       title: "Trend",
       width: 80,
       number: true,
-      picture: true,
+      text: () => "",
       cell: trend,
       order: (site) => speed(site) / (site.live_bytes || Infinity),
     },

@@ -16,7 +16,7 @@ function searched(rows, columns, search, unseen) {
   if (!words.length) return rows;
   return rows.filter((row) => {
     if (!haystacks.has(row)) {
-      const cells = columns.flatMap((column) => (column.picture ? [] : column.cell(row)));
+      const cells = columns.flatMap((column) => column.text?.(row) ?? column.cell(row));
       const texts = cells.map((cell) => (cell instanceof Node ? cell.textContent : cell || ""));
       haystacks.set(row, `${texts.join(" ")} ${unseen?.(row) ?? ""}`.toLowerCase());
     }

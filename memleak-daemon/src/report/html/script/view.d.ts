@@ -59,8 +59,8 @@ interface Column<Row> {
   /** Null for the one that takes the rest. */
   width: number | null;
   number?: boolean;
-  /** Whether its cells have no text. */
-  picture?: boolean;
+  /** What a cell says, if making the cell is too slow a way to find out. */
+  text?(row: Row): string;
   cell(row: Row): Child | Child[];
   order(row: Row): number | string;
 }

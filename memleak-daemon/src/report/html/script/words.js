@@ -25,8 +25,7 @@ export const rate = (perSecond) => `${bytes(perSecond)}/s`;
 /** @param {number} ratio */
 export const percent = (ratio) => `${(ratio * 100).toFixed(ratio < 0.1 ? 1 : 0)}%`;
 
-/** @param {number} number */
-export const count = (number) => number.toLocaleString("en-US");
+export const count = new Intl.NumberFormat("en-US").format;
 
 /** @param {number} number @param {string} one @param {string} [many] */
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
