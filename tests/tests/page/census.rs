@@ -187,3 +187,15 @@ fn what_a_trace_could_not_see_or_explain_is_in_the_findings() {
     assert!(browser.see("#findings", "could not be judged").contains("its probes cannot fire"));
     browser.see("#processes", "stopped by an error");
 }
+
+#[test]
+fn a_finding_that_censuses_keep_up_after_the_probes_is_in_the_present() {
+    let folder = tempfile::tempdir().unwrap();
+    let traced =
+        process(1, "server", vec![site("leaking", 3000, 512.0, &["accept_client", "main"])]);
+    let later =
+        json!({"ended": "duration", "started_at": 1_800_000_000, "counted_until": 1_800_000_600});
+    let mut browser = Browser::open(&save(&folder, &[with(traced, later)]));
+    browser.see("h1", "server (1) is leaking");
+    assert!(browser.see("#process", "from the census of 2027-01-15").contains("then counted"));
+}

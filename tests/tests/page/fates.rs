@@ -13,7 +13,8 @@ fn assert_gone(browser: &mut Browser, name: &str, fate: &str) {
     let card = browser.see(".finding", &format!("{name} {fate} at 2"));
     assert!(card.contains("was leaking") && card.contains("It grew by"), "{card}");
     assert!(card.contains(" ago") && !card.contains("memleak "), "{card}");
-    browser.click("#processes tbody tr", fate);
+    assert!(browser.see("#processes tbody tr", name).contains(fate));
+    browser.click("#processes tbody tr", name);
     browser.see("#process .notice", &format!("It {fate} at 2"));
     browser.see("#sites", "take_order");
     assert_eq!(browser.count("#process-card .command, #counted .command, #traced .command"), 0);
