@@ -6,6 +6,9 @@ export const VERDICTS = ["leaking", "suspect", "stable", "unknown"];
 /** @param {Verdict} verdict */
 export const isGrave = (verdict) => verdict === "leaking" || verdict === "suspect";
 
+/** A reason, to stand beside its verdict. @param {{ verdict: Verdict, reason: string }} judged */
+export const reasonAfter = ({ verdict, reason }) => reason.replace(new RegExp(`^${verdict}[,;:] `), "");
+
 /** With a space that does not break. @param {number} amount */
 export function bytes(amount) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
@@ -22,8 +25,7 @@ export const rate = (perSecond) => `${bytes(perSecond)}/s`;
 /** @param {number} ratio */
 export const percent = (ratio) => `${(ratio * 100).toFixed(ratio < 0.1 ? 1 : 0)}%`;
 
-/** @param {number} number */
-export const count = (number) => number.toLocaleString("en-US");
+export const count = new Intl.NumberFormat("en-US").format;
 
 /** @param {number} number @param {string} one @param {string} [many] */
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
@@ -44,6 +46,10 @@ export function span(seconds) {
     .join(" ")
     .trim();
 }
+
+/** `2027-01-02 09:30:00 UTC`, in the reader's time zone. @param {number} seconds since the Unix epoch */
+export const moment = (seconds) =>
+  new Date(seconds * 1000).toLocaleString("sv-SE", { dateStyle: "short", timeStyle: "long" });
 
 /** What goes before a figure that is an estimate. @param {Gist} gist */
 export const roughly = (gist) => (gist.mode === "exact" ? "" : "≈");
@@ -82,22 +88,14 @@ export const unheld = (kind) =>
     uncollected: " in cycles, and the collector is turned off",
   })[kind];
 
+/** For a search. @param {Holder[] | null} holders @param {number | null} unreachable */
+export function holderWords(holders, unreachable) {
+  const held = holders?.map(({ root, path, root_kind }) => `held by ${beforeRoot(root_kind)}${root} ${path ?? ""}`);
+  return [...(held ?? []), unreachable ? "unreachable" : ""].join(" ");
+}
+
 /** @param {Entry} entry */
 export const named = (entry) => `${entry.about.comm} (${entry.about.pid})`;
-
-/** @param {Gist} gist */
-export function ending(gist) {
-  const words = {
-    duration: "detached",
-    signal: "detached",
-    exit: "exited",
-    exec: "ran another program",
-    oom: "killed: out of memory",
-    error: "stopped by an error",
-  };
-  if (!gist.ended) return gist.census_only ? "being counted" : "being traced";
-  return gist.census_only && words[gist.ended] === "detached" ? "finished" : words[gist.ended];
-}
 
 /** @param {Cause} cause */
 export const causeText = (cause) =>
@@ -134,6 +132,9 @@ export function typeOrigin(type) {
 
 /** @param {Type} type */
 export const typeLabel = (type) => [typeTitle(type), typeOrigin(type)].filter(Boolean).join(", ");
+
+/** The words of a search, as they are compared. @param {string} text */
+export const searchWords = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
 
 /** Spells out the characters that are invisible or could reorder a line. @param {string} text */
 export function printable(text) {
