@@ -1,6 +1,9 @@
 //! Says in one line why a process has its verdict.
 
-use super::census;
+use super::{
+    census,
+    tense::{advice, grows, tense},
+};
 use crate::{
     model::{
         Mode, Process, Verdict,
@@ -34,16 +37,19 @@ fn by_sites(process: &Process) -> String {
     let lost = format!("{about}{}", units::bytes(lost as f64));
     let verdict = trend.verdict;
     match (verdict, trend.unexplained_growth) {
-        (Verdict::Leaking, None) if only_lost => format!("leaking; {lost} is unreachable"),
+        (Verdict::Leaking, None) if only_lost => {
+            format!("leaking; {lost} {} unreachable", tense(process, "is", "was"))
+        }
         (Verdict::Suspect, None) if only_lost => {
-            format!("suspect; no path was found to {lost}. Scan with --pause to be sure")
+            let next = advice(process, "Scan with --pause to be sure");
+            format!("suspect; no path was found to {lost}{next}")
         }
         (Verdict::Leaking | Verdict::Suspect, Some(growth)) => {
             format!("{verdict}; {}", unexplained(process, growth))
         }
         (Verdict::Leaking, None) => format!("leaking, {growth} in all"),
         (Verdict::Suspect, None) => {
-            format!("suspect, {growth} in all. Trace for longer to be sure")
+            format!("suspect, {growth} in all{}", advice(process, "Trace for longer to be sure"))
         }
         (Verdict::Stable, _) => format!("stable; {}", stable(process)),
         (Verdict::Unknown, _) => format!("unknown; {}", unknown(process)),
@@ -67,18 +73,20 @@ fn unexplained(process: &Process, growth: Unexplained) -> String {
     });
     if pins {
         return format!(
-            "resident memory grows at about {}, as the blocks that leak pin free memory between them",
+            "resident memory {} at about {}, with free memory pinned between the blocks that leak",
+            grows(process),
             rate(all, None)
         );
     }
     let next = match (&process.trend.blind_spot, process.overhead.current_mode) {
         (Some(why), _) => format!(": {why}"),
-        (None, Mode::Windowed) => {
-            ". Windows seldom see a rare path: trace for longer, or raise --overhead-budget".into()
-        }
+        (None, Mode::Windowed) => advice(
+            process,
+            "Its probes were on only in short windows, which seldom see a rare path: trace for longer, or raise --overhead-budget",
+        ),
         (None, _) => String::new(),
     };
-    format!("resident memory grows at about {}, and {share}{next}", rate(all, None))
+    format!("resident memory {} at about {}, and {share}{next}", grows(process), rate(all, None))
 }
 
 fn stable(process: &Process) -> String {
@@ -122,12 +130,15 @@ fn unknown(process: &Process) -> String {
             format!("no allocation was seen in {time}, which says nothing about leaks")
         }
         None if count > 0 => format!(
-            "{} may be growing, at about {}, but too little was seen in {time}. Trace for longer",
+            "{} may {} growing, at about {}, but too little was seen in {time}{}",
             counted(count, "site"),
-            rate(sum, None)
+            tense(process, "be", "have been"),
+            rate(sum, None),
+            advice(process, "Trace for longer")
         ),
         None => {
-            format!("too little was seen in {time}. Trace for longer, or with a shorter --interval")
+            let next = advice(process, "Trace for longer, or with a shorter --interval");
+            format!("too little was seen in {time} to judge by{next}")
         }
     }
 }

@@ -20,6 +20,7 @@ pub mod service;
 mod structures;
 mod sum;
 mod summary;
+mod tense;
 mod warming;
 mod windows;
 

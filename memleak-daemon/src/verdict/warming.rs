@@ -81,7 +81,7 @@ fn excuse(floor: f64, why: &str, now: f64, reading: &mut Reading) {
             false => (Sign::Unseen, Rate { at_least: false, ..rate }),
         };
         let reason =
-            format!("gained only {}, {why}; a verdict takes {}", bytes(gain), bytes(floor));
+            format!("gained {}, {why}; a verdict takes more than {}", bytes(gain), bytes(floor));
         *reading = Reading { rate, since, ..Reading::new(sign, reason) };
     }
 }

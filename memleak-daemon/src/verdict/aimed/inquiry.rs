@@ -128,7 +128,7 @@ impl<'a> Inquiry<'a> {
     fn name(&self, line: &Line, share: f64, why: &str, is_sure: bool) -> Vec<Blame> {
         let (blocks, age) = (counted(line.sum.marks.into(), "block"), span(self.hunt.age));
         let doubt = if is_sure { "" } else { "; but another line would explain that too" };
-        let reason = format!("its type grows, and {blocks} {why} outlived {age}{doubt}");
+        let reason = format!("its type grows, and {blocks} {why} lived for over {age}{doubt}");
         line.blame(
             self.growth,
             share,

@@ -49,7 +49,7 @@ pub fn read(climb: &Climb, track: &Track, resident: Option<f64>) -> Option<Readi
     let moved = swelling > last.gain / 2.0;
     (moved && in_steps && goes_on && before.gain > OVER_FALL * climb.fall).then(|| {
         let reason = format!(
-            "grew in {} ever larger steps in {}, the last of {}, as a container does that is only \
+            "grew in {} ever larger steps in {}, the last of {}, like a container that is only \
              added to",
             steps.len(),
             span(climb.now() - first.at),

@@ -4,7 +4,10 @@ use super::{read::FEWEST_CENSUSES, rollup::leads, runtime};
 use crate::{
     model::{Cause, Language, Process, Verdict, heap::Heap, runtime::Use, trend::span},
     units::{self, counted},
-    verdict::warming::RESIDENT,
+    verdict::{
+        tense::{advice, grows, tense},
+        warming::RESIDENT,
+    },
 };
 
 /// A label is cut to this many characters, as a template's name may fill a screen.
@@ -16,11 +19,12 @@ const VISIBLE: f64 = 2.0;
 pub fn headline(process: &Process) -> Option<String> {
     let trend = &process.trend;
     let (verdict, unexplained) = (trend.verdict, trend.unexplained_growth);
+    let (grows, is) = (grows(process), tense(process, "is", "was"));
     let Some(heap) = &process.heap else {
         return process.census_only.then(|| match unexplained {
             Some(growth) => {
                 let rate = units::rate(growth.resident_bytes_per_second, None);
-                format!("{verdict}; resident memory grows at about {rate}, but its heap could not be read")
+                format!("{verdict}; resident memory {grows} at about {rate}, but its heap could not be read")
             }
             None => "unknown; its heap could not be read".to_owned(),
         });
@@ -32,26 +36,31 @@ pub fn headline(process: &Process) -> Option<String> {
     if !leads(process) && !is_kept {
         return None;
     }
-    let kept = format!("the allocator keeps {} that is free", size(heap.free_resident_bytes));
+    let kept = format!(
+        "the allocator {} {} that {is} free",
+        tense(process, "keeps", "kept"),
+        size(heap.free_resident_bytes)
+    );
     Some(match (verdict, unexplained) {
         (Verdict::Suspect, Some(growth)) => {
             let place = match process.cause {
                 Some(Cause::Allocator) => format!("because {kept}"),
-                Some(Cause::Leak) => "in the heap, though no type grows steadily".to_owned(),
+                Some(Cause::Leak) => format!("in the heap, though no type {grows} steadily"),
                 Some(Cause::Threads) => "in threads' stacks".to_owned(),
                 _ => "outside the heap, or in blocks that are being filled".to_owned(),
             };
             let rate = units::rate(growth.resident_bytes_per_second, None);
-            format!("suspect; resident memory grows at about {rate}, {place}")
+            format!("suspect; resident memory {grows} at about {rate}, {place}")
         }
         (Verdict::Leaking | Verdict::Suspect, _) => growing(process, heap),
-        _ if is_kept && heap.censuses < 2 => format!("resident memory is up because {kept}"),
-        _ if is_kept => format!("{verdict}; resident memory is up because {kept}"),
+        _ if is_kept && heap.censuses < 2 => format!("resident memory {is} up because {kept}"),
+        _ if is_kept => format!("{verdict}; resident memory {is} up because {kept}"),
         (Verdict::Stable, _) => stable(process, heap),
-        _ if heap.censuses < 2 => largest(heap),
+        _ if heap.censuses < 2 => largest(heap, is),
         _ if heap.censuses < FEWEST_CENSUSES as u64 => {
             let (count, time) = (heap.censuses, span(process.duration_seconds));
-            format!("unknown; {count} censuses in {time} are too few to judge by. Watch for longer")
+            let next = advice(process, "Watch for longer");
+            format!("unknown; {count} censuses in {time} are too few to judge by{next}")
         }
         _ => format!("unknown; the heap {}", heap.reason),
     })
@@ -89,16 +98,24 @@ fn growing(process: &Process, heap: &Heap) -> String {
     let rate = format!("{} {rate}", if at_least { "by" } else { "at" });
     match verdict {
         Verdict::Leaking if lost > 0 && value <= 0.0 => {
-            format!("leaking; {} is unreachable, in {what}", size(lost))
+            format!(
+                "leaking; {} {} unreachable, in {what}",
+                size(lost),
+                tense(process, "is", "was")
+            )
         }
         _ if lost > 0 && value <= 0.0 => {
             format!(
-                "suspect; no path was found to {}, in {what}. Scan with --pause to be sure",
-                size(lost)
+                "suspect; no path was found to {}, in {what}{}",
+                size(lost),
+                advice(process, "Scan with --pause to be sure")
             )
         }
         Verdict::Leaking => format!("leaking, {rate} in all: {what}"),
-        _ => format!("suspect, {rate} in all: {what}. Watch for longer to be sure"),
+        _ => format!(
+            "suspect, {rate} in all: {what}{}",
+            advice(process, "Watch for longer to be sure")
+        ),
     }
 }
 
@@ -112,7 +129,8 @@ fn stable(process: &Process, heap: &Heap) -> String {
     let noisiest = VISIBLE * noisiest.fold(0.0, f64::max);
     if noisiest >= 1.0 {
         let rate = units::bytes(noisiest);
-        text += &format!(". In the busiest, a leak slower than {rate}/s could have gone unseen");
+        text +=
+            &format!(". In the busiest type, a leak slower than {rate}/s could have gone unseen");
     }
     if let Some(runtime) = &heap.runtime {
         let rate = runtime.area(Use::Heap).resident_growth_bytes_per_second.unwrap_or(0.0);
@@ -129,12 +147,12 @@ fn stable(process: &Process, heap: &Heap) -> String {
     text
 }
 
-fn largest(heap: &Heap) -> String {
+fn largest(heap: &Heap, is: &str) -> String {
     let largest = heap.types.iter().max_by_key(|kind| kind.live_bytes).map(|kind| {
         let share = 100.0 * kind.live_bytes as f64 / heap.used_bytes.max(1) as f64;
         format!(", {share:.1}% of it in {}", cut(kind.label()))
     });
-    format!("{} of heap is in use{}", size(heap.used_bytes), largest.unwrap_or_default())
+    format!("{} of heap {is} in use{}", size(heap.used_bytes), largest.unwrap_or_default())
 }
 
 fn size(bytes: u64) -> String {

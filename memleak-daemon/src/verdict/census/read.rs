@@ -43,7 +43,7 @@ pub fn read(setting: &Setting, track: &Track) -> Reading {
     let count = setting.times.len();
     if count < FEWEST_CENSUSES {
         let reason = match count {
-            1 => "one census shows no growth".to_owned(),
+            1 => "one census cannot show whether it grows".to_owned(),
             _ => format!("{count} censuses are too few; it takes {FEWEST_CENSUSES}"),
         };
         return Reading::new(Sign::Unseen, reason);
@@ -167,7 +167,7 @@ fn resting(points: &[(f64, f64)], climb: &Climb, track: &Track, by_chance: bool)
         _ if climb.fall > GIVES_BACK * peak => {
             (Sign::Rests, format!("rises and falls, and stays within {}", bytes(peak)))
         }
-        _ if by_chance => (Sign::Rests, "rose by no more than chance would have it".to_owned()),
+        _ if by_chance => (Sign::Rests, "rose by no more than its usual ups and downs".to_owned()),
         Some(at) if now - at < 2.0 * climb.tick => {
             (Sign::Rests, "rose lately, but not steadily".into())
         }

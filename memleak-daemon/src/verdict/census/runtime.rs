@@ -12,6 +12,7 @@ use crate::{
         trend::{Credit, SiteTrend},
     },
     units,
+    verdict::tense::{advice, grows, tense},
 };
 
 /// A category's rate is of this last share of the series, as resident memory's is.
@@ -41,7 +42,7 @@ pub fn headline(process: &Process) -> Option<String> {
     let runtime = heap.runtime.as_ref()?;
     let has_findings = heap.verdict <= Verdict::Suspect
         || trend.groups.iter().any(|it| it.verdict <= Verdict::Suspect);
-    let next = format!("Next: {}", runtime.command(process.pid));
+    let next = advice(process, &format!("Next: {}", runtime.command(process.pid)));
     let rate = |category| runtime.area(category).resident_growth_bytes_per_second.unwrap_or(0.0);
     let fastest = Use::ALL.into_iter().max_by(|a, b| rate(*a).total_cmp(&rate(*b)))?;
     match trend.unexplained_growth.filter(|_| trend.verdict == Verdict::Suspect && !has_findings) {
@@ -49,18 +50,20 @@ pub fn headline(process: &Process) -> Option<String> {
             let (rate, place) =
                 (units::rate(growth.resident_bytes_per_second, None), runtime.title(fastest));
             let next = if fastest == Use::Heap {
-                format!(", which may be garbage. {next}")
+                format!(", which may be garbage{next}")
             } else {
                 String::new()
             };
             Some(format!(
-                "suspect; resident memory grows at about {rate}, most of all in {place}{next}"
+                "suspect; resident memory {} at about {rate}, most of all in {place}{next}",
+                grows(process)
             ))
         }
         None if trend.verdict == Verdict::Unknown && heap.censuses > 1 => {
             let change = units::rate(rate(Use::Heap), None);
             runtime.uncounted().map(|why| {
-                format!("unknown; {why}. Its resident memory changes by {change}. {next}")
+                let changes = tense(process, "changes", "changed");
+                format!("unknown; {why}. Its resident memory {changes} by {change}{next}")
             })
         }
         _ => None,

@@ -43,8 +43,10 @@ pub fn read(history: &Courses, course: &Course) -> (Reading, bool) {
     if history.intervals.len() <= FEWEST_INTERVALS {
         let gain = levels[levels.len() - 1].1 - levels[0].1;
         let value = if climb.length() > 0.0 { gain / climb.length() } else { 0.0 };
-        let reason =
-            format!("seen for {}, less than {FEWEST_INTERVALS} intervals", span(climb.length()));
+        let reason = format!(
+            "watched for only {}, and a verdict takes more than {FEWEST_INTERVALS} intervals",
+            span(climb.length())
+        );
         let rate = Rate { value, ..Rate::default() };
         return (Reading { rate, ..Reading::new(Sign::Unseen, reason) }, false);
     }

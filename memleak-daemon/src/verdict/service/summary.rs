@@ -75,15 +75,18 @@ fn headline(service: &Service) -> String {
     let rate = format!("{} {rate} in all", if at_least { "by" } else { "at" });
     let unjudged = service.pools.iter().filter(|it| it.sum.trend.verdict == Verdict::Unknown);
     let blind = service.pools.first().and_then(|it| it.sum.trend.blind_spot.as_ref());
+    let runs = !service.running_pids.is_empty();
+    let (is, grows) = if runs { ("is", "grows") } else { ("was", "grew") };
+    let advice = |sentence: &str| if runs { format!(". {sentence}") } else { String::new() };
     match (service.verdict, service.life_seconds, blind) {
         (Verdict::Leaking, ..) if service.growth_bytes_per_second <= 0.0 => {
-            "; memory is unreachable".to_owned()
+            format!("; memory {is} unreachable")
         }
         (Verdict::Leaking, ..) => format!(", {rate}"),
         (Verdict::Suspect, ..) if service.groups.is_empty() => {
-            format!("; resident memory grows {rate}, and no site or type explains it")
+            format!("; resident memory {grows} {rate}, and no site or type explains it")
         }
-        (Verdict::Suspect, ..) => format!(", {rate}. Watch for longer to be sure"),
+        (Verdict::Suspect, ..) => format!(", {rate}{}", advice("Watch for longer to be sure")),
         (Verdict::Stable, ..) => match unjudged.map(|it| it.processes).fold(0, u64::saturating_add)
         {
             0 => format!("; nothing was seen to keep growing in {time}"),
@@ -98,6 +101,9 @@ fn headline(service: &Service) -> String {
             "; its processes live for about {}, and a verdict takes {FEWEST_LIVES} lives of a few seconds or more",
             span(life)
         ),
-        _ => format!("; too little was seen in {time}. Watch for longer, with --duration"),
+        _ => format!(
+            "; too little was seen in {time}{}",
+            advice("Watch for longer, with --duration")
+        ),
     }
 }

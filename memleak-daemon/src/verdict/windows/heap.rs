@@ -5,7 +5,7 @@ use super::{
     survivors::{LEAST_MOMENTS, LEAST_SECONDS},
 };
 use crate::{
-    model::{Kind, trend::span},
+    model::Kind,
     units,
     verdict::{
         evidence::Evidence,
@@ -68,10 +68,7 @@ pub fn read_heap(
 pub fn too_brief(evidence: &Evidence) -> Option<String> {
     let seconds = evidence.now() - evidence.start();
     (seconds < LEAST_SECONDS).then(|| {
-        format!(
-            "the heap was seen in windows for {}, and a verdict takes {LEAST_SECONDS} s. Trace for longer",
-            span(seconds)
-        )
+        format!("it was traced in short windows, for less than the {LEAST_SECONDS} s that a verdict then takes")
     })
 }
 
@@ -79,7 +76,7 @@ pub fn too_brief(evidence: &Evidence) -> Option<String> {
 pub fn unseen_rise(evidence: &Evidence) -> Option<String> {
     let rise = units::bytes(late_rise(evidence)?);
     Some(format!(
-        "resident memory has lately risen by {rise}, though not steadily, and windows can't show why. Trace for longer"
+        "resident memory rose by {rise} near the end, though not steadily, and tracing in short windows could not show why"
     ))
 }
 
@@ -87,6 +84,6 @@ pub fn unseen_rise(evidence: &Evidence) -> Option<String> {
 pub fn too_sparse(evidence: &Evidence) -> Option<String> {
     let blocks = evidence.coverage.slowest_visible.ceil();
     (blocks > SLOW_LEAK).then(|| {
-        format!("windows could have missed a leak of under {blocks} blocks/s. Trace for longer")
+        format!("it was traced in short windows, which could have missed a leak of under {blocks} blocks/s")
     })
 }

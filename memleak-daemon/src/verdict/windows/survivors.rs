@@ -51,17 +51,19 @@ pub fn read(site: &Survival) -> Reading {
             format!("no block has survived a window in the last {:.0} s", site.quiet_seconds),
         )
     } else if site.seconds < LEAST_SECONDS {
-        (
-            Sign::Unseen,
-            format!("seen in windows for {:.0} s; a verdict takes {LEAST_SECONDS} s", site.seconds),
-        )
+        (Sign::Unseen, format!("watched for less than the {LEAST_SECONDS} s that a verdict takes"))
     } else if dies_out && site.deaths + moments >= LEAST_MOMENTS / 2 {
         (
             Sign::Rests,
             format!("its blocks outlive windows, but die after about {:.0} s", site.lifetime),
         )
     } else if moments < LEAST_MOMENTS / 2 {
-        (Sign::Unseen, format!("too few of its blocks have survived a window: {moments}"))
+        (
+            Sign::Unseen,
+            format!(
+                "its blocks outlived only {moments} of the windows of tracing, too few to judge by"
+            ),
+        )
     } else if site.fresh < FRESH && moments >= LEAST_MOMENTS {
         (Sign::Unseen, format!("{piling}, but in memory that the site had used before"))
     } else if moments < LEAST_MOMENTS
