@@ -58,7 +58,8 @@ fn reports_and_maps_open_whole() {
     assert_kept("map", &fields([shown_whole(&fixture("map.json"))]));
     for report in &traced {
         for format in ["text", "folded", "html"] {
-            let shown = run(memleak(&["show", "--format", format]).arg(report)).success().stdout;
+            let shown =
+                run(memleak(&["show", "--full", "--format", format]).arg(report)).success().stdout;
             assert!(shown.contains("lose_list"), "{report:?} as {format}: {shown}");
         }
     }

@@ -111,7 +111,7 @@ fn steers_the_daemon_and_survives_resizing_and_its_restart() {
         let file = terminal.0.path().join("pid");
         let top = format!("sh -c 'echo $$ >{}; NO_COLOR=1 exec {top}'", file.display());
         terminal.press(&[&format!("clear; {top}; status=$?; echo second' 'ended"), "Enter"]);
-        terminal.see("ANONYMOUS");
+        terminal.see("FINDING");
         terminal.press(&["/", "two_s", "Enter", "d"]);
         assert!(!terminal.see("is not traced").contains(RED));
         run(Command::new("sh").args(["-c", r#"kill "$(cat "$0")""#]).arg(file)).success();

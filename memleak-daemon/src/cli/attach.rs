@@ -22,7 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let tracing = self.tracing.checked();
-        let (client, pid) = (self.process.client(), self.process.pid);
+        let (client, pid) = (self.process.client(), self.process.pid.get());
         let options = if tracing == Tracing::default() {
             None
         } else {

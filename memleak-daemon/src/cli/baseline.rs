@@ -13,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let pid = self.process.pid;
+        let pid = self.process.pid.get();
         let next = format!("; `memleak report {pid} --since-baseline` shows the change");
         self.process.say(&self.process.client().baseline(pid)?, "set the baseline of", &next)
     }

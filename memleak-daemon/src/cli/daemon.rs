@@ -4,13 +4,18 @@ use std::{io::Write, path::PathBuf};
 
 use anyhow::Result;
 
-use super::args::{flags::Flags, tracing::TracingArgs};
+use super::args::{
+    flags::Flags,
+    pid::{PidArgs, SPELLINGS, several},
+    tracing::TracingArgs,
+};
 use crate::serve::{
     self, log,
     settings::{Config, Settings},
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg(SPELLINGS[0], |arg| several(arg).help("Trace these processes, as with --pid").help_heading(None)))]
 #[command(after_help = "\
 With no selector and no --auto, the daemon only watches, until `memleak attach`.
 
@@ -29,13 +34,15 @@ pub struct Args {
     settings: Flags<Settings>,
     #[command(flatten)]
     tracing: TracingArgs,
+    #[command(flatten)]
+    pid: PidArgs<false>,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         let tracing = self.tracing.checked();
         let file = self.config.as_deref().map_or(Ok(Config::default()), Config::read)?;
-        let config = file.overridden(self.settings.given(), &tracing);
+        let config = file.overridden(self.settings.given(), self.pid.all, &tracing);
         if self.check {
             return Ok(write!(std::io::stdout(), "{}", config.to_toml())?);
         }

@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let pid = self.process.pid;
+        let pid = self.process.pid.get();
         let process = self.process.client().detach(pid)?;
         let mut next = format!("; `memleak report {pid}` has its report");
         if process.counting {

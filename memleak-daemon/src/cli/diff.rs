@@ -20,6 +20,7 @@ use crate::report::{
 
 #[derive(clap::Args)]
 #[command(mut_arg("fail_on", |arg| arg.help("Exit with status 3 on such a finding, if the earlier report lacks it")))]
+#[command(mut_arg("full", |arg| arg.hide(true)))]
 #[command(mut_arg("cutoff", |arg| arg.help("Leave out sites and types with less than this share of the change")))]
 #[command(after_help = "\
 Text and JSON show gains and losses. The other formats show only what each site or type gained.
@@ -41,6 +42,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
+        if self.filters.full {
+            crate::cli::exit::misuse("a diff has one form; --top N lists more of it");
+        }
         let filters = self.filters.load()?;
         super::exit::when_memory_runs_out(&[&self.old, &self.new]);
         let read = |path: &Path| {

@@ -13,6 +13,7 @@ use super::{
     args::{
         filter::FilterArgs,
         output::OutputArgs,
+        pid::{PROCESS, PidArgs, SPELLINGS},
         scan::{ScanArgs, Scanned},
         selector::{SELECTORS, SelectorArgs},
         symbol::SymbolArgs,
@@ -55,18 +56,17 @@ Examples:
   memleak heap 4242 --contents       With a few blocks of each nameless type")]
 #[command(mut_arg("scan", |arg| arg.help("Also scan for lost blocks, and for what holds the others")))]
 #[command(mut_arg("debug_dir", |arg| arg.requires("scan")))]
-#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(["pid", "core"]).args(SELECTORS))]
+#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(SPELLINGS).arg("core").args(SELECTORS))]
 #[command(group = clap::ArgGroup::new("service").multiple(true).args(SELECTORS)
-    .conflicts_with_all(["pid", "core", "contents", "root"]))]
+    .conflicts_with_all([PROCESS, "core", "contents", "root"]))]
 pub struct Args {
-    /// The process
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pid: Option<u32>,
+    #[command(flatten)]
+    pid: PidArgs<false>,
     /// Read this core file, from gcore or a crash, in place of a process
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["pid", "duration", "pause"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = [PROCESS, "duration", "pause"])]
     core: Option<PathBuf>,
     /// Look for the core's program and libraries under this folder [default: /]
-    #[arg(long, value_name = "DIR", requires = "core", conflicts_with = "pid")]
+    #[arg(long, value_name = "DIR", requires = "core", conflicts_with = PROCESS)]
     root: Option<PathBuf>,
     /// Take censuses for this long, and say which types grow; Ctrl-C reports sooner
     #[arg(long, value_name = "DURATION", value_parser = parse_positive)]
@@ -74,8 +74,8 @@ pub struct Args {
     /// The time between them, or more for a large heap [default: a 45th of the duration, up to 1s]
     #[arg(long, value_name = "DURATION", value_parser = parse_positive, requires = "duration")]
     interval: Option<Duration>,
-    /// Also show the first bytes of a few blocks of each nameless type, which may be secrets
-    /// [default: 64]
+    /// Also show the first bytes of a few blocks of each nameless type, which may be secrets;
+    /// implies --full [default: 64]
     #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "64", value_parser = clap::value_parser!(u64).range(1..=4096))]
     contents: Option<u64>,
@@ -106,6 +106,7 @@ impl Args {
                 "one census shows no growth and no ages; --fail-on and --min-age need --duration",
             );
         }
+        self.filters.full |= self.contents.is_some() || self.scan.has_weak();
         let (filters, output) = (self.filters.load()?, self.output.open()?);
         self.symbols.open()?;
         self.scan.use_folders(&self.symbols.debug_dir);
@@ -125,7 +126,7 @@ impl Args {
         let mut scanned = Scanned::default();
         let mut process = match &self.core {
             Some(path) => self.of_core(path, &mut scanned)?,
-            None => self.of_process(self.pid.unwrap_or_default(), &mut scanned)?,
+            None => self.of_process(self.pid.get().unwrap_or_default(), &mut scanned)?,
         };
         scanned.annotate(&mut process);
         Ok((Report::new(vec![process]), scanned.failure))

@@ -3,7 +3,11 @@
 use anyhow::Result;
 
 use super::{
-    args::{format::FormatArgs, socket::SocketArgs},
+    args::{
+        format::FormatArgs,
+        pid::{Operand, PidArgs},
+        socket::SocketArgs,
+    },
     scan,
 };
 use crate::{
@@ -13,16 +17,14 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(override_usage = "memleak inspect [OPTIONS] <PID|--pid <PID>> <ADDRESS>")]
 #[command(after_help = "\
 Examples:
   memleak inspect 4242 0x55d0c0de12a0
   memleak inspect 4242 0x55d0c0de12a0 --contents=64")]
 pub struct Args {
-    /// A process that the daemon traces
-    pid: u32,
-    /// Any address in the block: 0x and hexadecimal digits, or decimal
-    #[arg(value_parser = parse_address)]
-    address: u64,
+    #[command(flatten)]
+    block: PidArgs<true, Address>,
     /// Also show the block's first bytes, which may be secrets [default: 256]
     #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "256")]
@@ -36,15 +38,25 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let query = Query { address: self.address, contents: self.contents };
-        let request = Request::Inspect { pid: self.pid, query };
+        let query = Query { address: self.block.operand.0, contents: self.contents };
+        let request = Request::Inspect { pid: self.block.get(), query };
         let inspection: Inspection = scan::call(&self.socket.client(), &request, &mut [])?;
         self.format.print(&inspection, || holders::inspection(&inspection))
     }
 }
 
-fn parse_address(text: &str) -> Result<u64, String> {
-    let hex = text.strip_prefix("0x").or(text.strip_prefix("0X"));
-    hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
-        .map_err(|_| "expected an address, such as 0x55d0c0de12a0".to_owned())
+struct Address(u64);
+
+impl Operand for Address {
+    fn describe(arg: clap::Arg) -> Option<clap::Arg> {
+        let help = "Any address in the block: 0x and hexadecimal digits, or decimal";
+        Some(arg.value_name("ADDRESS").help(help))
+    }
+
+    fn parse(word: &str) -> Result<Self, String> {
+        let hex = word.strip_prefix("0x").or(word.strip_prefix("0X"));
+        hex.map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16))
+            .map(Self)
+            .map_err(|_| "expected an address, such as 0x55d0c0de12a0".to_owned())
+    }
 }

@@ -4,7 +4,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::args::output::{Output, OutputArgs};
+use super::args::{
+    output::{Output, OutputArgs},
+    pid::PidArgs,
+};
 use crate::{
     census, memory,
     model::memory::MemoryMap,
@@ -21,8 +24,8 @@ Examples:
   memleak map 4242
   memleak map 4242 --format json --output before.json     Save it, for memleak diff")]
 pub struct Args {
-    /// The process
-    pid: u32,
+    #[command(flatten)]
+    pid: PidArgs<true>,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -30,8 +33,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let output = self.output.open()?;
-        let map = memory::read_map(self.pid)?;
-        write(&MemoryMap { runtime: census::runtime_of(self.pid), ..map }, output)
+        let map = memory::read_map(self.pid.get())?;
+        write(&MemoryMap { runtime: census::runtime_of(map.pid), ..map }, output)
     }
 }
 

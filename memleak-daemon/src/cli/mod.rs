@@ -37,7 +37,7 @@ use crate::units::printable;
 #[command(after_help = "\
 Examples:
   memleak heap 4242                       Say what its heap holds, without probes
-  memleak trace -p 4242 --duration 2m     Name the call stacks that leak
+  memleak trace 4242 --duration 2m        Name the call stacks that leak
   memleak trace --unit nginx              The same for all of a service's processes
   memleak trace --scan -- ./server        Trace from the start, and say who holds the memory
   memleak map 4242                        Show where its memory is, without probes

@@ -8,7 +8,9 @@ use serde::de::DeserializeOwned;
 use super::args::{
     filter::FilterArgs,
     output::OutputArgs,
-    scan::{ExportFile, ProgressLine, ScanFlags},
+    pid::PidArgs,
+    progress::ProgressLine,
+    scan::{ExportFile, ScanFlags},
     socket::SocketArgs,
 };
 use crate::serve::{
@@ -23,8 +25,8 @@ Examples:
   memleak scan 4242 --pause --graph holders.dot
   memleak scan 4242 --weak subscribers")]
 pub struct Args {
-    /// A process that the daemon traces
-    pid: u32,
+    #[command(flatten)]
+    pid: PidArgs<true>,
     #[command(flatten)]
     flags: ScanFlags,
     #[command(flatten)]
@@ -36,11 +38,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
+        self.filters.full |= self.flags.has_weak();
         let (filters, output) = (self.filters.load()?, self.output.open()?);
         let mut files = self.flags.open()?;
         let request = Request::Scan {
-            pid: self.pid,
+            pid: self.pid.get(),
             options: self.flags.options(),
             exports: files.iter().map(|file| file.kind).collect(),
             min_age: self.filters.min_age.unwrap_or_default(),

@@ -10,6 +10,7 @@ use crate::{
     report::{
         load::{self, Saved},
         symbolize::mark_wrappers,
+        text::Presence,
     },
     serve::settings::value,
 };
@@ -17,7 +18,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  memleak show report.json --top 5
+  memleak show report.json --full
   memleak show report.json --format pprof --output heap.pb.gz
   memleak show report.json --debug-dir build/
   memleak show report.json --fail-on leaking --suppressions known.supp")]
@@ -57,7 +58,7 @@ impl Args {
             }
         };
         filters.age(&mut report)?;
-        let output = self.output.open()?;
+        let output = self.output.open()?.with(Presence::Unknown);
         self.symbols.open()?.apply(&mut report);
         if !self.wrapper.is_empty() {
             report.evidence().for_each(|process| mark_wrappers(process, &self.wrapper));

@@ -31,7 +31,7 @@ impl Frame {
         }
     }
 
-    fn is_carrier(&self) -> bool {
+    pub(crate) fn is_carrier(&self) -> bool {
         let module = self.module.as_deref();
         self.language == Language::Native
             && module.is_none_or(|it| CARRIERS.iter().any(|name| it.starts_with(name)))

@@ -39,10 +39,10 @@ pub enum Format {
     Html,
 }
 
-/// The report in `format`. Only text has `colour`.
-pub fn render(report: &Report, format: Format, colour: bool) -> Result<Vec<u8>> {
+/// The report in `format`. Only text has a `form`.
+pub fn render(report: &Report, format: Format, form: text::Form) -> Result<Vec<u8>> {
     Ok(match format {
-        Format::Text => text::render(report, colour).into(),
+        Format::Text => text::render(report, form).into(),
         Format::Json => json(report)?.into(),
         Format::Pprof => pprof::encode(report, pprof::View::InUse)?,
         Format::Html => html::saved(report)?.into(),

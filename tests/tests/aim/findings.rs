@@ -74,7 +74,7 @@ fn answers_come_one_by_one_and_the_report_joins_them() {
 
     trace.child.signal(libc::SIGINT);
     trace.child.finish().success();
-    let text = run(memleak(&["show"]).arg(trace.report_path())).success().stdout;
+    let text = run(memleak(&["show", "--full"]).arg(trace.report_path())).success().stdout;
     let answer = text.split("Traced:").next().unwrap();
     for part in ["208-byte blocks", "from rare", "unreachable", "that is an estimate"] {
         assert!(answer.contains(part), "no {part:?} in {answer}");

@@ -75,7 +75,8 @@ fn the_text_the_gate_and_the_exports_go_by_type() {
 
     target.ask("lose 100 40");
     let failed =
-        heap(&["--fail-on=unreachable", "--graph=types.dot", "--heap-dump=blocks"]).code(3);
+        heap(&["--full", "--fail-on=unreachable", "--graph=types.dot", "--heap-dump=blocks"])
+            .code(3);
     assert!(failed.stderr.contains("unreachable in Orphan"), "{}", failed.stderr);
     for expected in [
         "leaking; 4.7 KiB is unreachable, in Orphan",

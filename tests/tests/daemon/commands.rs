@@ -79,7 +79,7 @@ fn scans_reach_the_client_and_contents_go_nowhere_else() {
     // Enough for the dump to come in several pieces.
     target.ask("leak 10000 100");
     let dump = home.path("heap.jsonl");
-    let scan = run(home.client(&["scan", pid]).arg("--heap-dump").arg(&dump)).success();
+    let scan = run(home.client(&["scan", pid, "--full"]).arg("--heap-dump").arg(&dump)).success();
     assert!(scan.stdout.contains("held_text"), "{scan:?}");
     let dump = std::fs::read_to_string(dump).unwrap();
     let lines = dump.lines().map(|line| line.parse::<serde_json::Value>().unwrap());

@@ -17,7 +17,8 @@ fn the_daemon_scans_inspects_and_exports() {
 
     let folder = tempfile::tempdir().unwrap();
     let exports = ["--graph", "sites.dot", "--heap-dump", "heap.jsonl"];
-    let text = run(daemon.command(&["scan", &pid]).args(exports).current_dir(&folder)).success();
+    let text =
+        run(daemon.command(&["scan", &pid, "--full"]).args(exports).current_dir(&folder)).success();
     let sentence = "50.0 KiB from make_body, held by 100 blocks from subscribe, \
                     held by the global `subscribers`";
     assert!(text.stdout.contains(sentence), "{}", text.stdout);

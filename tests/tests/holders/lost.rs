@@ -87,7 +87,7 @@ fn a_main_thread_that_leads_the_others_out_leaves_no_gap() {
 #[test]
 fn fail_on_unreachable_gates_a_command() {
     let gate = |program: &str| {
-        let mut trace = memleak(&["trace", "--scan", "--fail-on", "unreachable", "--"]);
+        let mut trace = memleak(&["trace", "--full", "--scan", "--fail-on", "unreachable", "--"]);
         run(trace.arg(Program::new(program).build()))
     };
     let text = gate("holders/shapes.c").code(3).stdout;

@@ -114,7 +114,7 @@ fn a_core_file_has_the_same() {
 fn a_class_and_its_parts_are_one_finding_with_no_probes() {
     let target = start("service.py instance");
     let pid = target.pid().to_string();
-    let text = run(&mut memleak(&["heap", &pid, "--duration=10s"])).success().stdout;
+    let text = run(&mut memleak(&["heap", &pid, "--duration=10s", "--full"])).success().stdout;
     let (headline, findings) = text.split_once("\nCensus:").unwrap().0.split_once('\n').unwrap();
     assert!(headline.ends_with("in all: billing.Invoice, held by billing.UNSENT[...]"), "{text}");
     assert_eq!(findings.matches("leaking").count(), 1, "{text}");

@@ -40,7 +40,7 @@ fn check(runtime: Runtime) {
     let mut random = Rng::with_seed(runtime as u64);
     for one_in in ROUNDS {
         damage(target.pid(), one_in, &mut random);
-        let ended = run(&mut memleak(&["heap", &target.pid().to_string()]));
+        let ended = run(&mut memleak(&["heap", "--full", &target.pid().to_string()]));
         assert!(!ended.stderr.contains("panicked"), "one in {one_in}: {}", ended.stderr);
         assert!(ended.stdout.contains("Census:") || ended.stderr.starts_with("error: "));
     }

@@ -41,7 +41,8 @@ fn censuses_alone_name_the_type_and_a_scan_its_holder() {
     let server = Prefork { life_ms: 5000, ..Prefork::default() }.start();
     let words = ["heap", "--tree", &server.pid().to_string(), "--duration", "20s", "--scan"];
     let text = run(&mut memleak(&words)).success().stdout;
-    assert!(text.contains("\n  leaking  record, held by audit_log[...]\n"), "{text}");
+    assert!(text.contains("\n  leaking  record\n"), "{text}");
+    assert!(text.contains("\n  held by  the global `audit_log[...]`\n"), "{text}");
     assert_eq!(text.matches("\n  leaking  ").count(), 1, "{text}");
 }
 

@@ -15,7 +15,7 @@ fn leak_twice(target: &mut Child) {
 fn text_report() -> Finished {
     let mut target = program("life.c").start();
     let pid = target.pid().to_string();
-    let mut trace = Child::spawn(&mut memleak(&["trace", "--exact", "-p", &pid]));
+    let mut trace = Child::spawn(&mut memleak(&["trace", "--exact", "--full", "-p", &pid]));
     trace.wait_for_stderr(&format!("attached to {pid}"));
     leak_twice(&mut target);
     trace.signal(libc::SIGINT);
@@ -23,7 +23,7 @@ fn text_report() -> Finished {
 }
 
 #[test]
-fn the_text_report_ranks_sites_and_then_shows_their_stacks() {
+fn the_full_report_ranks_sites_and_then_shows_their_stacks() {
     let Finished { stdout, stderr, .. } = text_report();
     for (rank, function, own, cumulative) in [(1, "leak_block", 64, 64), (2, "hold_block", 3, 100)]
     {

@@ -24,7 +24,11 @@ const MOST_NOTES: usize = 20;
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
-    /// Show only each process's first N sites and types [default: 20 in text, otherwise all]
+    /// In text, show all the evidence: the tables of sites and types, and whole stacks
+    #[arg(long, help_heading = "Filters")]
+    pub full: bool,
+    /// Show only each process's first N sites and types; implies --full [default: 20 in
+    /// text, otherwise all]
     #[arg(long, help_heading = "Filters", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     top: Option<u64>,
     /// Leave out sites and types with less than this share of the live bytes, such as 1% or 0.01
@@ -44,6 +48,7 @@ pub struct FilterArgs {
 /// The filters, with their files read.
 pub struct Filters {
     pub limits: Limits,
+    full: bool,
     min_age: Option<Duration>,
     suppressions: Suppressions,
     fail_on: Vec<FailOn>,
@@ -58,7 +63,14 @@ impl FilterArgs {
             added.with_context(|| format!("cannot use the suppressions in {}", path.display()))?;
         }
         let limits = Limits { top: self.top, cutoff: self.cutoff };
-        Ok(Filters { limits, min_age: self.min_age, suppressions, fail_on: self.fail_on.clone() })
+        let full = self.full || self.top.is_some();
+        Ok(Filters {
+            limits,
+            full,
+            min_age: self.min_age,
+            suppressions,
+            fail_on: self.fail_on.clone(),
+        })
     }
 
     /// Whether `--fail-on unreachable` was given.
@@ -93,7 +105,7 @@ impl Filters {
     /// Filters and writes a report. Returns the exit status, if `--fail-on` tripped.
     pub fn finish(&self, mut report: Report, output: Output) -> Result<Option<ExitCode>> {
         let tripped = self.apply(&mut report);
-        match output.write(&report) {
+        match output.answer(&report, self.full) {
             // A reader that stops early, such as `head`, must not open the gate.
             Err(error) if !crate::cli::exit::reader_left(&error) => Err(error),
             _ => Ok(tripped?.then(|| ExitCode::from(3))),

@@ -4,6 +4,8 @@ pub mod filter;
 pub mod flags;
 pub mod format;
 pub mod output;
+pub mod pid;
+pub mod progress;
 pub mod scan;
 pub mod selector;
 pub mod socket;

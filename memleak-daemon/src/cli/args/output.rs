@@ -9,7 +9,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::{
     model::Report,
-    report::{self, Format, destination::Destination},
+    report::{
+        self, Format,
+        destination::Destination,
+        text::{Form, Presence},
+    },
 };
 
 #[derive(clap::Args)]
@@ -17,7 +21,8 @@ pub struct OutputArgs {
     /// The report's format [default: the one that --output's extension names, or text]
     #[arg(long, value_enum)]
     format: Option<Format>,
-    /// Write the report to this file instead of standard output
+    /// Write the report to this file instead of standard output, and its headline to
+    /// standard error
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -27,6 +32,9 @@ pub struct Output {
     format: Format,
     destination: Destination,
     name: String,
+    /// Whether the report goes where the user will not see it.
+    is_unseen: bool,
+    form: Form,
 }
 
 impl OutputArgs {
@@ -43,7 +51,9 @@ impl OutputArgs {
             !(format == Format::Pprof && destination.is_terminal()),
             "a pprof profile is binary, and {name} is a terminal\nAdd --output heap.pb.gz, or use a pipe."
         );
-        Ok(Output { format, destination, name })
+        let (is_terminal, is_named) = (destination.is_terminal(), path.is_some());
+        let form = Form { colour: is_terminal && crate::units::colour_wanted(), ..Form::default() };
+        Ok(Output { format, destination, name, is_unseen: is_named && !is_terminal, form })
     }
 }
 
@@ -66,12 +76,24 @@ impl Output {
 
     /// Whether text should be coloured: only on a terminal, and not under `NO_COLOR`.
     pub fn colour(&self) -> bool {
-        self.destination.is_terminal() && crate::units::colour_wanted()
+        self.form.colour
+    }
+
+    pub fn with(self, presence: Presence) -> Self {
+        Self { form: Form { presence, ..self.form }, ..self }
+    }
+
+    /// Writes the report and, if that goes to a file, its headline to standard error.
+    pub fn answer(self, report: &Report, full: bool) -> Result<()> {
+        if self.is_unseen {
+            let _ = std::io::stderr().write_all(report::text::headlines(report).as_bytes());
+        }
+        Self { form: Form { full, ..self.form }, ..self }.write(report)
     }
 
     /// Writes the report. A trace cannot be repeated, so if that fails it is saved elsewhere.
     pub fn write(self, report: &Report) -> Result<()> {
-        let bytes = report::render(report, self.format, self.colour())?;
+        let bytes = report::render(report, self.format, self.form)?;
         if self.format == Format::Json {
             warn_if_oversize(&bytes);
         }

@@ -1,13 +1,13 @@
 //! The options that steer a scan, for `trace --scan`, `heap --scan`, `scan` and `inspect`.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
-    time::{Duration, Instant},
 };
 
 use anyhow::{Error, Result, anyhow, ensure};
 
+use super::progress::ProgressLine;
 use crate::{
     model::Process,
     report::destination::Destination,
@@ -31,6 +31,10 @@ pub struct ScanArgs {
 impl ScanArgs {
     pub fn wanted(&self) -> bool {
         self.scan
+    }
+
+    pub fn has_weak(&self) -> bool {
+        self.flags.has_weak()
     }
 
     /// Has the scan look for debug files in these folders too.
@@ -142,7 +146,8 @@ pub struct ScanFlags {
     /// Stop the process while its memory is read, for a consistent scan that sees registers
     #[arg(long)]
     pause: bool,
-    /// Do not count this global as a holder, to see what it alone keeps alive [repeatable]
+    /// Do not count this global as a holder, to see what it alone keeps alive; implies --full
+    /// [repeatable]
     #[arg(long, value_name = "SYMBOL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     weak: Vec<String>,
     /// Write the graph of which sites point to which, for Graphviz
@@ -156,6 +161,10 @@ pub struct ScanFlags {
 }
 
 impl ScanFlags {
+    pub fn has_weak(&self) -> bool {
+        !self.weak.is_empty()
+    }
+
     pub fn options(&self) -> scan::Options {
         scan::Options {
             pause: self.pause,
@@ -207,33 +216,5 @@ impl Write for ExportFile {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Shows progress on standard error: in place on a terminal, and else a line each second.
-#[derive(Default)]
-pub struct ProgressLine {
-    last: Option<Instant>,
-}
-
-impl ProgressLine {
-    pub fn show(&mut self, progress: Progress) {
-        let mut stderr = io::stderr();
-        if stderr.is_terminal() {
-            let _ = write!(stderr, "\r{progress}\x1b[K");
-        } else if self.last.is_none_or(|last| last.elapsed() >= Duration::from_secs(1)) {
-            let _ = writeln!(stderr, "{progress}");
-        } else {
-            return;
-        }
-        self.last = Some(Instant::now());
-    }
-}
-
-impl Drop for ProgressLine {
-    fn drop(&mut self) {
-        if self.last.is_some() && io::stderr().is_terminal() {
-            let _ = write!(io::stderr(), "\r\x1b[K");
-        }
     }
 }

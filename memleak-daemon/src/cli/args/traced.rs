@@ -2,20 +2,24 @@
 
 use anyhow::Result;
 
-use super::{format::FormatArgs, socket::SocketArgs};
+use super::{
+    format::FormatArgs,
+    pid::{Operand, PidArgs},
+    socket::SocketArgs,
+};
 use crate::{model::listing::Listed, serve::client::Client, units::printable};
 
 #[derive(clap::Args)]
-pub struct TracedArgs {
-    /// The process
-    pub pid: u32,
+pub struct TracedArgs<T: Operand = ()> {
+    #[command(flatten)]
+    pub pid: PidArgs<true, T>,
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
     socket: SocketArgs,
 }
 
-impl TracedArgs {
+impl<T: Operand> TracedArgs<T> {
     pub fn client(&self) -> Client {
         self.socket.client()
     }

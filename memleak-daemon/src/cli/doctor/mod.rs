@@ -8,22 +8,23 @@ use std::{io::Write, process::ExitCode};
 
 use finding::{Finding, Level};
 
+use super::args::pid::PidArgs;
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   sudo memleak doctor         Check the kernel and the privileges
   sudo memleak doctor 4242    Also check that process's allocator, symbols and hazards")]
 pub struct Args {
-    /// A process to check too
-    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
-    pid: Option<u32>,
+    #[command(flatten)]
+    pid: PidArgs<false>,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (mut findings, features) = machine::check();
         let mut text = finding::render("This machine", &findings);
-        if let Some(pid) = self.pid {
+        if let Some(pid) = self.pid.get() {
             let (heading, found) = process::check(pid, features);
             text += &format!("\n{}", finding::render(&heading, &found));
             findings.extend(found);

@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::state::{Action, Detail, Message};
+use super::state::{Action, Detail, Message, Row};
 use crate::{model::listing::Listed, serve::client::Client};
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ const REFRESH: Duration = Duration::from_secs(1);
 const REST: u32 = 4;
 
 enum Wake {
-    Follow(Option<u32>),
+    Follow(Option<Row>),
     Refresh,
 }
 
@@ -35,7 +35,7 @@ impl Link {
             let (mut followed, mut pause) = (None, REFRESH);
             loop {
                 match wakes.recv_timeout(pause) {
-                    Ok(Wake::Follow(pid)) => followed = pid,
+                    Ok(Wake::Follow(row)) => followed = row,
                     Ok(Wake::Refresh) | Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return,
                 }
@@ -50,8 +50,8 @@ impl Link {
     }
 
     /// Chooses the process whose report comes with each listing.
-    pub fn follow(&self, pid: Option<u32>) {
-        let _ = self.poller.send(Wake::Follow(pid));
+    pub fn follow(&self, row: Option<Row>) {
+        let _ = self.poller.send(Wake::Follow(row));
     }
 
     pub fn act(&self, action: Action, pid: u32) {
@@ -72,9 +72,9 @@ impl Link {
     }
 }
 
-fn poll(client: &Client, followed: Option<u32>) -> Result<Message> {
+fn poll(client: &Client, followed: Option<Row>) -> Result<Message> {
     let listing = client.list()?;
-    let listed = listing.processes.iter().find(|process| Some(process.pid) == followed);
+    let listed = followed.and_then(|row| row.find(&listing));
     let detail = listed.map_or(Ok(None), |listed| detail(client, listed))?;
     Ok(Message::Polled(listing, detail.map(Box::new)))
 }
@@ -94,5 +94,7 @@ fn detail(client: &Client, listed: &Listed) -> Result<Option<Detail>> {
         let sites = old.sites.into_iter().map(|site| (site.id, site.live_bytes));
         sites.chain(types.map(|kind| (kind.id, kind.live_bytes))).collect()
     });
+    // After an exec, the PID's report may be of the other program.
+    report.processes.retain(|it| listed.started_at.is_none_or(|at| at == it.started_at));
     Ok(report.processes.pop().map(|process| Detail { process, baseline }))
 }

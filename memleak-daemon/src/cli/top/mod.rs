@@ -19,12 +19,17 @@ use signal_hook::{
 
 use self::{
     link::Link,
-    state::{Effect, Message, State},
+    state::{Effect, Message, Screen, State},
 };
-use crate::{cli::args::socket::SocketArgs, serve::client::Client};
+use crate::{
+    cli::args::{pid::PidArgs, socket::SocketArgs},
+    serve::client::Client,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
+With a PID, it opens at that process.
+
 Keys:
   arrows, j k, Page Up and Down, Home, End    Move
   Enter, Esc                                  From a process to its sites to a stack, and back
@@ -36,6 +41,8 @@ Examples:
   sudo memleak top")]
 pub struct Args {
     #[command(flatten)]
+    pid: PidArgs<false>,
+    #[command(flatten)]
     socket: SocketArgs,
 }
 
@@ -46,7 +53,13 @@ impl Args {
             "`memleak top` needs a terminal\nIn a script, use `memleak list` and `memleak report`."
         );
         let client = self.socket.client();
-        let state = State::new(client.list()?);
+        let mut state = State::new(client.list()?);
+        if let Some(pid) = self.pid.get() {
+            ensure!(
+                state.open_at(pid),
+                "the daemon knows no process {pid}\n`memleak list --all` shows those that it does."
+            );
+        }
         let signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
         // This also arranges for a panic to restore the terminal.
         let terminal = ratatui::try_init().context("cannot set up the terminal");
@@ -65,13 +78,14 @@ fn show(
     forward(&sender, move || signals.forever().next().map(|_| Message::Quit));
     forward(&sender, || event::read().ok().map(Message::Input));
     let link = Link::start(client, sender);
+    link.follow(state.process.key.filter(|_| state.screen != Screen::Processes));
     loop {
         terminal.draw(|frame| view::draw(frame, &mut state))?;
         // A held key can outrun drawing, so take all that is waiting.
         for message in std::iter::once(messages.recv()?).chain(messages.try_iter()) {
             match state.update(message) {
                 Some(Effect::Quit) => return Ok(()),
-                Some(Effect::Follow(pid)) => link.follow(pid),
+                Some(Effect::Follow(row)) => link.follow(row),
                 Some(Effect::Act(action, pid)) => link.act(action, pid),
                 None => {}
             }

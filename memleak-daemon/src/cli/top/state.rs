@@ -22,7 +22,7 @@ pub enum Message {
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    Follow(Option<u32>),
+    Follow(Option<Row>),
     Act(Action, u32),
     Quit,
 }
@@ -33,6 +33,27 @@ pub enum Action {
     Detach,
     Baseline,
     Scan,
+}
+
+/// One of the listing's programs. After an exec, two share a PID.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Row {
+    pub pid: u32,
+    /// Set once it is gone: when its report began.
+    pub gone: Option<f64>,
+}
+
+impl Row {
+    pub fn of(listed: &Listed) -> Self {
+        Self { pid: listed.pid, gone: (!listed.running).then(|| listed.started_at.unwrap_or(0.0)) }
+    }
+
+    /// Its entry, also if it has gone since it was chosen.
+    pub fn find(self, listing: &Listing) -> Option<&Listed> {
+        let mut same_pid = listing.processes.iter().filter(|it| it.pid == self.pid);
+        let now = same_pid.clone().find(|it| Self::of(it) == self);
+        now.or_else(|| same_pid.next().filter(|_| self.gone.is_none()))
+    }
 }
 
 /// The report of the process that is open.
@@ -80,7 +101,7 @@ pub struct State {
     pub screen: Screen,
     pub listing: Listing,
     pub detail: Option<Box<Detail>>,
-    pub process: Cursor<u32>,
+    pub process: Cursor<Row>,
     pub site: Cursor<String>,
     pub kind: Cursor<String>,
     /// The first line of the stack or type on the screen.
@@ -129,7 +150,13 @@ impl State {
     }
 
     pub fn listed(&self) -> Option<&Listed> {
-        self.listing.processes.iter().find(|process| Some(process.pid) == self.process.key)
+        self.process.key?.find(&self.listing)
+    }
+
+    /// Opens the program that has this PID, or last had it. Returns whether there is one.
+    pub fn open_at(&mut self, pid: u32) -> bool {
+        self.process.key = Row { pid, gone: None }.find(&self.listing).map(Row::of);
+        self.open().is_some()
     }
 
     pub fn search(&mut self) -> &mut String {
@@ -149,8 +176,10 @@ impl State {
             Message::Done(outcome) => self.notice = Some(outcome),
             Message::Polled(listing, detail) => {
                 (self.listing, self.lost) = (listing, None);
+                self.process.key = self.listed().map(Row::of).or(self.process.key);
                 // It may have been asked for before another process was opened.
-                self.detail = detail.filter(|detail| Some(detail.process.pid) == self.process.key);
+                let chosen = self.process.key.map(|row| row.pid);
+                self.detail = detail.filter(|detail| Some(detail.process.pid) == chosen);
                 self.step(0);
             }
         }
@@ -205,7 +234,7 @@ impl State {
     fn step(&mut self, by: isize) {
         match self.screen {
             Screen::Processes => {
-                self.process.step(self.processes().iter().map(|p| p.pid).collect(), by)
+                self.process.step(self.processes().into_iter().map(Row::of).collect(), by)
             }
             Screen::Sites => {
                 self.site.step(self.sites().iter().map(|s| s.id.clone()).collect(), by)
@@ -218,7 +247,11 @@ impl State {
     }
 
     fn act(&mut self, action: Action, doing: &str) -> Option<Effect> {
-        let pid = self.process.key?;
+        let Row { pid, gone } = self.process.key?;
+        if gone.is_some() {
+            self.notice = Some(Err(format!("that program is gone; nothing was done to PID {pid}")));
+            return None;
+        }
         self.notice = Some(Ok(format!("{doing} {pid}...")));
         Some(Effect::Act(action, pid))
     }
@@ -237,11 +270,11 @@ impl State {
         self.typing = false;
         match self.screen {
             Screen::Processes => {
-                let pid = self.process.key?;
+                let row = self.process.key?;
                 let counted = self.listed().is_some_and(|it| it.has_report() && it.trace.is_none());
                 self.screen = if counted { Screen::Types } else { Screen::Sites };
                 (self.detail, self.site, self.kind) = Default::default();
-                return Some(Effect::Follow(Some(pid)));
+                return Some(Effect::Follow(Some(row)));
             }
             Screen::Sites if self.site.key.is_some() => {
                 (self.screen, self.scroll) = (Screen::Stack, 0)
@@ -276,8 +309,12 @@ mod tests {
     use super::*;
 
     fn listing(processes: &[(u32, &str)]) -> Listing {
-        let listed =
-            |&(pid, comm): &(u32, &str)| Listed { pid, comm: comm.into(), ..Listed::default() };
+        let listed = |&(pid, comm): &(u32, &str)| Listed {
+            pid,
+            comm: comm.into(),
+            running: true,
+            ..Listed::default()
+        };
         Listing { processes: processes.iter().map(listed).collect(), ..Listing::default() }
     }
 
@@ -297,10 +334,21 @@ mod tests {
     }
 
     #[test]
+    fn after_an_exec_each_program_has_its_row_and_no_key_acts_on_the_old_one() {
+        let mut listing = listing(&[(2, "new"), (2, "old"), (3, "nginx")]);
+        listing.processes[1].running = false;
+        let mut state = State::new(listing);
+        assert_eq!(press(&mut state, "ja"), None);
+        assert_eq!(state.listed().unwrap().comm, "old");
+        assert_eq!(press(&mut state, "ja"), Some(Effect::Act(Action::Attach, 3)));
+        assert!(state.open_at(2) && state.listed().unwrap().comm == "new");
+    }
+
+    #[test]
     fn letters_in_a_search_are_not_commands() {
         let mut state = State::new(listing(&[(1, "init"), (2, "Squads")]));
         assert_eq!(press(&mut state, "/squads\n"), None);
-        assert_eq!(press(&mut state, "\n"), Some(Effect::Follow(Some(2))));
+        assert_eq!(press(&mut state, "\n"), Some(Effect::Follow(Some(Row { pid: 2, gone: None }))));
     }
 
     #[test]

@@ -22,6 +22,7 @@ use super::{
     args::{
         filter::FilterArgs,
         output::OutputArgs,
+        pid::{PidArgs, SPELLINGS, several},
         scan::ScanArgs,
         selector::{SELECTORS, SelectorArgs},
         symbol::SymbolArgs,
@@ -31,6 +32,7 @@ use super::{
 };
 use crate::{
     model::{Ended, Report},
+    report::text::Presence,
     serve::settings::value,
     service,
     session::{self, Options},
@@ -40,18 +42,18 @@ use crate::{
 
 /// Find the leaks in a running process, a service or a command
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(["pid", "command"]).args(SELECTORS))]
-#[command(group = clap::ArgGroup::new("one").args(["pid", "command"]).conflicts_with_all(SELECTORS))]
+#[command(group = clap::ArgGroup::new("target").required(true).multiple(true).args(SPELLINGS).arg("command").args(SELECTORS))]
+#[command(group = clap::ArgGroup::new("one").args(SPELLINGS).arg("command").conflicts_with_all(SELECTORS))]
+#[command(mut_args(take_several_pids))]
 #[command(after_help = "\
 Examples:
-  memleak trace -p 4242                          Until Ctrl-C, at no more than 2% overhead
-  memleak trace -p 4242 --exact --duration 30s   Every allocation for 30 seconds
+  memleak trace 4242                             Until Ctrl-C, at no more than 2% overhead
+  memleak trace 4242 --exact --duration 30s      Every allocation for 30 seconds
   memleak trace --name gunicorn --duration 1m    All of a service's workers, as one
   memleak trace --fail-on leaking -- ./soak-test Exit with status 3 if the command leaks")]
 pub struct Args {
-    /// The processes to attach to
-    #[arg(short, long, value_name = "PID", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..))]
-    pid: Vec<u32>,
+    #[command(flatten)]
+    pid: PidArgs<false>,
 
     /// Stop after this long [default: at Ctrl-C, or when the target exits]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
@@ -91,6 +93,17 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+fn take_several_pids(arg: clap::Arg) -> clap::Arg {
+    let pid_or_hint = |word: &str| {
+        value::pid(word).map_err(|why| format!("{why}; to run a command, put -- before it"))
+    };
+    match SPELLINGS.iter().position(|id| arg.get_id() == id) {
+        Some(0) => several(arg).help("The processes to attach to").value_parser(pid_or_hint),
+        Some(_) => several(arg).help("The same, as an option"),
+        None => arg,
+    }
+}
+
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
         let mut options = self.tracing.checked().over(self.base_options());
@@ -105,14 +118,16 @@ impl Args {
         if self.filters.needs_scan() && !self.scan.wanted() {
             crate::cli::exit::misuse("--fail-on unreachable needs a scan; add --scan");
         }
+        self.filters.full |= self.scan.has_weak();
         let (filters, output) = (self.filters.load()?, self.output.open()?);
+        let output = if self.command.is_empty() { output } else { output.with(Presence::Ending) };
         let symbolizer = self.symbols.open()?;
-        self.pid.sort_unstable();
-        self.pid.dedup();
+        self.pid.all.sort_unstable();
+        self.pid.all.dedup();
         self.scan.use_folders(&self.symbols.debug_dir);
         self.scan.check()?;
         ensure!(
-            self.pid.len() < 2 || !self.scan.exports(),
+            self.pid.all.len() < 2 || !self.scan.exports(),
             "--graph and --heap-dump hold one process\nTrace each process on its own."
         );
         let (selectors, min_age) =
@@ -126,17 +141,17 @@ impl Args {
             return unscanned.map_or(tripped, Err).map(Option::unwrap_or_default);
         }
         // A wrong PID is the likelier mistake, so it is named before missing privileges.
-        self.pid.iter().try_for_each(|&pid| Process::open(pid).map(drop))?;
+        self.pid.all.iter().try_for_each(|&pid| Process::open(pid).map(drop))?;
         let command = (!self.command.is_empty())
             .then(|| session::Command::fork(&self.command))
             .transpose()?;
 
-        let is_family = options.follow_forks && self.pid.len() < 2;
+        let is_family = options.follow_forks && self.pid.all.len() < 2;
         let mut run = Run::start(options, self.scan.clone())?;
         let job = command.as_ref().map(|command| Job::new(scope, command.pid()));
         match command.zip(job.clone()) {
             Some((command, job)) => run.launch(command, job, outwaits)?,
-            None => self.pid.iter().try_for_each(|&pid| run.attach(pid))?,
+            None => self.pid.all.iter().try_for_each(|&pid| run.attach(pid))?,
         }
         let why = match run.watch(self.duration) {
             Ok(why) => why,

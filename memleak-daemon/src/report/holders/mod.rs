@@ -24,22 +24,7 @@ const ROWS: usize = 10;
 pub fn process(process: &Process) -> Vec<String> {
     let Some(scan) = &process.scan.summary else { return Vec::new() };
     let by = if process.census_only { By::Type } else { By::Site };
-    let about = if process.mode == Mode::Exact { "" } else { "about " };
-    let mut found = match process.scan.unreachable_bytes.unwrap_or(0) {
-        bytes if bytes <= scan.weakly_held_bytes => "no unreachable block found".to_owned(),
-        bytes => format!("{about}{} unreachable", size(bytes - scan.weakly_held_bytes)),
-    };
-    if let bytes @ 1.. = process.unconfirmed_bytes() {
-        found += &format!("; {about}{} had no pointer, but is not proven lost", size(bytes));
-    }
-    if !scan.weak.is_empty() {
-        found += &format!("; {about}{}", released(scan.weakly_held_bytes, &scan.weak));
-    }
-    let of_heap = process.heap.as_ref().filter(|_| !process.from_start && by == By::Site);
-    if let Some(bytes @ 1..) = of_heap.map(|heap| heap.lost_bytes()) {
-        found +=
-            &format!(" among the traced blocks; {} unreachable in the whole heap", size(bytes));
-    }
+    let found = outcome(process, scan);
     let mut lines = vec![format!("Scan: {found}."), format!("  {}", method(scan, by))];
     lines.extend(scan.limits.iter().map(|limit| format!("  {}", printable(limit))));
     let holders = scan.largest_holders.iter().take(ROWS).map(|holder| {
@@ -60,6 +45,28 @@ pub fn process(process: &Process) -> Vec<String> {
         lines.extend(table(headings, rows).iter().map(|row| format!("  {row}")));
     }
     lines
+}
+
+/// How much the scan found lost.
+pub fn outcome(process: &Process, scan: &Summary) -> String {
+    let about = if process.mode == Mode::Exact { "" } else { "about " };
+    let mut found = match process.scan.unreachable_bytes.unwrap_or(0) {
+        bytes if bytes <= scan.weakly_held_bytes => "no unreachable block found".to_owned(),
+        bytes => format!("{about}{} unreachable", size(bytes - scan.weakly_held_bytes)),
+    };
+    let heap = process.heap.as_ref().filter(|_| !process.from_start && !process.census_only);
+    let in_heap = heap.map(|heap| heap.lost_bytes()).filter(|&bytes| bytes > 0);
+    if in_heap.is_some() {
+        found += " among the traced blocks";
+    }
+    if let bytes @ 1.. = process.unconfirmed_bytes() {
+        found += &format!("; {about}{} had no pointer, but is not proven lost", size(bytes));
+    }
+    if !scan.weak.is_empty() {
+        found += &format!("; {about}{}", released(scan.weakly_held_bytes, &scan.weak));
+    }
+    let whole = in_heap.map(|bytes| format!("; {} unreachable in the whole heap", size(bytes)));
+    found + &whole.unwrap_or_default()
 }
 
 fn method(scan: &Summary, by: By) -> String {

@@ -83,6 +83,7 @@ pub fn keeper(holder: &Holder) -> String {
         RootKind::Garbage => "dead objects that wait for the collector".to_owned(),
         RootKind::Uncollected => "cycles, with the collector turned off".to_owned(),
         _ if holder.language != Language::Native => quoted(path),
+        RootKind::Stack if holder.by_field => format!("the local variable {}", quoted(path)),
         kind if holder.by_field => root(path, kind),
         kind => root(&holder.root, kind),
     }

@@ -1,7 +1,7 @@
 //! The head of a process's report: what leaks, and how far the figures can be trusted.
 
 use super::{
-    census,
+    census, head,
     site::place,
     style::{Style, clipped, counted, say, size},
 };
@@ -11,20 +11,13 @@ use crate::{
         trend::{Filter, Group, span},
     },
     units::{self, printable},
-    verdict::headline,
 };
 
 const MOST_FINDINGS: usize = 10;
 const MOST_PARTS: usize = 3;
 
 pub fn write(out: &mut String, process: &Process, style: Style) {
-    let name = format!("{} (pid {})", printable(&process.comm), process.pid);
-    say!(
-        out,
-        "{}: {}",
-        style.bold(&name),
-        style.verdict(process.trend.verdict, &printable(&headline(process)))
-    );
+    head::write(out, process, style);
     let growing = process.trend.groups.iter().filter(|group| group.verdict <= Verdict::Suspect);
     for group in growing.clone().take(MOST_FINDINGS) {
         finding(out, process, group, style);
@@ -36,6 +29,7 @@ pub fn write(out: &mut String, process: &Process, style: Style) {
     super::memory::write_outlook_of(out, process, style);
     say!(out);
     basis(out, process);
+    super::symbols::hint(out, &process.trend.groups);
     if let Some(filter) = &process.trend.filter {
         filtered(out, filter);
     }
@@ -85,9 +79,7 @@ fn basis(out: &mut String, process: &Process) {
         Some(Ended::Duration) => "",
         Some(Ended::Signal) => ", until told to stop",
         Some(Ended::Error) => ", until it could not go on",
-        Some(Ended::Exit) => ", until it exited",
-        Some(Ended::Exec) => ", until it ran another program",
-        Some(Ended::Oom) => ", until it was killed for lack of memory",
+        Some(Ended::Exit | Ended::Exec | Ended::Oom) => ", until its end",
     };
     let allocators = match process.allocators.join(", ") {
         none if none.is_empty() => none,
@@ -124,16 +116,7 @@ fn basis(out: &mut String, process: &Process) {
         let places = Vec::from_iter(births.into_iter().chain(calls)).join(", and at ");
         say!(out, "Aim:       from {}, at {places}", span(aim.since_seconds));
     }
-    // A census that has a verdict has seen what windows could not.
-    let is_counted = process.heap.as_ref().is_some_and(|heap| heap.verdict != Verdict::Unknown);
-    if let Some(leak) = overhead.smallest_visible_leak.filter(|_| !is_counted) {
-        let blocks = match leak.objects_per_second {
-            0.0 => String::new(),
-            rate => format!(" or {rate:.2} blocks/s"),
-        };
-        let bytes = units::bytes(leak.bytes_per_second.ceil());
-        say!(out, "Sight:     a leak slower than {bytes}/s{blocks} could have gone unseen");
-    }
+    sight(out, process);
 
     let reserved =
         process.sites.iter().map(|site| site.reserved_bytes).fold(0, u64::saturating_add);
@@ -145,7 +128,20 @@ fn basis(out: &mut String, process: &Process) {
     }
 }
 
-fn filtered(out: &mut String, filter: &Filter) {
+pub(super) fn sight(out: &mut String, process: &Process) {
+    // A census that has a verdict has seen what windows could not.
+    let is_counted = process.heap.as_ref().is_some_and(|heap| heap.verdict != Verdict::Unknown);
+    if let Some(leak) = process.overhead.smallest_visible_leak.filter(|_| !is_counted) {
+        let blocks = match leak.objects_per_second {
+            0.0 => String::new(),
+            rate => format!(" or {rate:.2} blocks/s"),
+        };
+        let bytes = units::bytes(leak.bytes_per_second.ceil());
+        say!(out, "Sight:     a leak slower than {bytes}/s{blocks} could have gone unseen");
+    }
+}
+
+pub(super) fn filtered(out: &mut String, filter: &Filter) {
     if let Some(age) = filter.min_age_seconds {
         say!(out, "Filter:    live figures count only blocks at least {} old", span(age));
     }
@@ -168,7 +164,7 @@ fn filtered(out: &mut String, filter: &Filter) {
     }
 }
 
-fn losses(process: &Process) -> Option<String> {
+pub(super) fn losses(process: &Process) -> Option<String> {
     let reasons = process.lost_by_reason.iter().filter(|(_, count)| **count > 0);
     let reasons: Vec<_> = reasons.map(|(reason, count)| format!("{reason}: {count}")).collect();
     let reasons =

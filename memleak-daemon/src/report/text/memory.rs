@@ -52,7 +52,7 @@ fn describe(limit: &Limit) -> String {
     let source = match limit.source {
         LimitSource::CgroupV1 => format!("cgroup v1 {cgroup}"),
         LimitSource::CgroupV2 => format!("cgroup v2 {cgroup}"),
-        LimitSource::Machine => "the machine's RAM; no cgroup's limit is nearer".to_owned(),
+        LimitSource::Machine => "the machine's RAM".to_owned(),
     };
     let used = percent(limit.used_bytes as f64, limit.limit_bytes as f64);
     format!("{} ({source}), {used} in use", size(limit.limit_bytes))
@@ -71,16 +71,21 @@ pub(super) fn write_outlook(
     }
 }
 
+/// A process that is gone will meet no limit.
+pub(super) fn time_to_limit(process: &Process) -> Option<f64> {
+    process.memory.time_to_limit_seconds.filter(|_| !process.has_exited())
+}
+
 /// For a process that grows, and still runs under a cgroup's limit.
 pub(super) fn write_outlook_of(out: &mut String, process: &Process, style: Style) {
-    let seconds = process.memory.time_to_limit_seconds.filter(|_| has_outlook(process));
+    let seconds = time_to_limit(process).filter(|_| has_outlook(process));
     write_outlook(out, process.memory.memory_limit.as_ref(), seconds, style);
 }
 
 fn has_outlook(process: &Process) -> bool {
     let in_cgroup =
         process.memory.memory_limit.as_ref().is_some_and(|limit| limit.cgroup.is_some());
-    in_cgroup && process.trend.verdict <= Verdict::Suspect && !process.has_exited()
+    in_cgroup && process.trend.verdict <= Verdict::Suspect
 }
 
 pub(super) fn write_trace(out: &mut String, process: &Process, style: Style) {
@@ -106,8 +111,7 @@ pub(super) fn write_trace(out: &mut String, process: &Process, style: Style) {
             say!(out, "           - {}", printable(cause));
         }
     }
-    let seconds =
-        memory.time_to_limit_seconds.filter(|_| !has_outlook(process) && !process.has_exited());
+    let seconds = time_to_limit(process).filter(|_| !has_outlook(process));
     if let Some((limit, seconds)) = memory.memory_limit.as_ref().zip(seconds) {
         say!(out, "Limit:     {}", describe(limit));
         say!(out, "           At this rate it is reached in about {}.", style.bold(&span(seconds)));

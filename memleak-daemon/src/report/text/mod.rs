@@ -1,17 +1,25 @@
-//! The report for a terminal: the answer, how far to trust it, the ranked sites, their stacks.
+//! The report for a terminal. In brief it is the answer; in full, the ranked sites and their stacks too.
 
 mod answer;
+mod brief;
 mod census;
+pub(crate) mod fit;
+mod form;
+mod head;
 mod kind;
 pub mod memory;
+mod next;
 mod ranking;
 mod runtime;
 pub mod service;
 mod site;
 pub(crate) mod style;
+mod symbols;
 #[cfg(test)]
 mod tests;
 
+pub use brief::headlines;
+pub use form::{Form, Presence};
 pub use kind::render_type;
 pub use site::place;
 pub(super) use site::stack;
@@ -28,12 +36,18 @@ fn rule(out: &mut String, style: Style) {
     }
 }
 
-pub fn render(report: &Report, colour: bool) -> String {
-    let style = Style { colour };
-    let mut out = String::new();
-    if report.processes.is_empty() {
-        say!(out, "The report holds no process.");
+pub fn render(report: &Report, form: Form) -> String {
+    let is_empty =
+        report.processes.is_empty() && !report.services.iter().any(|it| it.has_several());
+    match form.full {
+        _ if is_empty => "The report holds no process.\n".to_owned(),
+        true => in_full(report, Style { colour: form.colour }),
+        false => brief::render(report, form),
     }
+}
+
+fn in_full(report: &Report, style: Style) -> String {
+    let mut out = String::new();
     // Among many processes, the answer is in those that leak.
     let mut processes: Vec<_> = report.processes.iter().collect();
     processes.sort_by_key(|process| process.trend.verdict);

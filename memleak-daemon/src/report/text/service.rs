@@ -1,7 +1,7 @@
 //! A service for a terminal: one answer for all its processes.
 
 use super::{
-    answer, census, memory,
+    answer, census, head, memory,
     site::{place, stack},
     style::{Style, clipped, counted, rate, say, size, table},
 };
@@ -12,7 +12,7 @@ use crate::{
         service::Service,
         trend::{Group, span},
     },
-    units::{self, printable},
+    units,
 };
 
 const MOST_FINDINGS: usize = 5;
@@ -34,34 +34,29 @@ pub fn title(service: &Service, group: &Group) -> String {
 
 /// `members` are those of its processes that the report has.
 pub(super) fn write(out: &mut String, service: &Service, members: &[&Process], style: Style) {
-    let name = format!(
-        "{} ({})",
-        printable(&service.name),
-        counted(service.running_pids.len() as u64, "process")
-    );
-    say!(
-        out,
-        "{}: {}",
-        style.bold(&name),
-        style.verdict(service.verdict, &printable(&service.reason))
-    );
+    say!(out, "{}", head::of_service(service, style));
     for group in service.groups.iter().take(MOST_FINDINGS) {
         service.pool_of(group).inspect(|sum| finding(out, service, sum, group, style));
     }
     if let Some(more @ 1..) = service.groups.len().checked_sub(MOST_FINDINGS) {
         say!(out, "\n  and {more} more, which --format json lists");
     }
-    memory::write_outlook(out, service.memory_limit.as_ref(), service.time_to_limit_seconds, style);
+    memory::write_outlook(out, service.memory_limit.as_ref(), time_to_limit(service), style);
     say!(out);
     basis(out, service);
-    for warning in warnings(service, members).iter().take(MOST_WARNINGS) {
+    super::symbols::hint(out, &service.groups);
+    for warning in service.warnings.iter().chain(&warnings(members)).take(MOST_WARNINGS) {
         say!(out, "{}", style.warning(warning));
     }
     write_members(out, members, style);
 }
 
+pub(super) fn time_to_limit(service: &Service) -> Option<f64> {
+    service.time_to_limit_seconds.filter(|_| !service.running_pids.is_empty())
+}
+
 /// Each worker has much the same to say, and that is said once.
-fn warnings(service: &Service, members: &[&Process]) -> Vec<String> {
+pub(super) fn warnings(members: &[&Process]) -> Vec<String> {
     let gist = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
     let mut all = Vec::from_iter(
         members.iter().flat_map(|it| it.warnings.iter().map(|text| (gist(text), it.pid, text))),
@@ -71,7 +66,7 @@ fn warnings(service: &Service, members: &[&Process]) -> Vec<String> {
         [(_, pid, text)] => format!("process {pid}: {text}"),
         _ => format!("process {} and others: {}", alike[0].1, alike[0].2),
     };
-    service.warnings.iter().cloned().chain(all.chunk_by(|a, b| a.0 == b.0).map(once)).collect()
+    all.chunk_by(|a, b| a.0 == b.0).map(once).collect()
 }
 
 fn finding(out: &mut String, service: &Service, sum: &Process, group: &Group, style: Style) {
@@ -95,7 +90,7 @@ fn finding(out: &mut String, service: &Service, sum: &Process, group: &Group, st
     census::types_of(out, sum, group);
 }
 
-fn basis(out: &mut String, service: &Service) {
+pub(super) fn basis(out: &mut String, service: &Service) {
     let Service { probed_processes: probed, counted_processes: only_counted, .. } = *service;
     let rest = (service.pids.len() as u64).saturating_sub(probed.saturating_add(only_counted));
     let ways =

@@ -1,11 +1,11 @@
-use super::render;
+use super::{Form, render};
 use crate::{
     model::{Frame, Mode, Process, Report, Site, Verdict, VisibleLeak, trend::AgeInterval},
     report::fixture::{process, site},
 };
 
 fn text(process: Process) -> String {
-    render(&Report::new(vec![process]), false)
+    render(&Report::new(vec![process]), Form { full: true, ..Form::default() })
 }
 
 #[test]
@@ -87,5 +87,8 @@ fn the_targets_text_cannot_steer_the_terminal() {
         allocators: evils,
         ..process(vec![site])
     };
-    assert!(!text(process).contains(['\x1b', '\r']));
+    let job = Report::new(vec![process.clone(); 9]);
+    for text in [text(process), render(&job, Form::default()), super::headlines(&job)] {
+        assert!(!text.contains(['\x1b', '\r']));
+    }
 }

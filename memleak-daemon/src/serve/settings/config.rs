@@ -76,17 +76,21 @@ impl Config {
         Ok(Self { settings, tracing: tracing.over(Options::default()) })
     }
 
-    /// Changed by the flags that were given.
-    pub fn overridden(self, flags: &ArgMatches, tracing: &Tracing) -> Self {
+    /// Changed by the flags that were given, and by the `pids`, however those were spelt.
+    pub fn overridden(self, flags: &ArgMatches, pids: Vec<u32>, tracing: &Tracing) -> Self {
         let (mut settings, given) = (self.settings, Settings::default().with_flags(flags));
         // The selectors are one setting: `--pid 42` doesn't also trace the file's names.
         // Exclusions add up, so that a flag never exposes what the file protects.
-        let Settings { pids, names, cgroups, units, trees, .. } = given;
+        let Settings { names, cgroups, units, trees, .. } = given;
         if pids.len() + names.len() + cgroups.len() + units.len() + trees.len() > 0 {
             (settings.pids, settings.names, settings.cgroups) = Default::default();
             (settings.units, settings.trees) = Default::default();
         }
-        Self { settings: settings.with_flags(flags), tracing: tracing.over(self.tracing) }
+        let mut settings = settings.with_flags(flags);
+        if !pids.is_empty() {
+            settings.pids = pids;
+        }
+        Self { settings, tracing: tracing.over(self.tracing) }
     }
 
     /// How the daemon traces, unless it is told otherwise.

@@ -14,17 +14,21 @@ use crate::{
 };
 
 const WARNINGS_SHOWN: usize = 3;
+const REASON_LINES: usize = 3;
 
 /// Why there is no report to show.
 pub fn absence(state: &State) -> &'static str {
     match state.listed() {
         None => "The process is gone.",
+        Some(listed) if !listed.running => {
+            "It is gone. Its report is loading, or in the state folder."
+        }
         Some(listed) if listed.has_report() => "Loading...",
         Some(_) => "It is only watched. Press a to attach, and see its call stacks.",
     }
 }
 
-pub fn of_trace(process: &Process) -> Text<'static> {
+pub fn of_trace(process: &Process, width: u16) -> Text<'static> {
     let summary = format!(
         "{}, {}, overhead {:.1}%{}",
         parts::tracing(process.mode, process.ended, process.lost_events),
@@ -32,8 +36,11 @@ pub fn of_trace(process: &Process) -> Text<'static> {
         process.overhead.ratio * 100.0,
         if process.mode == Mode::Exact { "" } else { "; ~ marks an estimate" },
     );
-    let reason = printable(&process.trend.reason).into_owned();
-    with_warnings([summary.into(), reason.into()], process)
+    let reason = parts::wrap(&printable(&process.trend.reason), width);
+    with_warnings(
+        [summary.into()].into_iter().chain(reason.into_iter().take(REASON_LINES)),
+        process,
+    )
 }
 
 pub fn of_heap(process: &Process, width: u16) -> Text<'static> {
@@ -50,7 +57,8 @@ pub fn of_heap(process: &Process, width: u16) -> Text<'static> {
         size(heap.free_resident_bytes),
         process.cause.map(|cause| format!("; cause: {cause}")).unwrap_or_default(),
     );
-    let remedy = heap.remedy.as_deref().map(printable).unwrap_or_default();
+    let remedy = heap.remedy.as_deref().filter(|_| !process.has_exited());
+    let remedy = remedy.map(printable).unwrap_or_default();
     with_warnings([&*summary, &remedy].into_iter().flat_map(|it| parts::wrap(it, width)), process)
 }
 
@@ -58,5 +66,6 @@ fn with_warnings(lines: impl IntoIterator<Item = Line<'static>>, of: &Process) -
     let warn =
         |text: &String| Line::from(printable(text).into_owned().fg(parts::colour(Color::Yellow)));
     let warnings = of.warnings.iter().take(WARNINGS_SHOWN).map(warn);
-    lines.into_iter().chain(warnings).chain([Line::default()]).collect()
+    let fate = of.fate().map(|fate| Line::from(format!("It {}.", printable(&fate.dated())).bold()));
+    fate.into_iter().chain(lines).chain(warnings).chain([Line::default()]).collect()
 }

@@ -90,7 +90,8 @@ mod tests {
     use crate::{
         model::listing::{Listed, Listing, Trace},
         model::{
-            self, Cause, Mode, Process, Site,
+            self, Cause, Ended, Finding, Mode, Process, Site, Verdict,
+            fate::Fate,
             heap::{Heap, Type},
         },
     };
@@ -102,7 +103,8 @@ mod tests {
         let sites = vec![Site { live_bytes: 2048, frames, ..Site::default() }];
         let (comm, mode, lost_events) = (name.to_owned(), Mode::Sampled, 9);
         let trace = Trace { mode, lost_events, live_bytes: 2048, ..Trace::default() };
-        let listed = Listed { comm: comm.clone(), trace: Some(trace), ..Listed::default() };
+        let listed =
+            Listed { comm: comm.clone(), running: true, trace: Some(trace), ..Listed::default() };
         let mut state = State::new(Listing { processes: vec![listed], ..Listing::default() });
         let types =
             vec![Type { name: Some(comm.clone()), reason: comm.clone(), ..Type::default() }];
@@ -115,9 +117,45 @@ mod tests {
     }
 
     fn text(screen: Screen, width: u16, height: u16) -> String {
+        drawn(&mut State { screen, ..state() }, width, height)
+    }
+
+    fn drawn(state: &mut State, width: u16, height: u16) -> String {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
-        terminal.draw(|frame| draw(frame, &mut State { screen, ..state() })).unwrap();
+        terminal.draw(|frame| draw(frame, state)).unwrap();
         terminal.backend().buffer().content().iter().map(|cell| cell.symbol()).collect()
+    }
+
+    #[test]
+    fn eighty_columns_show_the_culprit_and_what_became_of_a_process() {
+        let finding = Finding {
+            function: Some("shop::Till<std::string, long>::refund(std::string const&)".into()),
+            location: Some("till.cpp:88".into()),
+            holder: Some("the global `till`".into()),
+            ..Finding::default()
+        };
+        let live = Listed {
+            running: true,
+            findings: vec![finding],
+            time_to_limit_seconds: Some(90.0),
+            trace: Some(Trace { verdict: Verdict::Leaking, ..Trace::default() }),
+            ..Listed::default()
+        };
+        let fate =
+            Fate { how: Ended::Exit, at: 60.0, status: None, signal: Some("SIGSEGV".into()) };
+        let gone = Listed { running: false, fate: Some(fate), ..live.clone() };
+        let shown = |listed| {
+            let mut state = State::new(Listing { processes: vec![listed], ..Listing::default() });
+            drawn(&mut state, 80, 24)
+        };
+        let (live, gone) = (shown(live), shown(gone));
+        for part in ["leaking …::refund(…) (till.cpp:88)", "the global `till`", "limit in 90.0 s"]
+        {
+            assert!(live.contains(part), "no {part}: {live}");
+        }
+        for part in ["gone    crashed (SIGSEGV)", "was leaking: shop::Till", "00:01:00 UTC"] {
+            assert!(gone.contains(part) && !gone.contains("90.0 s"), "no {part}: {gone}");
+        }
     }
 
     #[test]

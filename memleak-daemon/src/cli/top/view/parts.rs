@@ -13,7 +13,7 @@ use crate::model::{Ended, Mode, Verdict};
 pub const SPARKLINE_WIDTH: u16 = 10;
 
 /// The width of the column that takes the spare room, before others are dropped for its sake.
-const LEAST_WIDTH: u16 = 20;
+const LEAST_WIDTH: u16 = 34;
 
 pub fn colour(colour: Color) -> Color {
     if crate::units::colour_wanted() { colour } else { Color::Reset }
@@ -68,6 +68,8 @@ pub struct Column {
     pub title: &'static str,
     /// None for the one that takes the spare room.
     pub width: Option<u16>,
+    /// For that one: others are dropped to give it this much.
+    pub least: u16,
     pub alignment: Alignment,
     /// Left out when the terminal is narrow, the last such first.
     pub optional: bool,
@@ -75,7 +77,7 @@ pub struct Column {
 
 impl Column {
     pub const fn text(title: &'static str, width: Option<u16>) -> Self {
-        Self { title, width, alignment: Alignment::Left, optional: false }
+        Self { title, width, least: LEAST_WIDTH, alignment: Alignment::Left, optional: false }
     }
 
     pub const fn number(title: &'static str, width: u16) -> Self {
@@ -85,25 +87,37 @@ impl Column {
     pub const fn optional(self) -> Self {
         Self { optional: true, ..self }
     }
+
+    /// The count of blocks, or the change since a baseline, which the user has asked for.
+    pub const fn blocks_or_change(has_baseline: bool) -> Self {
+        if has_baseline {
+            Self::number("VS BASELINE", 12)
+        } else {
+            Self::number("BLOCKS", 12).optional()
+        }
+    }
 }
 
 /// Draws the rows that fit, scrolled from `offset` to show the chosen one. Returns the new offset.
+/// `cells` is told how wide the spare room is.
 pub fn table<T>(
     frame: &mut Frame,
     area: Rect,
     columns: &[Column],
     (rows, chosen, offset): (&[T], usize, usize),
-    cells: impl Fn(&T) -> Vec<Span<'static>>,
+    cells: impl Fn(&T, usize) -> Vec<Span<'static>>,
 ) -> usize {
     let mut shown: Vec<_> = columns.iter().enumerate().collect();
     let need = |shown: &[(usize, &Column)]| {
-        shown.iter().map(|(_, c)| c.width.unwrap_or(LEAST_WIDTH) + 1).sum::<u16>()
+        shown.iter().map(|(_, c)| c.width.unwrap_or(c.least) + 1).sum::<u16>()
     };
     while need(&shown) > area.width + 1
         && let Some(last) = shown.iter().rposition(|(_, column)| column.optional)
     {
         shown.remove(last);
     }
+    let fixed: u16 = shown.iter().filter_map(|(_, column)| Some(column.width? + 1)).sum();
+    let spare = usize::from(area.width.saturating_sub(fixed));
     let room = usize::from(area.height.saturating_sub(1)).max(1);
     let offset =
         offset.min(rows.len().saturating_sub(room)).clamp(chosen.saturating_sub(room - 1), chosen);
@@ -120,7 +134,7 @@ pub fn table<T>(
         .enumerate()
         .skip(offset)
         .take(room)
-        .map(|(at, item)| row(cells(item)).style(style(at)));
+        .map(|(at, item)| row(cells(item, spare)).style(style(at)));
     let widths = shown
         .iter()
         .map(|(_, column)| column.width.map_or(Constraint::Fill(1), Constraint::Length));

@@ -13,17 +13,20 @@ use super::{
 use crate::{
     cli::top::state::{Detail, State},
     model::Site,
-    report::text::style,
-    units::{self, printable},
+    report::text::{fit, style},
+    units,
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
     let Some(detail) = &state.detail else { return frame.render_widget(absence(state), area) };
     if detail.process.census_only {
-        return frame
-            .render_widget("It has no probes. Press a to attach, and see its call stacks.", area);
+        let text = match detail.process.has_exited() {
+            true => "It is gone, and had no probes. Press t to see its types.",
+            false => "It has no probes. Press a to attach, and see its call stacks.",
+        };
+        return frame.render_widget(text, area);
     }
-    let heading = heading::of_trace(&detail.process);
+    let heading = heading::of_trace(&detail.process, area.width);
     let heights = [Constraint::Length(heading.height() as u16), Constraint::Fill(1)];
     let [top, body] = Layout::vertical(heights).areas(area);
     frame.render_widget(heading, top);
@@ -35,7 +38,7 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
         Column::text("VERDICT", Some(7)),
         Column::number("GROWTH", 14),
         Column::number("LIVE", 11),
-        Column::number(if detail.baseline.is_some() { "VS BASELINE" } else { "BLOCKS" }, 12),
+        Column::blocks_or_change(detail.baseline.is_some()),
         Column::text("TREND", Some(SPARKLINE_WIDTH)).optional(),
         Column::text("FUNCTION", None),
     ];
@@ -43,18 +46,18 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
     let chosen =
         rows.iter().position(|site| Some(&site.id) == state.site.key.as_ref()).unwrap_or(0);
     state.site.offset =
-        parts::table(frame, body, &columns, (&rows, chosen, state.site.offset), |site| {
-            cells(detail, site)
+        parts::table(frame, body, &columns, (&rows, chosen, state.site.offset), |site, room| {
+            cells(detail, site, room)
         });
 }
 
-fn cells(detail: &Detail, site: &Site) -> Vec<Span<'static>> {
+fn cells(detail: &Detail, site: &Site, room: usize) -> Vec<Span<'static>> {
     let figure = |text: String| format!("{}{text}", parts::roughly(detail.process.mode)).into();
     let fourth = detail.since_baseline(&site.id, site.live_bytes).map(style::change);
     let fourth = fourth.unwrap_or_else(|| site.live_objects.to_string());
     // Sites that share a function differ in who calls it.
     let callers = site.frames.iter().skip_while(|frame| Some(*frame) != site.caller());
-    let names: Vec<_> = callers.take(4).map(|frame| frame.label()).collect();
+    let names: Vec<_> = callers.take(4).map(|frame| fit::shortened(&frame.label(), room)).collect();
     let growth = style::rate(site.growth_bytes_per_second, None);
     vec![
         parts::verdict(site.verdict),
@@ -66,6 +69,6 @@ fn cells(detail: &Detail, site: &Site) -> Vec<Span<'static>> {
         figure(units::bytes(site.live_bytes as f64)),
         figure(fourth),
         parts::sparkline(&site.trend.live_bytes_series).into(),
-        printable(&names.join(" < ")).into_owned().into(),
+        names.join(" < ").into(),
     ]
 }

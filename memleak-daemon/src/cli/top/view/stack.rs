@@ -15,5 +15,5 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
         return frame.render_widget("The daemon no longer has this site.", area);
     };
     let text = render_site(process, site, false);
-    parts::page(frame, area, heading::of_trace(process), &text, &mut state.scroll);
+    parts::page(frame, area, heading::of_trace(process, area.width), &text, &mut state.scroll);
 }

@@ -13,8 +13,8 @@ use super::{
 use crate::{
     cli::top::state::{Detail, State},
     model::heap::Type,
-    report::text::{render_type, style},
-    units::{self, printable},
+    report::text::{fit, render_type, style},
+    units,
 };
 
 pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
@@ -27,14 +27,15 @@ pub fn draw(frame: &mut Frame, area: Rect, state: &mut State) {
         Column::text("VERDICT", Some(7)),
         Column::number("GROWTH", 14),
         Column::number("LIVE", 11),
-        Column::number(if detail.baseline.is_some() { "VS BASELINE" } else { "BLOCKS" }, 12),
+        Column::blocks_or_change(detail.baseline.is_some()),
         Column::text("TREND", Some(SPARKLINE_WIDTH)).optional(),
         Column::text("TYPE", None),
     ];
     let rows = state.types();
     let chosen = rows.iter().position(|it| Some(&it.id) == state.kind.key.as_ref()).unwrap_or(0);
     let place = (&rows[..], chosen, state.kind.offset);
-    state.kind.offset = parts::table(frame, body, &columns, place, |kind| cells(detail, kind));
+    state.kind.offset =
+        parts::table(frame, body, &columns, place, |kind, room| cells(detail, kind, room));
 }
 
 pub fn draw_one(frame: &mut Frame, area: Rect, state: &mut State) {
@@ -49,7 +50,7 @@ pub fn draw_one(frame: &mut Frame, area: Rect, state: &mut State) {
     }
 }
 
-fn cells(detail: &Detail, kind: &Type) -> Vec<Span<'static>> {
+fn cells(detail: &Detail, kind: &Type, room: usize) -> Vec<Span<'static>> {
     let fourth = detail.since_baseline(&kind.id, kind.live_bytes).map(style::change);
     vec![
         parts::verdict(kind.verdict),
@@ -57,6 +58,6 @@ fn cells(detail: &Detail, kind: &Type) -> Vec<Span<'static>> {
         units::bytes(kind.live_bytes as f64).into(),
         fourth.unwrap_or_else(|| kind.live_objects.to_string()).into(),
         parts::sparkline(&kind.live_bytes_series).into(),
-        printable(&kind.label()).into_owned().into(),
+        fit::shortened(&kind.label(), room).into(),
     ]
 }

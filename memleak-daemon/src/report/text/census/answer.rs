@@ -33,7 +33,7 @@ pub fn findings(out: &mut String, process: &Process, heap: &Heap, style: Style) 
         overall(out, heap, style);
     }
     if process.cause == Some(Cause::Allocator) {
-        kept(out, heap, style);
+        kept(out, process, heap, style);
     }
 }
 
@@ -79,7 +79,7 @@ fn title(kind: &Type) -> String {
 }
 
 /// What grows along with a class.
-fn parts(heap: &Heap, whole: &Type) -> Option<String> {
+pub fn parts(heap: &Heap, whole: &Type) -> Option<String> {
     let parts = heap.types.iter().filter(|kind| kind.part_of.as_ref() == Some(&whole.id));
     let mut parts =
         Vec::from_iter(parts.map(|it| (clipped(&it.title(), 60), it.growth_bytes_per_second)));
@@ -121,7 +121,8 @@ fn overall(out: &mut String, heap: &Heap, style: Style) {
     say!(out, "           {}", clipped(&heap.reason, 300));
 }
 
-fn kept(out: &mut String, heap: &Heap, style: Style) {
+/// What keeps free memory resident and, while the process runs, how to get it back.
+pub fn kept(out: &mut String, process: &Process, heap: &Heap, style: Style) {
     for (nth, pin) in heap.pinned_by.iter().enumerate() {
         let (blocks, bytes) = (counted(pin.objects, "block"), size(pin.free_resident_bytes));
         let title = if nth == 0 { "\nPinned by:" } else { "          " };
@@ -131,7 +132,8 @@ fn kept(out: &mut String, heap: &Heap, style: Style) {
             style.bold(&clipped(&pin.name, 160))
         );
     }
-    if let Some(remedy) = &heap.remedy {
+    let runs = process.core_file.is_none() && !process.has_exited();
+    if let Some(remedy) = heap.remedy.as_ref().filter(|_| runs) {
         say!(
             out,
             "{}Remedy:    {}",

@@ -5,25 +5,21 @@ mod holders;
 mod totals;
 mod types;
 
-pub use answer::{findings, types_of};
+pub use answer::{findings, kept, parts, types_of};
+pub use totals::filtered;
 
 use super::{
-    runtime,
+    head, runtime,
     style::{Style, say},
 };
-use crate::{
-    model::{Process, Verdict},
-    units::printable,
-    verdict::headline,
-};
+use crate::model::{Process, Verdict};
 
 /// The whole report of a process that was not traced.
 pub fn write(out: &mut String, process: &Process, style: Style) {
-    let name = format!("{} (pid {})", printable(&process.comm), process.pid);
-    let headline = style.verdict(process.trend.verdict, &printable(&headline(process)));
-    say!(out, "{}: {headline}", style.bold(&name));
+    head::write(out, process, style);
     if let Some(heap) = &process.heap {
-        if heap.censuses < 2 && heap.verdict == Verdict::Unknown && process.core_file.is_none() {
+        let runs = process.core_file.is_none() && !process.has_exited();
+        if heap.censuses < 2 && heap.verdict == Verdict::Unknown && runs {
             let hint =
                 "One census cannot tell a leak from a large heap; --duration 45s shows what grows.";
             say!(out, "{}", style.dim(hint));

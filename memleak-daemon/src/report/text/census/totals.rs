@@ -2,7 +2,10 @@
 
 use crate::{
     model::{Ended, Process, heap::Heap, trend::span},
-    report::text::style::{counted, rate, say, size},
+    report::text::{
+        memory::time_to_limit,
+        style::{counted, rate, say, size},
+    },
     units::printable,
 };
 
@@ -10,8 +13,7 @@ pub fn write(out: &mut String, process: &Process, heap: &Heap) {
     let names: Vec<_> = heap.allocators.iter().map(|it| printable(&it.name)).collect();
     let until = match process.ended {
         Some(Ended::Signal) => ", until told to stop",
-        Some(Ended::Exit) => ", until it exited",
-        Some(Ended::Exec) => ", until it ran another program",
+        Some(Ended::Exit | Ended::Exec | Ended::Oom) => ", until its end",
         _ => "",
     };
     let until = if process.census_only { until } else { "" };
@@ -45,12 +47,12 @@ fn whole_process(out: &mut String, process: &Process) {
         let growth = growth.map(|it| format!("; {}", rate(it, None))).unwrap_or_default();
         say!(out, "Resident:  {} in the whole process{growth}", size(last.resident.bytes()));
     }
-    if let Some(seconds) = process.memory.time_to_limit_seconds {
+    if let Some(seconds) = time_to_limit(process) {
         say!(out, "           At this rate it meets its limit in about {}.", span(seconds));
     }
 }
 
-fn filtered(out: &mut String, process: &Process, heap: &Heap) {
+pub fn filtered(out: &mut String, process: &Process, heap: &Heap) {
     let Some(filter) = &process.trend.filter else { return };
     if let Some(age) = filter.min_age_seconds {
         say!(out, "Filter:    the types count only blocks at least {} old", span(age));
