@@ -10,7 +10,7 @@ use crate::{
     heap::series::Series,
     ledger::SiteTotals,
     memory::Watch,
-    model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread, Verdict},
+    model::{Amount, Kind, Nanos, Process, Site, SizeBucket, Thread},
     scan::Findings,
     trend::{Courses, ResidentLog, seconds},
     verdict::{self, Censuses, Coverage, Evidence, Facts, Loss},
@@ -90,7 +90,7 @@ impl Books {
 
 impl Statement {
     /// Judged and sorted.
-    pub fn report(mut self, outline: Outline, mut beside: Beside) -> Process {
+    pub fn report(mut self, outline: Outline, beside: Beside) -> Process {
         let Outline { mut process, now, gaps, glances, blind } = outline;
         let Accounts { totals, history, .. } = &mut self.accounts;
         totals.0.resize_with(process.sites.len(), SiteTotals::default);
@@ -100,13 +100,6 @@ impl Statement {
         history.describe(&courses, &mut process);
         let mappings_in_windows = history.is_misled_by(gaps.mappings, now);
 
-        let run = process.has_exited().then(|| courses.before_shutdown()).flatten();
-        let crest = beside.crest.filter(|it| process.has_exited() && verdict::shows_leak(it));
-        if run.is_some() || crest.is_some() {
-            self.resident.drop_shutdown(courses.tick);
-        }
-        beside.census = crest.or(beside.census);
-        let (courses, freed) = run.unwrap_or((courses, Vec::new()));
         if mappings_in_windows {
             let warning =
                 "mappings were seen only in windows, so their figures may be too high or too low";
@@ -122,14 +115,9 @@ impl Statement {
             glances,
             slowest_visible: slowest.unwrap_or(0.0),
         };
-        verdict::judge(&self.evidence(&process, &courses, coverage, beside)).enter(&mut process);
-        for site in freed {
-            let site = &mut process.sites[site];
-            if site.verdict <= Verdict::Suspect {
-                site.trend.reason = site.trend.reason.replace("are still live", "were live");
-                site.trend.reason += ", until the program freed them on its way out";
-            }
-        }
+        let evidence = self.evidence(&process, &courses, coverage, beside);
+        let run = process.has_exited().then(|| verdict::judge_run(&evidence, beside.crest));
+        run.flatten().unwrap_or_else(|| verdict::judge(&evidence)).enter(&mut process);
         verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));

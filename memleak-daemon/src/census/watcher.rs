@@ -137,8 +137,7 @@ impl Watcher {
         let (mut process, latest) = (self.outline.clone(), self.latest());
         process.fate = self.ended().and_then(|how| self.target.fate(how));
         process.duration_seconds = seconds(self.seen);
-        let crest = latest.crest().filter(|it| process.has_exited() && verdict::shows_leak(it));
-        let series = crest.unwrap_or_else(|| latest.get());
+        let (series, crest) = (latest.get(), latest.crest());
         let evidence = Evidence {
             sites: Vec::new(),
             callers: Vec::new(),
@@ -150,7 +149,8 @@ impl Watcher {
             coverage: Coverage::default(),
             census: Some(Censuses { series: &series, losses }),
         };
-        verdict::judge(&evidence).enter(&mut process);
+        let run = process.has_exited().then(|| verdict::judge_run(&evidence, crest.as_deref()));
+        run.flatten().unwrap_or_else(|| verdict::judge(&evidence)).enter(&mut process);
         self.memory.annotate(&mut process);
         process.count_heap();
         verdict::conclude(&mut process);

@@ -28,6 +28,9 @@ pub use names::{Cause, Ended, Kind, Language, Mode, Verdict};
 pub use report::{Report, SCHEMA};
 use serde::{Deserialize, Serialize};
 
+/// For so many seconds any program touches new pages: if none of its allocations was seen, and if some were.
+const START_UP: (f64, f64) = (2.0, 10.0);
+
 /// One program image of one process, from attaching until the report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
@@ -121,6 +124,14 @@ impl Process {
             heap.types.iter().filter(|it| it.verdict == Verdict::Leaking && self.has_lines_for(it));
         let left = found - types.map(|kind| kind.growth_bytes_per_second).sum::<f64>();
         left >= trend::Credit::MOST * heap.overall_growth_bytes_per_second
+    }
+
+    /// The rate at which it grows for no reason that was seen, unless it may only be starting.
+    pub fn unseen_growth(&self) -> Option<f64> {
+        let start_up = if self.sites.is_empty() { START_UP.0 } else { START_UP.1 };
+        let is_starting = self.from_start && self.duration_seconds < start_up;
+        let is_excused = is_starting || self.tool || self.cause == Some(Cause::Allocator);
+        self.trend.unexplained_growth.filter(|_| !is_excused).map(|it| it.resident_bytes_per_second)
     }
 
     /// A sentence with no full stop.

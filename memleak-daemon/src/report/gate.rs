@@ -6,7 +6,7 @@ use super::{
     text::service::title,
 };
 use crate::{
-    model::{Cause, Ended, Finding, Process, Report, Verdict, service::Service},
+    model::{Ended, Finding, Process, Report, Verdict, service::Service},
     units::{self, counted},
 };
 
@@ -72,24 +72,18 @@ fn growth(report: &Report, ruling: &mut Ruling) {
     let mut unjudged = Vec::new();
     for process in report.processes.iter().filter(|it| !is_spoken_for(report, it)) {
         let (comm, pid) = (&process.comm, process.pid);
-        match (leak(process), process.trend.unexplained_growth) {
+        match (leak(process), process.unseen_growth()) {
             (Some(leak), _) if counts(process) => ruling.fail(process, &leak),
             (Some(leak), _) => {
                 let text = format!("{leak}, but is an installed program; `--only {comm}` gates it");
                 ruling.note(process, &text);
             }
             _ if !counts(process) => {}
-            (_, Some(_)) if process.cause == Some(Cause::Allocator) => {
-                ruling.note(
-                    process,
-                    "passes, though its allocator keeps ever more memory that is free",
-                );
-            }
             (_, Some(growth)) => {
                 ruling.blind = Some(format!(
                     "{comm} (pid {pid}) grows at about {}, and --fail-on cannot see why\n\
                      Trace it for longer and with --exact, or read the report's warnings.",
-                    units::rate(growth.resident_bytes_per_second, None)
+                    units::rate(growth, None)
                 ));
             }
             _ if process.trend.verdict == Verdict::Suspect => {

@@ -10,6 +10,6 @@ mod timeline;
 pub use history::{Courses, History, IntervalOp};
 pub use record::Course;
 pub use resident::{Resident, ResidentLog};
-pub use shutdown::longest_shutdown;
+pub use shutdown::{before_shutdown, longest_shutdown};
 pub use slope::{Slope, median};
 pub use timeline::{Interval, MOST_INTERVALS, Merge, Timeline, seconds};

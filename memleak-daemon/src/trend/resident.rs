@@ -1,6 +1,6 @@
 //! The process's real size over time, as a second witness to what tracing shows.
 
-use super::{shutdown::longest_shutdown, timeline::seconds};
+use super::timeline::seconds;
 use crate::model::Nanos;
 
 const MAX_POINTS: usize = 2048;
@@ -36,16 +36,6 @@ impl ResidentLog {
             anonymous: anonymous as f64,
             writable: writable as f64,
         });
-    }
-
-    /// Forgets the last points of a program that has ended, from where they began to fall.
-    pub fn drop_shutdown(&mut self, tick: f64) {
-        let end = self.points.last().map_or(0.0, |last| last.seconds);
-        let late = self.points.partition_point(|it| it.seconds < end - longest_shutdown(end, tick));
-        let size = |point: usize| self.points[point].anonymous + self.points[point].writable;
-        let top = (late.saturating_sub(1)..self.points.len())
-            .max_by(|&a, &b| size(a).total_cmp(&size(b)));
-        self.points.truncate(top.map_or(0, |top| top + 1));
     }
 
     /// Oldest first. The first ever is always among them.

@@ -1,6 +1,6 @@
 //! Leaves a program's shutdown out of its history: what it frees on its way out had still grown.
 
-use super::{history::Courses, record::Course};
+use super::{history::Courses, record::Course, resident::Resident};
 use crate::model::Amount;
 
 /// A shutdown takes this share of the run, or this many ticks, but never over that share.
@@ -11,6 +11,15 @@ const FALL: f64 = 0.25;
 /// The most seconds that the shutdown of a run of this `length` may take.
 pub fn longest_shutdown(length: f64, tick: f64) -> f64 {
     (LONGEST.0 * length).max(LONGEST.1 * tick).min(LONGEST.2 * length)
+}
+
+/// The size of a program that has ended, up to when it began to fall.
+pub fn before_shutdown(points: &[Resident], tick: f64) -> &[Resident] {
+    let end = points.last().map_or(0.0, |last| last.seconds);
+    let late = points.partition_point(|it| it.seconds < end - longest_shutdown(end, tick));
+    let size = |point: usize| points[point].anonymous + points[point].writable;
+    let top = (late.saturating_sub(1)..points.len()).max_by(|&a, &b| size(a).total_cmp(&size(b)));
+    &points[..top.map_or(0, |top| top + 1)]
 }
 
 impl Courses {

@@ -10,6 +10,7 @@ use crate::{
     window::Horizon,
 };
 
+#[derive(Clone)]
 pub struct Evidence<'a> {
     /// By `SiteIndex`.
     pub sites: Vec<Facts>,
@@ -29,6 +30,7 @@ pub struct Evidence<'a> {
     pub census: Option<Censuses<'a>>,
 }
 
+#[derive(Clone)]
 pub struct Censuses<'a> {
     pub series: &'a Series,
     pub losses: Losses,

@@ -10,10 +10,7 @@ use super::{
     reading::Reading,
     resident, warming, windows,
 };
-use crate::{
-    heap::series::Series,
-    model::{Process, Verdict, heap::Heap, trend::Unexplained},
-};
+use crate::model::{Process, Verdict, heap::Heap, trend::Unexplained};
 
 pub struct Verdicts {
     /// By `SiteIndex`.
@@ -29,14 +26,6 @@ pub struct Verdicts {
 /// The last census, with its types judged by the series alone.
 pub fn judge_heap(censuses: &Censuses) -> Option<Heap> {
     census::judge(censuses, None, None).map(|judged| judged.heap)
-}
-
-/// Whether a series of censuses does, by itself.
-pub fn shows_leak(series: &Series) -> bool {
-    judge_heap(&Censuses { series, losses: Default::default() }).is_some_and(|heap| {
-        heap.types.iter().map(|it| it.verdict).fold(heap.overall_verdict, Verdict::min)
-            == Verdict::Leaking
-    })
 }
 
 pub fn judge(evidence: &Evidence) -> Verdicts {

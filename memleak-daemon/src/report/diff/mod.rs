@@ -16,7 +16,7 @@ use side::minus;
 
 use super::filter::Limits;
 use crate::model::{
-    Cause, Ended, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
+    Ended, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
     heap::Heap,
     memory::{Category, Usage},
     trend::span,
@@ -91,8 +91,7 @@ impl Run {
             growth_bytes_per_second: process.trend.growth_bytes_per_second,
             scanned: process.scan.summary.is_some(),
             has_execed: process.ended == Some(Ended::Exec),
-            is_blind: process.trend.unexplained_growth.is_some()
-                && process.cause != Some(Cause::Allocator)
+            is_blind: process.unseen_growth().is_some()
                 || process.untraced_children.iter().any(|it| !it.growing_pids.is_empty()),
         }
     }
