@@ -14,6 +14,15 @@ groups:
               and on (instance, service) last_over_time(memleak_service_time_to_limit_seconds[5m])))
           or (last_over_time(memleak_service_time_to_limit_seconds[5m])
             and on (instance, service) last_over_time(memleak_pooled_info[5m]))
+      # When each began, in Unix minutes. Unlike `for`, this lets a lesser alert take over at once.
+      - record: memleak:leak_growth:since
+        expr: |
+          (memleak:leak_growth:since and memleak:leak_growth:max)
+            or memleak:leak_growth:max * 0 + time() / 60
+      - record: memleak:time_to_limit:since
+        expr: |
+          (memleak:time_to_limit:since and memleak:time_to_limit:last)
+            or memleak:time_to_limit:last * 0 + time() / 60
 
       # One leak raises only the gravest of the next three, so their order matters. A cache that fills
       # looks like a leak, but its blocks are never lost, and it seldom fills for an hour.
@@ -21,7 +30,7 @@ groups:
         expr: |
           memleak:time_to_limit:last < 4 * 3600
             and (memleak:time_to_limit:last < 3600
-              or memleak:time_to_limit:last offset 1h
+              or time() / 60 - memleak:time_to_limit:since >= 50
               or memleak:leak_lost:max > 0)
         for: 15m
         labels:
@@ -57,11 +66,11 @@ groups:
       - alert: MemleakLeaking
         expr: |
           memleak:leak_growth:max
-            and (memleak:leak_lost:max > 0 or memleak:leak_growth:max offset 1h)
+            and time() / 60 - memleak:leak_growth:since >= 15
+            and (memleak:leak_lost:max > 0 or time() / 60 - memleak:leak_growth:since >= 65)
             and memleak:time_to_limit:last < 7 * 86400
             unless on (instance, pid, service)
               ALERTS{alertname="MemleakLimitWithinHours", alertstate="firing"}
-        for: 15m
         labels:
           severity: warning
         annotations:
@@ -71,9 +80,9 @@ groups:
       - alert: MemleakGrowing
         expr: |
           memleak:leak_growth:max
+            and time() / 60 - memleak:leak_growth:since >= 10
             unless on (instance, pid, service)
               ALERTS{alertname=~"MemleakLimitWithinHours|MemleakLeaking", alertstate="firing"}
-        for: 10m
         labels:
           severity: info
         annotations:

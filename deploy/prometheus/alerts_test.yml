@@ -41,7 +41,7 @@ tests:
       - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
         values: 172800x90
     alert_rule_test:
-      - { alertname: MemleakLeaking, eval_time: 74m }
+      - { alertname: MemleakLeaking, eval_time: 64m }
       - alertname: MemleakLeaking
         eval_time: 75m
         exp_alerts:
@@ -94,6 +94,34 @@ tests:
               description: >-
                 PID 8 on a gains 8B a second from log, held by nothing; its limit is about 100d 0h
                 0m 0s away. Run `memleak report 8` there.
+
+  - name: a cache that fills in each hour stays a notice
+    interval: 1m
+    input_series:
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x20 stale _x38 2048x20 stale
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 7200x20 stale _x38 7200x20 stale
+    alert_rule_test:
+      - { alertname: MemleakLeaking, eval_time: 80m }
+      - { alertname: MemleakLimitWithinHours, eval_time: 80m }
+
+  - name: when the limit is raised, the warning takes over from the page at once
+    interval: 1m
+    input_series:
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x30
+      - series: memleak_leak_lost_bytes{instance="a", pid="7", comm="server"}
+        values: 4096x30
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 7200x20 86400x10
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{ labels: '{alertname="MemleakLimitWithinHours"}', value: 1 }]
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 21m
+        exp_samples: [{ labels: '{alertname="MemleakLeaking"}', value: 1 }]
 
   - name: a limit that is minutes away pages, whatever the cause
     interval: 1m

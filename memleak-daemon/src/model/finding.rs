@@ -56,7 +56,11 @@ impl Finding {
             (Some(own), Some(others)) => {
                 own == others && file(self).zip(file(other)).is_none_or(|(a, b)| a == b)
             }
-            _ => self.type_id == other.type_id || self.kind.is_some() && self.kind == other.kind,
+            (None, None) if self.type_id == other.type_id => true,
+            _ => {
+                self.type_id.is_some() && self.type_id == other.type_id
+                    || self.kind.is_some() && self.kind == other.kind
+            }
         }
     }
 

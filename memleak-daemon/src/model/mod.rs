@@ -130,8 +130,14 @@ impl Process {
     pub fn unseen_growth(&self) -> Option<f64> {
         let start_up = if self.sites.is_empty() { START_UP.0 } else { START_UP.1 };
         let is_starting = self.from_start && self.duration_seconds < start_up;
-        let is_excused = is_starting || self.tool || self.cause == Some(Cause::Allocator);
+        let is_excused = is_starting || self.cause == Some(Cause::Allocator);
         self.trend.unexplained_growth.filter(|_| !is_excused).map(|it| it.resident_bytes_per_second)
+    }
+
+    /// Whether `--top` or `--cutoff` has left a leak out of it.
+    pub fn omits_leaks(&self) -> bool {
+        self.trend.filter.as_ref().is_some_and(|it| it.omitted_leaking_sites > 0)
+            || self.heap.as_ref().is_some_and(|it| it.omitted.leaking_types > 0)
     }
 
     /// A sentence with no full stop.

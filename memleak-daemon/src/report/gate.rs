@@ -199,7 +199,11 @@ pub fn judge_diff(diff: &Diff, fail_on: &[FailOn]) -> Ruling {
                 ruling.notes.push(format!("{who} has a new leak in {}", leak.finding.title()));
             }
         }
-        if by_growth && new.is_blind {
+        if new.omits_leaks {
+            ruling.blind = Some(format!(
+                "the new report leaves out leaks of {who}\nSave it without --top and --cutoff."
+            ));
+        } else if by_growth && new.is_blind {
             ruling.blind = Some(format!(
                 "{who} grows in the new report, and nothing there shows why\nTrace it for longer, with its children."
             ));
@@ -224,8 +228,6 @@ pub fn judge_diff(diff: &Diff, fail_on: &[FailOn]) -> Ruling {
 
 fn leak(process: &Process) -> Option<String> {
     let is_leak = |it: &Finding| it.verdict == Verdict::Leaking;
-    let omitted = process.trend.filter.as_ref().is_some_and(|it| it.omitted_leaking_sites > 0)
-        || process.heap.as_ref().is_some_and(|it| it.omitted.leaking_types > 0);
     let first =
         findings::of(process).into_iter().filter(is_leak).min_by_key(|it| it.function.is_none());
     match first {
@@ -234,7 +236,9 @@ fn leak(process: &Process) -> Option<String> {
         }
         Some(finding) => Some(format!("is leaking {}", finding.title())),
         None if process.trend.verdict != Verdict::Leaking => None,
-        None if omitted => Some("is leaking at a site that the saved report leaves out".to_owned()),
+        None if process.omits_leaks() => {
+            Some("is leaking at a site that the saved report leaves out".to_owned())
+        }
         None => Some(format!("is {}", process.trend.reason)),
     }
 }

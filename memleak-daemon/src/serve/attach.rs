@@ -82,7 +82,7 @@ pub fn adopt(daemon: &Daemon, session: Arc<Session>) {
         warn!(pid, "not following a child: {error}");
         session.detach(Ended::Signal);
     } else {
-        admit(daemon, Traced::new(identity, Origin::Fork, Source::Probes(session), Vec::new()));
+        admit(daemon, Traced::new(identity, Origin::Fork, Source::Probes(session), None));
         daemon.write_roster();
     }
 }
@@ -106,7 +106,7 @@ pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
         }
         None => {
             let source = Source::Count(counter.into());
-            admit(daemon, Traced::new(identity, Origin::Auto, source, Vec::new()));
+            admit(daemon, Traced::new(identity, Origin::Auto, source, None));
         }
     }
 }
@@ -159,7 +159,9 @@ fn attach(
     if let Some(earlier) = daemon.archive.resume(identity) {
         session.warn(earlier.gap());
     }
-    let recalled = same.map(|it| it.latest().findings.clone()).unwrap_or_default();
+    let is_present = |it: &&Arc<Traced>| it.is_watched() || it.latest().heap.is_none();
+    let recalled =
+        same.filter(is_present).map(|it| it.latest()).filter(|it| !it.findings.is_empty());
     let target = Traced::new(identity, origin, Source::Probes(session), recalled);
     match earlier {
         Some(count) if joined && count.is_active() => {

@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use tracing::info;
 
-use super::{daemon::Daemon, gate::LINGER, traced::Traced};
+use super::{
+    daemon::Daemon,
+    gate::LINGER,
+    store::is_evidence,
+    traced::{CLEARING, Traced},
+};
 use crate::{
     model::{Cause, Ended, Process, Verdict, listing::Census},
     service::Counter,
@@ -14,8 +19,6 @@ use crate::{
 
 /// How many finished traces keep their reports in memory.
 const MAX_KEPT: usize = 32;
-/// After how many intervals a process that has stopped growing, with no suspect, is let go.
-pub const CLEARING: u32 = 24;
 
 /// Why a trace or a count is ended.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,12 +95,18 @@ fn end_sequel(daemon: &Daemon, target: &Arc<Traced>, why: Why) {
         return;
     }
     target.set_sequel(None);
-    // A leak that has stopped keeps the saved report that shows it.
     if target.latest().has_exited() || target.has_leak() {
-        daemon.archive.save(target);
+        save_again(daemon, target);
     }
     daemon.publish();
     log(target, "counting", why);
+}
+
+/// A leak that has stopped keeps the saved report that shows it.
+fn save_again(daemon: &Daemon, target: &Arc<Traced>) {
+    let has_leak = target.has_leak();
+    target.state.lock().saved.take_if(|(name, _)| !has_leak && is_evidence(name));
+    daemon.archive.save(target);
 }
 
 fn log(target: &Traced, work: &str, why: Why) {
@@ -136,7 +145,7 @@ pub fn finish_ended(daemon: &Daemon) {
             let _ending = target.ending.lock();
             end_sequel(daemon, &target, count.ended.map_or(Why::Rests, Why::Itself));
         } else if target.note_fate() {
-            daemon.archive.save(&target);
+            save_again(daemon, &target);
             daemon.publish();
         }
     }
@@ -165,13 +174,13 @@ pub fn unload_if_idle(daemon: &Daemon) -> bool {
     idle() && gate.unload()
 }
 
-/// Reports with a finding are the last to go, and of those the ones that censuses keep up.
+/// Reports that censuses keep up are the last to go, and then those with a finding.
 fn forget_oldest(daemon: &Daemon) {
     let mut targets = daemon.targets.lock();
     let rank = |(at, target): (usize, &Arc<Traced>)| {
         let finished = target.state.lock().finished?;
         let was_killed = target.latest().fate().is_some_and(|fate| fate.how == Ended::Oom);
-        Some(((target.has_leak() || was_killed, target.has_sequel()), finished, at))
+        Some(((target.has_sequel(), target.has_leak() || was_killed), finished, at))
     };
     let kept: Vec<_> = targets.iter().enumerate().filter_map(rank).collect();
     // The newest stays in any case, since the user may be about to ask for it.

@@ -41,7 +41,9 @@ impl Services {
             let is_due = |at: Instant| {
                 at.elapsed() > settings.auto_max_duration.saturating_add(settings.auto_cooldown)
             };
-            found.is_none_or(|at| !is_due(at) && record.running().next().is_some())
+            found.is_none_or(|at| {
+                (!is_due(at) || record.has_leaking_member()) && record.running().next().is_some()
+            })
         });
     }
 

@@ -18,9 +18,12 @@ use crate::{
     service::{Counter, Source},
     session::{Options, Session},
     target,
-    verdict::{carry_on, service::Trail},
+    verdict::{carry_on, inherit, service::Trail},
     watch::Identity,
 };
+
+/// After how many intervals a process that has stopped growing, with no suspect, is let go.
+pub const CLEARING: u32 = 24;
 
 pub struct Traced {
     pub identity: Identity,
@@ -30,8 +33,8 @@ pub struct Traced {
     pub ending: Shared<()>,
     /// Held while reporting, so that an older report never replaces a newer one.
     reporting: Shared<()>,
-    /// What was known of the same program before, whose lines and holders still stand.
-    recalled: Vec<Finding>,
+    /// The last report of the same program, if that was of the present and had a finding.
+    earlier: Option<Arc<Process>>,
 }
 
 pub struct State {
@@ -62,7 +65,12 @@ struct Sequel {
 }
 
 impl Traced {
-    pub fn new(identity: Identity, origin: Origin, source: Source, recalled: Vec<Finding>) -> Self {
+    pub fn new(
+        identity: Identity,
+        origin: Origin,
+        source: Source,
+        earlier: Option<Arc<Process>>,
+    ) -> Self {
         let process = source.process();
         let state = State {
             origin,
@@ -77,7 +85,7 @@ impl Traced {
             sequel: None,
         };
         let (state, ending, reporting) = (Shared::new(state), Shared::default(), Shared::default());
-        let target = Self { identity, state, ending, reporting, process, recalled };
+        let target = Self { identity, state, ending, reporting, process, earlier };
         target.refresh();
         target
     }
@@ -158,12 +166,17 @@ impl Traced {
         self.latest()
     }
 
+    /// Their lines and holders still stand.
+    fn recalled(&self) -> Vec<Finding> {
+        self.earlier.as_ref().map(|it| it.findings.clone()).unwrap_or_default()
+    }
+
     /// `None` if there is nothing new.
     fn read(&self) -> Option<Arc<Process>> {
         let mut report = match self.source() {
             Some(Source::Count(counter)) => return counter.report(),
             Some(Source::Probes(session)) => {
-                Process { findings: self.recalled.clone(), ..session.report(Duration::ZERO) }
+                Process { findings: self.recalled(), ..session.report(Duration::ZERO) }
             }
             None => {
                 let Sequel { counter, trace, merged } = self.state.lock().sequel.clone()?;
@@ -184,7 +197,7 @@ impl Traced {
             && let Some(source) = self.source()
             && let Some(report) = source.report(min_age)?
         {
-            return Ok(Process { findings: self.recalled.clone(), ..report });
+            return Ok(Process { findings: self.recalled(), ..report });
         }
         let mut report = Process::clone(&self.refresh());
         drop_younger(&mut report, min_age)?;
@@ -198,6 +211,16 @@ impl Traced {
         let mut report = self.read().unwrap_or_else(|| self.latest());
         if report.ended.is_none() {
             Arc::make_mut(&mut report).ended = Some(why);
+        }
+        let step = self.options().map_or(0.0, |it| it.interval.as_secs_f64());
+        let is_short = report.duration_seconds < f64::from(CLEARING) * step && !report.has_exited();
+        if let Some(earlier) =
+            self.earlier.as_ref().filter(|_| is_short && report.trend.verdict != Verdict::Leaking)
+        {
+            let report = Arc::make_mut(&mut report);
+            inherit(report, earlier);
+            report.findings = earlier.findings.clone();
+            findings::enter(report);
         }
         let trail = self.source().and_then(|source| source.trail());
         let sequel = sequel(&report).map(|counter| Sequel::new(counter, &report));

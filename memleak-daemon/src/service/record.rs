@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{gauge::Gauge, selector::Selector};
 use crate::{
-    model::{Process, service::Service},
+    model::{Process, Verdict, service::Service},
     session::Session,
     trend::median,
     verdict::service::{Life, MATURE, Role, Trail, conclude, excuse_parents, pool, tips},
@@ -154,6 +154,11 @@ impl Record {
 
     pub fn member(&self, identity: Identity) -> Option<&Member> {
         self.members.get(&identity)
+    }
+
+    pub fn has_leaking_member(&self) -> bool {
+        let runs = |it: &&Entry| self.member(it.identity).is_some_and(|it| it.gone.is_none());
+        self.lives.iter().filter(runs).any(|it| it.life.report.trend.verdict == Verdict::Leaking)
     }
 
     /// Whether it has ever had a member.

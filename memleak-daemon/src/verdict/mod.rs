@@ -33,7 +33,7 @@ pub use groups::{callers, innermost};
 pub use headline::headline;
 pub use join::relate;
 pub use judge::{Verdicts, judge, judge_heap};
-pub use present::carry_on;
+pub use present::{carry_on, inherit};
 pub use run::judge_run;
 pub use structures::{gather, structures};
 pub use summary::conclude;

@@ -1,7 +1,7 @@
 //! Keeps a finished trace's verdicts true, by the censuses that go on after it.
 
 use crate::model::{
-    Kind, Process, Site, Verdict,
+    Frame, Kind, Process, Site, Verdict,
     heap::{Heap, Type},
     scan::SiteScan,
     trend::span,
@@ -9,6 +9,7 @@ use crate::model::{
 
 /// Resident memory says nothing of growth in fewer points than this.
 const FEWEST_POINTS: usize = 16;
+const INHERITED: &str = "as an earlier trace found, it ";
 
 /// `trace`, with the heap, the verdicts and the rates of a `count` of the same program.
 pub fn carry_on(trace: &Process, count: &Process) -> Process {
@@ -57,6 +58,25 @@ pub fn carry_on(trace: &Process, count: &Process) -> Process {
     now
 }
 
+/// Gives a trace that was too short for a verdict the leaks that an `earlier` one of the same program
+/// had found, and that the census cannot see.
+pub fn inherit(trace: &mut Process, earlier: &Process) {
+    let is_unseen = |site: &&Site| site.verdict == Verdict::Leaking && site.trend.types.is_empty();
+    for site in earlier.sites.iter().filter(is_unseen) {
+        let mut site = site.clone();
+        // They count by the earlier trace's modules and clock.
+        site.frames =
+            site.frames.iter().map(|it| Frame { module_index: None, ..it.clone() }).collect();
+        (site.trend.live_bytes_series, site.trend.intervals) = Default::default();
+        if !site.trend.reason.starts_with(INHERITED) {
+            site.trend.reason.insert_str(0, INHERITED);
+        }
+        trace.sites.retain(|own| own.id != site.id);
+        trace.sites.push(site);
+    }
+    super::conclude(trace);
+}
+
 /// How fast what a site makes grows `now`, as a share of how fast it did `then`. `None` if the census
 /// never saw that grow.
 fn by_census(site: &Site, then: &Heap, now: Option<&Heap>) -> Option<f64> {
@@ -71,7 +91,8 @@ fn by_census(site: &Site, then: &Heap, now: Option<&Heap>) -> Option<f64> {
     let has_types = growth(then, &is_made, false) >= 0.5 * site.growth_bytes_per_second;
     let rate = |heap| growth(heap, &|kind| !has_types || is_made(kind), !has_types);
     let before = Some(rate(then)).filter(|&it| it > 0.0 && site.kind == Kind::Heap)?;
-    Some(now.map_or(1.0, |heap| rate(heap) / before))
+    // The whole heap may have grown by something else, so its rest says nothing of this site.
+    Some(now.map_or(1.0, |heap| rate(heap) / before)).filter(|&share| has_types || share > 0.0)
 }
 
 fn rescale(site: &mut Site, share: f64) {

@@ -3,7 +3,7 @@
 //   tidy    the same, but frees them as it ends
 //   lossy   forgets one
 //   clean   frees each in turn
-// A second argument is the number of tests, of 40 ms each.
+// A second argument is the number of tests, of 40 ms each, up to 1,000.
 
 #include "clock.h"
 #include "steer.h"
@@ -11,7 +11,7 @@
 SITE static void *open_fixture(void) { return memset(keep(malloc(4096)), 1, 4096); }
 
 int main(int argc, char **argv) {
-    static void *volatile fixtures[200];
+    static void *volatile fixtures[1000];
     size_t tests = argc > 2 ? (size_t)atoi(argv[2]) : 200;
     int is_tidy = !strcmp(argv[1], "tidy"), keeps = is_tidy || !strcmp(argv[1], "leaky");
     uint64_t start = now();

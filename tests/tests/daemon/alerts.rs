@@ -98,6 +98,24 @@ fn a_leak_is_followed_after_a_detach_until_a_second_one() {
 }
 
 #[test]
+fn a_leak_of_mappings_outlasts_a_trace_that_is_too_short_to_find_it_again() {
+    let (mut target, daemon) = (service().start(), Daemon::start(&["--interval", "200ms"]));
+    let pid = target.pid().to_string();
+    let lines = || {
+        series(&daemon.get("/metrics"), "memleak_finding_growth_bytes_per_second", &["map_pages"])
+    };
+    target.ask("map 4096");
+    daemon.client(&["attach", &pid]);
+    wait_until("the line", || !lines().is_empty());
+    for command in ["detach", "attach", "detach"] {
+        daemon.client(&[command, &pid]);
+    }
+    assert_eq!(lines().len(), 1);
+    target.signal(libc::SIGSTOP);
+    wait_until("the finding to clear", || lines().is_empty());
+}
+
+#[test]
 fn the_fastest_grower_takes_the_place_of_a_slower_one() {
     in_pid_namespace(|| {
         let home = Home::new();
@@ -107,7 +125,7 @@ fn the_fastest_grower_takes_the_place_of_a_slower_one() {
         // Its allocator keeps what it frees, which is an answer that would hold the place for minutes.
         slow.ask("hoard 4096");
         daemon.child.wait_for_stderr(&format!("counting the heap of {}", slow.pid()));
-        fast.ask("drip 20000");
+        fast.ask("drip 40000");
         daemon.child.wait_for_stderr(&format!(
             "stopped counting {}: another process grows faster",
             slow.pid()

@@ -26,7 +26,7 @@ pub fn prometheus(home: &Home, daemons: &[Daemon]) -> (Child, u16) {
     let config = home.write("prometheus.yml", &(config + pace));
     let rules = fs::read_to_string(deployed("prometheus/alerts.yml")).unwrap();
     let rules = regex::Regex::new(r"\b(\d+)m\b").unwrap().replace_all(&rules, "${1}s");
-    home.write("alerts.yml", &rules.replace("offset 1h", "offset 60s"));
+    home.write("alerts.yml", &rules.replace("time() / 60", "time()"));
     let mut command = Command::new("prometheus");
     command.args(["--config.file", &config, "--web.listen-address", "127.0.0.1:0"]);
     let mut server = Child::spawn(command.arg("--storage.tsdb.path").arg(home.path("data")));

@@ -1,6 +1,8 @@
 //! Whose processes a gate judges, and what it says of the others.
 
-use memleak_tests::{Trace, servers::Prefork};
+use std::process::Command;
+
+use memleak_tests::{Trace, run, servers::Prefork};
 
 use crate::{gate, suite_path};
 
@@ -53,6 +55,22 @@ fn a_daemon_that_is_left_behind_does_not_hold_the_gate_up() {
             format!("{0} clean 200 < /dev/null > /dev/null 2>&1 & {0} clean 5", suite_path());
         let report = shell("--fail-on leaking", &script).finish();
         assert!(report.processes.iter().any(|it| it.comm == "suite" && it["fate"].is_null()));
+    });
+}
+
+#[test]
+fn an_installed_server_that_a_recipe_leaves_running_is_judged_by_whose_code_it_is() {
+    memleak_tests::in_pid_namespace(|| {
+        let home = tempfile::tempdir().unwrap();
+        let bin = home.path().join("bin");
+        let mut install = Command::new("install");
+        run(install.arg("-D").arg(suite_path()).arg(bin.join("server"))).success();
+        let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+        let script = "sh -c 'server leaky 1000 > /dev/null 2>&1 &'; sleep 25";
+        let mut trace = Trace::start(|memleak| {
+            memleak.args(["--fail-on", "leaking", "--", "sh", "-c", script]).env("PATH", &path);
+        });
+        assert!(trace.child.finish().code(3).stderr.contains("is leaking in open_fixture"));
     });
 }
 

@@ -66,7 +66,8 @@ impl Watcher for Relay {
         }
     }
 
-    fn cannot_trace(&mut self, error: Error) {
+    fn cannot_trace(&mut self, pid: u32, error: Error) {
+        self.job.note_failure(pid);
         let _ = self.messages.send(Message::Untraced(error));
     }
 

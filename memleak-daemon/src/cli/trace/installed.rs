@@ -89,15 +89,6 @@ impl Installed {
     pub fn has_own_frame(&mut self, process: &Process, site: &Site) -> bool {
         site.frames.iter().any(|frame| self.is_own(process, frame))
     }
-
-    /// Whether it is an installed program that was not seen to run any code of the user's.
-    pub fn is_tool(&mut self, process: &Process) -> bool {
-        // Their programs allocate in a heap of their own, where no stack shows whose they are.
-        let runtime = process.heap.as_ref().and_then(|heap| heap.runtime.as_ref());
-        process.executable.as_deref().is_some_and(|it| self.has(it))
-            && runtime.is_none_or(|it| !it.warms_up())
-            && !process.sites.iter().any(|site| self.has_own_frame(process, site))
-    }
 }
 
 /// Package managers keep their toolchains and their sources in such folders, as `~/.cargo` and `.venv`.

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use regex::Regex;
 
 use super::{
@@ -15,9 +16,10 @@ use super::{
 };
 use crate::{
     locks::lock,
-    model::{Ended, Process},
+    model::{Ended, Process, Verdict, listing::Listed},
     session::{Options, Session, Tracer},
-    target::{Stat, executable},
+    target::{Family, executable},
+    watch::{Identity, Seen},
 };
 
 #[derive(Clone)]
@@ -41,16 +43,22 @@ pub struct Job {
 struct State {
     installed: Installed,
     pythons: HashMap<String, bool>,
-    /// The first two that it has run.
-    programs: HashSet<String>,
+    /// The command's own, and whether a child has run any other.
+    program: String,
+    has_run_others: bool,
+    /// Those that were left untraced at their start, and those that should have been traced.
+    declined: HashSet<Identity>,
+    failed: HashSet<Identity>,
     /// The sessions of installed programs, which the thread that holds the command knows nothing of.
     late: HashMap<u32, Arc<Session>>,
 }
 
 impl Job {
     pub fn new(scope: Scope, command: u32) -> Self {
-        let (pythons, programs, late) = Default::default();
-        let state = State { installed: Installed::new(), pythons, programs, late };
+        let (pythons, program, declined, failed, late) = Default::default();
+        let installed = Installed::new();
+        let state =
+            State { installed, pythons, program, has_run_others: false, declined, failed, late };
         Self { scope, command, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -62,68 +70,119 @@ impl Job {
     pub fn admits(&self, pid: u32) -> bool {
         let mut state = self.state();
         state.late.remove(&pid).inspect(|before| before.detach(Ended::Exec));
-        let task = PathBuf::from(format!("/proc/{pid}"));
-        let program = executable(&task).unwrap_or_default();
-        if state.programs.len() < 2 {
-            state.programs.insert(program.clone());
+        let Some(Seen { identity, listed, .. }) = Identity::of(pid).and_then(Seen::read) else {
+            return true;
+        };
+        let program = listed.executable.clone().unwrap_or_default();
+        if pid == self.command {
+            state.program = program.clone();
         }
-        match &self.scope {
+        state.has_run_others |= program != state.program;
+        let is_admitted = match &self.scope {
             Scope::All => true,
-            Scope::Only(names) => {
-                let name = program.rsplit('/').next().unwrap_or_default();
-                names.is_match(name)
-                    || Stat::of_thread(pid).is_some_and(|it| names.is_match(&it.comm))
-            }
+            Scope::Only(names) => is_named(names, &listed),
             Scope::Own => {
+                let file = PathBuf::from(format!("/proc/{pid}/exe"));
                 pid == self.command
+                    || !state.has_run_others
                     || !state.installed.has(&program)
-                    || *state.pythons.entry(program).or_insert_with(|| is_python(&task.join("exe")))
+                    || *state.pythons.entry(program).or_insert_with(|| is_python(&file))
             }
+        };
+        if !is_admitted && matches!(self.scope, Scope::Own) {
+            state.declined.insert(identity);
         }
+        is_admitted
     }
 
-    /// Whether a program is left untraced on purpose, when its process is followed.
-    pub fn passes_over(&self, program: &str) -> bool {
-        match self.scope {
-            Scope::All => false,
-            Scope::Own => self.state().installed.has(program),
-            Scope::Only(_) => true,
-        }
+    pub fn note_failure(&self, pid: u32) {
+        self.state().failed.extend(Identity::of(pid));
+    }
+
+    /// The untraced processes that it knows of. They may be orphans by now.
+    pub fn strays(&self) -> Vec<u32> {
+        let State { declined, failed, .. } = &mut *self.state();
+        declined.retain(|it| it.is_running());
+        failed.retain(|it| it.is_running());
+        declined.union(failed).map(|it| it.pid).collect()
+    }
+
+    /// Whether a followed process is left untraced on purpose.
+    pub fn passes_over(&self, Seen { identity, listed, .. }: &Seen) -> bool {
+        let mut state = self.state();
+        !state.failed.contains(identity)
+            && match &self.scope {
+                Scope::All => false,
+                Scope::Own => {
+                    listed.executable.as_deref().is_some_and(|it| state.installed.has(it))
+                }
+                Scope::Only(names) => !is_named(names, listed),
+            }
     }
 
     /// Traces an installed program that has lasted: it may be running the user's code.
-    pub fn attach_late(&self, tracer: &Tracer, pid: u32, options: &Options) {
+    pub fn attach_late(&self, tracer: &Tracer, pid: u32, options: &Options) -> Result<()> {
         let Options { sampling, budget, .. } = Options::default();
         let options = Options { sampling, budget, follow_forks: false, ..options.clone() };
+        // Held meanwhile, so that an exec finds the session and ends it.
         let mut state = self.state();
         state.late.retain(|_, session| session.ended().is_none());
-        if matches!(self.scope, Scope::Own)
-            && let Ok(session) = tracer.attach(pid, &options, None)
-        {
-            state.late.insert(pid, session);
+        if matches!(self.scope, Scope::Own) && !tracer.traces(pid) {
+            let attached = tracer.attach(pid, &options, None);
+            state.late.insert(pid, attached?);
         }
+        Ok(())
     }
 
-    /// A command that runs no other program is what the user wants judged, wherever it is from.
-    fn is_tool(&self, process: &Process) -> bool {
+    /// A command whose children run no other program is what the user wants judged, wherever it is from.
+    fn may_be_tool(&self, program: Option<&str>, has_execed: bool) -> bool {
         let mut state = self.state();
         matches!(self.scope, Scope::Own)
-            && state.programs.len() > 1
-            && state.installed.is_tool(process)
+            && (state.has_run_others || has_execed)
+            && program.is_some_and(|it| state.installed.has(it))
     }
 
     pub fn is_worth_a_scan(&self, session: &Session) -> bool {
-        let program = executable(&session.process().task()).unwrap_or_default();
-        !matches!(self.scope, Scope::Own)
-            || !self.passes_over(&program)
-            || !self.is_tool(&session.report(Duration::ZERO))
+        let has_own_code = |process: Process| {
+            let installed = &mut self.state().installed;
+            !is_tool(&process, installed)
+                || process.sites.iter().any(|it| installed.has_own_frame(&process, it))
+        };
+        !self.may_be_tool(executable(&session.process().task()).as_deref(), false)
+            || has_own_code(session.report(Duration::ZERO))
     }
 
     /// Marks a tool as one, and takes its runner's findings out of a test run.
     pub fn sort_out(&self, process: &mut Process) {
-        process.tool = self.is_tool(process);
+        process.tool = self
+            .may_be_tool(process.executable.as_deref(), process.ended == Some(Ended::Exec))
+            && is_tool(process, &mut self.state().installed);
         if matches!(self.scope, Scope::Own) && !process.tool {
             runner::excuse(process, &mut self.state().installed);
         }
+    }
+}
+
+fn is_named(names: &Regex, process: &Listed) -> bool {
+    let file = process.executable.as_deref().and_then(|it| it.rsplit('/').next());
+    names.is_match(&process.comm) || file.is_some_and(|it| names.is_match(it))
+}
+
+/// Whether an installed program only does its own work. A compiler also runs the user's macros.
+fn is_tool(process: &Process, installed: &mut Installed) -> bool {
+    let mut own = |least| {
+        process.sites.iter().any(|it| it.verdict <= least && installed.has_own_frame(process, it))
+    };
+    let is_python = process
+        .heap
+        .iter()
+        .flat_map(|it| &it.allocators)
+        .any(|it| it.name == Family::Pymalloc.name())
+        || runner::is_run_by_a_package(process);
+    match process.heap.as_ref().and_then(|heap| heap.runtime.as_ref()) {
+        // Their programs allocate in a heap of their own, where no stack shows whose they are.
+        Some(runtime) if runtime.warms_up() => false,
+        _ if is_python => runner::is_run_by_a_package(process) && !own(Verdict::Unknown),
+        _ => !own(Verdict::Leaking),
     }
 }

@@ -1,7 +1,7 @@
 //! Watches the descendants that have no probes, so that a report never passes over them in silence.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     time::{Duration, Instant},
 };
 
@@ -34,6 +34,7 @@ pub struct Kin {
 struct Child {
     program: Option<String>,
     looks: u32,
+    is_tallied: bool,
     memory: Footprint,
 }
 
@@ -43,19 +44,22 @@ impl Kin {
         Self { children, tallies, began: Instant::now(), pace: Pace::new(20, PERIOD) }
     }
 
-    /// Looks, if it is time, at what descends from the `roots`. Returns those that have just come to
+    /// Looks, if it is time, at the `strays` and at what descends from the `roots`. Returns those that have just come to
     /// last, of the programs that are `passed_over` on purpose.
     pub fn look(
         &mut self,
         roots: &[u32],
+        strays: impl FnOnce() -> Vec<u32>,
         is_traced: impl Fn(u32) -> bool,
-        passed_over: impl Fn(&str) -> bool,
+        passed_over: impl Fn(&Seen) -> bool,
     ) -> Vec<u32> {
-        let Some(untraced) = self.pace.run_if_due(|| descendants(roots, is_traced)) else {
+        let Some(untraced) = self.pace.run_if_due(|| descendants(roots, strays(), is_traced))
+        else {
             return Vec::new();
         };
         let (mut before, mut lasting) = (std::mem::take(&mut self.children), Vec::new());
-        for (root, Seen { identity, listed, .. }) in untraced {
+        for (root, seen) in untraced {
+            let (is_passed_over, Seen { identity, listed, .. }) = (passed_over(&seen), seen);
             let same = before.remove(&identity).filter(|it| it.program == listed.executable);
             let mut child =
                 same.unwrap_or_else(|| Child { program: listed.executable, ..Child::default() });
@@ -65,11 +69,11 @@ impl Kin {
                 listed.anonymous_bytes,
                 LEAST_GROWTH,
             );
-            if child.program.as_deref().is_some_and(&passed_over) {
+            if is_passed_over {
                 lasting.extend((child.looks == LASTING).then_some(identity.pid));
             } else if child.looks >= LASTING {
                 let (count, growing) = self.tallies.entry(root).or_default();
-                *count += u64::from(child.looks == LASTING);
+                *count += u64::from(!std::mem::replace(&mut child.is_tallied, true));
                 growing.remove(&identity.pid);
                 growing.extend(
                     (child.memory.is_growing() && growing.len() < MOST_NAMED)
@@ -103,11 +107,17 @@ impl Kin {
 }
 
 /// Each with its root.
-fn descendants(roots: &[u32], is_traced: impl Fn(u32) -> bool) -> Vec<(u32, Seen)> {
+fn descendants(
+    roots: &[u32],
+    strays: Vec<u32>,
+    is_traced: impl Fn(u32) -> bool,
+) -> Vec<(u32, Seen)> {
     let mut all = Vec::from_iter(roots.iter().map(|&root| (root, root)));
-    let mut next = 0;
+    let (mut next, mut known) = (0, HashSet::<u32>::from_iter(roots.iter().copied()));
+    let strays = strays.into_iter().filter(|&pid| known.insert(pid)).take(MOST_WATCHED);
+    all.extend(strays.filter_map(|pid| Some((*roots.first()?, pid))));
     while let Some(&(root, parent)) = all.get(next).filter(|_| all.len() < MOST_WATCHED) {
-        let children = children_of(parent).into_iter().filter(|it| !roots.contains(it));
+        let children = children_of(parent).into_iter().filter(|&pid| known.insert(pid));
         all.extend(children.take(MOST_WATCHED).map(|child| (root, child)));
         next += 1;
     }

@@ -23,6 +23,7 @@ use crate::{
     model::{Ended, Verdict},
     session::{Command, Notice, Options, Session, Size, Tracer},
     units::printable,
+    watch::{Identity, Seen},
 };
 
 const REDRAW: Duration = Duration::from_millis(250);
@@ -147,9 +148,19 @@ impl Run {
 
     fn look_at_children(&mut self) {
         let (tracer, job) = (&self.tracer, self.job.as_ref().filter(|_| self.options.follow_forks));
-        let passed_over = |program: &str| job.is_some_and(|job| job.passes_over(program));
-        for pid in self.kin.look(&self.roots, |pid| tracer.traces(pid), passed_over) {
-            job.inspect(|job| job.attach_late(tracer, pid, &self.options));
+        let passed_over = |seen: &Seen| job.is_some_and(|job| job.passes_over(seen));
+        let strays = || job.map(Job::strays).unwrap_or_default();
+        for pid in self.kin.look(&self.roots, strays, |pid| tracer.traces(pid), passed_over) {
+            let Some(job) = job else { continue };
+            if let Err(error) = job.attach_late(tracer, pid, &self.options) {
+                job.note_failure(pid);
+                // One that has merely exited meanwhile is no news.
+                let first = self
+                    .sessions
+                    .first()
+                    .filter(|_| Identity::of(pid).is_some_and(|it| it.is_running()));
+                first.inspect(|first| first.warn(format!("{error:#}")));
+            }
         }
     }
 

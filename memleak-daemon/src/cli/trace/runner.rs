@@ -40,7 +40,7 @@ fn is_python(frame: &Frame) -> bool {
     frame.language == Language::Python
 }
 
-fn is_run_by_a_package(process: &Process) -> bool {
+pub fn is_run_by_a_package(process: &Process) -> bool {
     let outermost = process.sites.iter().filter(|site| site.stack_complete).filter_map(|site| {
         site.frames.iter().rfind(|frame| is_python(frame) && !frame.is_the_interpreters())
     });

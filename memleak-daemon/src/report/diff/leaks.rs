@@ -10,6 +10,8 @@ use crate::{
 /// A leak is known to be gone if the new report could have shown it: it ran for this share of the old
 /// one's time, or for this many seconds.
 const LONG_ENOUGH: (f64, f64) = (0.25, 30.0);
+/// A leak is no news if it was a suspect at this share of its rate.
+const SAME_PACE: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,13 +33,18 @@ pub struct LeakChange {
     pub finding: Finding,
 }
 
-pub fn between(old: Option<&Process>, new: Option<&Process>) -> Vec<LeakChange> {
+/// `known` are the findings of all the old processes of that name, which need not pair in order.
+pub fn between(old: Option<&Process>, new: Option<&Process>, known: &[Finding]) -> Vec<LeakChange> {
     let [before, after] = [old, new].map(|it| it.map(findings::of).unwrap_or_default());
     let is_leak = |it: &Finding| it.verdict == Verdict::Leaking || it.lost_bytes > 0;
     let present = after.iter().filter_map(|finding| {
-        let earlier = before.iter().find(|it| it.is_like(finding));
+        let alike = before.iter().chain(known).filter(|it| it.is_like(finding));
+        let rate = |it: &Finding| it.growth_bytes_per_second;
+        let earlier = alike.max_by(|a, b| rate(a).total_cmp(&rate(b)));
+        let is_same =
+            |it: &Finding| !finding.grows() || it.grows() || rate(it) >= SAME_PACE * rate(finding);
         (is_leak(finding) || earlier.is_some_and(is_leak)).then(|| LeakChange {
-            change: if earlier.is_some() { Change::Remains } else { Change::New },
+            change: if earlier.is_some_and(is_same) { Change::Remains } else { Change::New },
             old_growth_bytes_per_second: earlier.map(|it| it.growth_bytes_per_second),
             new_growth_bytes_per_second: Some(finding.growth_bytes_per_second),
             old_lost_bytes: earlier.map_or(0, |it| it.lost_bytes),
@@ -99,8 +106,17 @@ mod tests {
             (run(20.0, &[("accept", Stable)]), &[Change::Gone]),
             (run(60.0, &[("parse", Leaking)]), &[Change::New, Change::Gone]),
         ] {
-            let changes = between(Some(&old), Some(&new));
+            let changes = between(Some(&old), Some(&new), &[]);
             assert_eq!(Vec::from_iter(changes.iter().map(|it| it.change)), expected, "{new:?}");
         }
+    }
+
+    #[test]
+    fn a_slow_suspect_is_no_excuse_and_a_siblings_leak_is() {
+        let (mut old, new) =
+            (run(60.0, &[("parse", Verdict::Suspect)]), run(60.0, &[("parse", Verdict::Leaking)]));
+        old.trend.groups[0].growth_bytes_per_second = 1.0;
+        let change = |known| between(Some(&old), Some(&new), known)[0].change;
+        assert_eq!([change(&[]), change(&findings::of(&new))], [Change::New, Change::Remains]);
     }
 }

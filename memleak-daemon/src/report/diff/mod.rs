@@ -10,13 +10,14 @@ pub mod text;
 use std::sync::Arc;
 
 use heap::HeapChange;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 pub use side::Side;
 use side::minus;
 
-use super::filter::Limits;
+use super::{filter::Limits, findings};
 use crate::model::{
-    Ended, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
+    Ended, Finding, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
     heap::Heap,
     memory::{Category, Usage},
     trend::span,
@@ -24,6 +25,9 @@ use crate::model::{
 
 /// A large process's categories are read seldom, since that stalls it.
 const STALE_SECONDS: f64 = 10.0;
+
+/// Of the findings of the old processes of one name.
+const MOST_KNOWN: usize = 1024;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -80,6 +84,8 @@ pub struct Run {
     /// Whether it, or a child, grew in a way that the report does not explain.
     #[serde(skip)]
     pub is_blind: bool,
+    #[serde(skip)]
+    pub omits_leaks: bool,
 }
 
 impl Run {
@@ -91,6 +97,7 @@ impl Run {
             growth_bytes_per_second: process.trend.growth_bytes_per_second,
             scanned: process.scan.summary.is_some(),
             has_execed: process.ended == Some(Ended::Exec),
+            omits_leaks: process.omits_leaks(),
             is_blind: process.unseen_growth().is_some()
                 || process.untraced_children.iter().any(|it| !it.growing_pids.is_empty()),
         }
@@ -149,9 +156,18 @@ fn in_the_time_of(site: &Site, old: &Process, new: &Process) -> u64 {
 
 impl Diff {
     pub fn between(old: &[Side], new: &[Side], limits: Limits) -> Self {
+        let mut known = FxHashMap::<&str, Vec<Finding>>::default();
+        for process in old.iter().filter_map(|side| side.report) {
+            let all = known.entry(&process.comm).or_default();
+            all.extend(
+                findings::of(process).into_iter().take(MOST_KNOWN.saturating_sub(all.len())),
+            );
+        }
+        let known =
+            |side: Option<&Side>| side.and_then(|it| known.get(it.comm)).map_or(&[][..], |it| it);
         let processes = pair::processes(old, new)
             .into_iter()
-            .filter_map(|(old, new)| compare(old, new, limits));
+            .filter_map(|(old, new)| compare(old, new, known(new), limits));
         Self { schema: SCHEMA, diff: true, processes: processes.collect() }
     }
 }
@@ -203,7 +219,12 @@ pub fn growth(old: &Report, new: &Report) -> Report {
     Report::new(pair::processes(&old, &new).into_iter().filter_map(gained).collect())
 }
 
-fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<ProcessChange> {
+fn compare(
+    old: Option<&Side>,
+    new: Option<&Side>,
+    known: &[Finding],
+    limits: Limits,
+) -> Option<ProcessChange> {
     let either = new.or(old)?;
     let [before, after] = [old, new].map(|side| side.and_then(|it| it.report));
     let has_map = old.iter().chain(&new).any(|side| side.report.is_none());
@@ -214,7 +235,7 @@ fn compare(old: Option<&Side>, new: Option<&Side>, limits: Limits) -> Option<Pro
             && before.map(|it| it.pid) != after.map(|it| it.pid),
         old: before.map(Run::of),
         new: after.map(Run::of),
-        leaks: if has_map { Vec::new() } else { leaks::between(before, after) },
+        leaks: if has_map { Vec::new() } else { leaks::between(before, after, known) },
         pid: either.pid,
         comm: either.comm.to_owned(),
         warnings: warnings(old, new),

@@ -95,7 +95,7 @@ impl Counts {
             } else if target.has_leak() && leaking < MOST_LEAKING {
                 leaking += 1;
             } else {
-                holders.push(round.runner(identity));
+                holders.push(round.holder(target, false));
             }
         }
         let free =

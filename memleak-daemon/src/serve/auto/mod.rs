@@ -39,7 +39,10 @@ impl Auto {
         counts.admit_started(&round);
 
         let (present, interrupted) = (daemon.present(), daemon.archive.earlier());
-        for target in present.iter().filter(|it| it.is_active() && it.origin() == Origin::Auto) {
+        for target in present
+            .iter()
+            .filter(|it| it.origin() == Origin::Auto && (it.is_active() || it.has_leak()))
+        {
             round.seen(target.identity).inspect(|seen| daemon.services.lock().found(seen, watched));
         }
         let was_mine = |seen: &Seen| {

@@ -7,10 +7,7 @@ use std::{
 
 use crate::{
     model::{Cause, Process, Verdict},
-    serve::{
-        ending::{CLEARING, Why},
-        settings::Settings,
-    },
+    serve::{ending::Why, settings::Settings, traced::CLEARING},
     watch::Identity,
 };
 

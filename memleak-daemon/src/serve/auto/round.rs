@@ -1,9 +1,14 @@
 //! What one round of `--auto` goes by.
 
 use crate::{
-    serve::daemon::Daemon,
+    serve::{
+        daemon::Daemon,
+        traced::{CLEARING, Traced},
+    },
     watch::{Identity, Seen},
 };
+
+const HEAD_START: f64 = 3.2;
 
 pub struct Round<'a> {
     pub daemon: &'a Daemon,
@@ -25,6 +30,14 @@ impl<'a> Round<'a> {
     pub fn runner(&self, identity: Identity) -> (Identity, f64) {
         let rate = self.seen(identity).and_then(|it| it.listed.resident_growth_bytes_per_second);
         (identity, rate.unwrap_or(0.0))
+    }
+
+    /// One that has a place. Until it has had time for an answer, it is harder to outpace.
+    pub fn holder(&self, target: &Traced, is_scanned: bool) -> (Identity, f64) {
+        let (identity, rate) = self.runner(target.identity);
+        let is_new =
+            target.latest().duration_seconds < (CLEARING * self.daemon.interval()).as_secs_f64();
+        (identity, if is_new || is_scanned { HEAD_START * rate } else { rate })
     }
 
     /// It may have become an excluded program since it was last read.

@@ -97,8 +97,14 @@ impl Traces {
         let waiting =
             waiting.into_iter().filter(may_probe).map(|it| round.runner(it.identity)).collect();
         let free = daemon.settings.auto_max_traced.saturating_sub(tracing.len());
-        let change =
-            share(free, tracing.iter().map(|it| round.runner(it.identity)).collect(), waiting);
+        let change = share(
+            free,
+            tracing
+                .iter()
+                .map(|it| round.holder(it, self.scans.contains_key(&it.identity)))
+                .collect(),
+            waiting,
+        );
         // A worker may be gone before it is seen to grow, so the next ones get the places that are left.
         let left = free.saturating_sub(change.enter.len());
         let heirs =

@@ -7,7 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{replies::Replies, scanning};
 use crate::{
     memory::read_categories,
-    model::{Process, Report, fate::now, memory::CategoryPoint},
+    model::{
+        Ended, Process, Report,
+        fate::{Fate, now},
+        memory::CategoryPoint,
+    },
     report::filter::drop_younger,
     serve::{
         attach::attach_now,
@@ -44,6 +48,11 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
             let mut report = daemon.archive.open(&name)?;
             for process in &mut report.processes {
                 drop_younger(process, min_age)?;
+                // It may have outlived the daemon that saved this.
+                if !process.has_exited() && Identity::of(pid).is_none() {
+                    process.fate = Fate::of(Ended::Exit, 0.0);
+                    crate::verdict::conclude(process);
+                }
                 process.warnings.push(format!("this is the saved report {name}"));
             }
             replies.done(report)

@@ -14,7 +14,7 @@ use std::{
     time::SystemTime,
 };
 
-pub use name::is_report;
+pub use name::{is_evidence, is_report};
 
 use crate::{
     model::{Process, Report},

@@ -119,7 +119,7 @@ impl<'a, W: Watcher> Follower<'a, W> {
         if self.watcher.admits(pid) {
             match self.tracer.attach_as(pid, &self.options, origin, None) {
                 Ok(session) => _ = self.sessions.insert(pid, session),
-                Err(error) => self.watcher.cannot_trace(error),
+                Err(error) => self.watcher.cannot_trace(pid, error),
             }
         }
     }

@@ -25,7 +25,7 @@ pub trait Watcher: Send + 'static {
     fn process_exits(&mut self, session: &Session);
 
     /// A program or child runs on untraced.
-    fn cannot_trace(&mut self, error: anyhow::Error);
+    fn cannot_trace(&mut self, pid: u32, error: anyhow::Error);
 
     /// The command has ended, or couldn't start.
     fn finished(&mut self, status: anyhow::Result<ExitStatus>);
