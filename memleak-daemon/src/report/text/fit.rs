@@ -13,6 +13,7 @@ pub const COLUMNS: usize = 100;
 pub const INDENT: &str = "           ";
 pub const ROOM: usize = COLUMNS - INDENT.len();
 
+const LEAST_FOR_BOTH: usize = 24;
 const GLUE: &str = "\u{a0}";
 
 /// Wraps each long line under its title. A command in backticks is kept whole, to be copied.
@@ -63,7 +64,11 @@ fn nested_to(name: &str, most: usize) -> String {
 
 /// `function (file.c:88)` in `most` characters.
 fn placed(function: &str, location: Option<&str>, most: usize) -> String {
-    let at = location.map(|at| format!(" ({})", clipped(at, most / 2))).unwrap_or_default();
+    // In a narrow place the function says more than a stump of each.
+    let at = location
+        .filter(|_| most >= LEAST_FOR_BOTH)
+        .map(|at| format!(" ({})", clipped(at, most / 2)))
+        .unwrap_or_default();
     shortened(function, most.saturating_sub(at.chars().count())) + &at
 }
 

@@ -63,8 +63,8 @@ pub fn type_of<'a>(process: &'a Process, finding: &Finding) -> Option<&'a Type> 
 
 /// Whether its holder is from a scan or from its runtime, and no guess from a sample.
 pub fn knows_holder(process: &Process, finding: &Finding) -> bool {
-    let by_runtime = type_of(process, finding).is_some_and(|kind| !kind.holders().is_empty());
-    finding.holder.is_some() && (by_runtime || finding.scanned_at.is_some())
+    let by_type = type_of(process, finding).is_some_and(|kind| kind.scan.held_by.is_some());
+    finding.holder.is_some() && (by_type || finding.scanned_at.is_some())
 }
 
 /// `None` if the report has said all there is to do.

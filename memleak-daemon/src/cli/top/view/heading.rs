@@ -8,7 +8,7 @@ use ratatui::{
 use super::parts;
 use crate::{
     cli::top::state::State,
-    model::{Mode, Process, listing::counting, trend::span},
+    model::{Mode, Process, Verdict, listing::counting, trend::span},
     report::text::style::{counted, size},
     units::printable,
 };
@@ -36,7 +36,9 @@ pub fn of_trace(process: &Process, width: u16) -> Text<'static> {
         process.overhead.ratio * 100.0,
         if process.mode == Mode::Exact { "" } else { "; ~ marks an estimate" },
     );
-    let reason = parts::wrap(&printable(&process.trend.reason), width);
+    let was = process.has_exited() && process.trend.verdict <= Verdict::Suspect;
+    let reason = format!("{}{}", if was { "was " } else { "" }, printable(&process.trend.reason));
+    let reason = parts::wrap(&reason, width);
     with_warnings(
         [summary.into()].into_iter().chain(reason.into_iter().take(REASON_LINES)),
         process,

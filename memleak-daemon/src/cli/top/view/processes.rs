@@ -84,7 +84,8 @@ fn cells(process: &Listed, room: usize) -> Vec<Span<'static>> {
         true => culprit(process, room).or_else(|| watching(process)),
         false => {
             let fate = process.fate.as_ref().map_or("ended".to_owned(), |fate| fate.words());
-            let had = culprit(process, room).map(|it| format!("; {it}"));
+            let had =
+                culprit(process, room.saturating_sub(fate.len() + 2)).map(|it| format!("; {it}"));
             Some(printable(&fate).into_owned() + &had.unwrap_or_default())
         }
     };

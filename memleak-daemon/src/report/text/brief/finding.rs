@@ -2,7 +2,7 @@
 
 use super::stack;
 use crate::{
-    model::{Finding, Language, Process, trend::Group},
+    model::{Finding, Language, Process, heap::Type, trend::Group},
     report::text::{
         census,
         fit::{self, ROOM},
@@ -30,6 +30,7 @@ pub fn write(out: &mut String, process: &Process, finding: &Finding, is_first: b
     let is_its = |it: &&Group| finding.site.as_ref().is_some_and(|id| it.sites.contains(id));
     let group = process.trend.groups.iter().find(is_its);
     what(out, process, finding);
+    group.inspect(|group| other_classes(out, process, finding, group));
     holder(out, process, finding);
     if let Some(frame) = group.and_then(|group| group.extension.as_ref()) {
         let origin = frame.package.as_ref().or(frame.function.as_ref().and(frame.module.as_ref()));
@@ -69,6 +70,21 @@ fn what(out: &mut String, process: &Process, finding: &Finding) {
     } else if kind.language != Language::Go {
         // In Go, a type is a line.
         say!(out, "  type     {}: the heap has {live}", fit::shortened(&kind.title(), ROOM));
+    }
+}
+
+/// A line's main type may be `str`, beside a class of the user's that says far more.
+fn other_classes(out: &mut String, process: &Process, finding: &Finding, group: &Group) {
+    let is_its = |kind: &&Type| group.types.iter().any(|it| it.type_id == kind.id);
+    let says_more = |kind: &&Type| {
+        let is_class = kind.name.is_some() && kind.language != Language::Go;
+        is_class && (kind.language == Language::Native || !kind.is_built_in())
+    };
+    let types = process.heap.iter().flat_map(|heap| &heap.types).filter(says_more).filter(is_its);
+    let others = types.filter(|kind| finding.type_id.as_ref() != Some(&kind.id)).take(2);
+    let names = Vec::from_iter(others.map(|kind| fit::shortened(&kind.title(), ROOM / 2 - 1)));
+    if !names.is_empty() {
+        say!(out, "  with     {}", names.join(", "));
     }
 }
 

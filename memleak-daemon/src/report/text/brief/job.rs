@@ -27,12 +27,12 @@ pub fn stands_out(process: &Process) -> bool {
     is_grave(process) && (!process.tool || findings::of(process).iter().any(Finding::grows))
 }
 
-/// Gravest and fastest first.
+/// Gravest first; then those that still run, and the fastest.
 pub fn culprits<'a>(processes: &[&'a Process]) -> Vec<&'a Process> {
     let mut all = Vec::from_iter(processes.iter().copied().filter(|it| stands_out(it)));
     all.sort_by(|a, b| {
         let faster = b.trend.growth_bytes_per_second.total_cmp(&a.trend.growth_bytes_per_second);
-        a.trend.verdict.cmp(&b.trend.verdict).then(faster)
+        a.trend.verdict.cmp(&b.trend.verdict).then(a.has_exited().cmp(&b.has_exited())).then(faster)
     });
     all
 }
@@ -86,7 +86,10 @@ pub fn render(processes: &[&Process], form: Form) -> String {
 fn write_first(out: &mut String, first: &Process, style: Style) {
     if first.tool && !stands_out(first) {
         let fate = first.fate().map(|fate| format!(", which {}", fate.dated()));
-        let words = format!("an installed tool{}", fate.unwrap_or_default());
+        // A script goes by its own name, and its interpreter is the tool.
+        let program = first.executable.as_deref().and_then(|path| path.rsplit('/').next());
+        let program = program.map(|name| format!(" ({name})")).unwrap_or_default();
+        let words = format!("an installed tool{program}{}", fate.unwrap_or_default());
         say!(out, "{}: {}", style.bold(&head::name(first)), clipped(&words, 120));
     } else {
         head::write(out, first, style);
