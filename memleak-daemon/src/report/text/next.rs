@@ -104,6 +104,14 @@ fn mend(process: &Process, leak: &Finding, runs: bool) -> Option<Next> {
 }
 
 fn when_gone(process: &Process, leak: Option<&Finding>) -> Option<Next> {
+    if leak.is_some_and(|leak| leak.function.is_some() && leak.live_bytes == 0) {
+        let seconds = (process.duration_seconds * 0.7).ceil();
+        let command = format!("memleak trace --scan --duration {seconds:.0}s -- COMMAND");
+        return Some(after(
+            "To see what holds these blocks, scan before the program frees them:",
+            &command,
+        ));
+    }
     let words = match leak {
         Some(Finding { function: Some(_), .. }) => {
             "To see whether that line's blocks are lost or held, run the program again with a scan:"
