@@ -133,8 +133,16 @@ function quiet(entries, services) {
 
 /** @param {Entry[]} entries */
 export function drawFindings(entries) {
+  // A worker that has been replaced still speaks for a service that runs.
+  const serving = new Set(
+    shownServices()
+      .filter(isServing)
+      .flatMap((service) => service.pids),
+  );
+  /** @param {Card} card */
+  const distance = ({ entry }) => (serving.has(entry.about.pid) ? 0 : remoteness(entry));
   /** @type {(a: Card, b: Card) => number} */
-  const order = (a, b) => remoteness(a.entry) - remoteness(b.entry) || KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind);
+  const order = (a, b) => distance(a) - distance(b) || KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind);
   const findings = pooled(entries.flatMap(cardsOf).sort(order));
   const [headline, detail] = summary(findings, entries);
   const shown = findings.slice(0, state.allFindings ? SHOWN_AT_MOST : SHOWN_AT_FIRST);
