@@ -36,6 +36,7 @@ pub struct Watcher {
     next_sample: Nanos,
     /// The machine's, when it was last seen.
     oom_kills: Option<u64>,
+    may_be_victim: bool,
 }
 
 impl Watcher {
@@ -67,6 +68,7 @@ impl Watcher {
             seen: 0,
             next_sample: 0,
             oom_kills: None,
+            may_be_victim: false,
         }
     }
 
@@ -171,6 +173,12 @@ impl Watcher {
         else {
             return;
         };
+        // It may be the victim, and half gone. If it is there next time, it was not.
+        let is_news = self.oom_kills.is_some() && oom_kills != self.oom_kills;
+        if is_news && !std::mem::replace(&mut self.may_be_victim, true) && !full {
+            return;
+        }
+        self.may_be_victim = false;
         self.outline.comm = comm.unwrap_or_else(|| self.outline.comm.clone());
         (self.seen, self.oom_kills) = (now, oom_kills);
         self.memory.sample(&task, now, full, resident);

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ended, Process};
+use super::names::Ended;
 
 /// The signals by which a program dies of its own fault.
 const CRASHES: [&str; 7] =
@@ -46,23 +46,6 @@ impl Fate {
     pub fn dated(&self) -> String {
         let when = (self.at > 0.0).then(|| format!(" at {}", date(self.at)));
         self.words() + &when.unwrap_or_default()
-    }
-}
-
-impl Process {
-    /// When the probes came out or the last census was taken, in seconds since the Unix epoch.
-    pub fn seen_until(&self) -> f64 {
-        if self.started_at > 0.0 { self.started_at + self.duration_seconds } else { 0.0 }
-    }
-
-    /// An older report has no `fate`, and says only why it ended.
-    pub fn fate(&self) -> Option<Fate> {
-        self.fate.clone().or_else(|| Fate::of(self.ended?, self.seen_until()))
-    }
-
-    /// Whether its program is gone.
-    pub fn has_exited(&self) -> bool {
-        self.fate().is_some()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
+use super::names::Verdict;
 
 /// Its text comes from the process, and is not yet safe for a terminal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -149,6 +149,21 @@ impl Process {
         }
     }
 
+    /// When the probes came out or the last census was taken, in seconds since the Unix epoch.
+    pub fn seen_until(&self) -> f64 {
+        if self.started_at > 0.0 { self.started_at + self.duration_seconds } else { 0.0 }
+    }
+
+    /// An older report has no `fate`, and says only why it ended.
+    pub fn fate(&self) -> Option<fate::Fate> {
+        self.fate.clone().or_else(|| fate::Fate::of(self.ended?, self.seen_until()))
+    }
+
+    /// Whether its program is gone.
+    pub fn has_exited(&self) -> bool {
+        self.fate().is_some()
+    }
+
     /// Its mode, or `census` if it had no probes.
     pub fn method(&self) -> &'static str {
         if self.census_only { "census" } else { self.mode.as_str() }

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::holders::{keeper, main_holder};
 use crate::model::{
-    Finding, Frame, Mode, Process, Site, Verdict,
+    Finding, Frame, Kind, Language, Mode, Process, Site, Verdict,
     heap::{Heap, Type},
     service::Service,
-    trend::Group,
+    trend::{Credit, Group},
 };
 
 /// Brings the process's own list up to date.
@@ -145,8 +145,42 @@ fn without_lines(process: &Process, heap: &Heap) -> Vec<Finding> {
         ..Finding::default()
     });
     let types = heap.types.iter().filter(|it| stands_alone(process, heap, it) || is_lost(it));
+    // A line's blocks may be of such a type, though none of them was seen to be.
+    let lines = process.trend.groups.iter().filter(|it| it.verdict == Verdict::Leaking);
+    let unjoined = lines.filter(|it| it.kind == Kind::Heap && it.types.is_empty());
+    let mut spare: f64 = unjoined.map(|it| it.growth_bytes_per_second).sum();
+    let types = types.filter(|kind| {
+        let rate = kind.growth_bytes_per_second;
+        let is_theirs =
+            kind.language == Language::Native && rate > 0.0 && spare >= Credit::MOST * rate;
+        spare -= if is_theirs { rate } else { 0.0 };
+        !is_theirs
+    });
     let mut all = Vec::from_iter(types.map(of_type).chain(rest));
     // The sites may have overruled the census, as when those that grow are suppressed.
     all.retain(|it| it.verdict >= process.trend.verdict);
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::fixture::{process, site};
+
+    #[test]
+    fn a_type_that_a_line_has_the_rate_for_is_no_second_finding() {
+        let line =
+            Site { growth_bytes_per_second: 1000.0, ..site(&["accept"], 9000, Verdict::Leaking) };
+        let mut process = process(vec![line]);
+        let kind = |(id, growth_bytes_per_second): (&str, f64)| Type {
+            id: id.into(),
+            verdict: Verdict::Leaking,
+            growth_bytes_per_second,
+            ..Type::default()
+        };
+        let types = [("fast", 5000.0), ("same", 1024.0), ("slow", 300.0)].map(kind).into();
+        process.heap = Some(Heap { types, ..Heap::default() });
+        let ids = Vec::from_iter(of(&process).into_iter().map(|it| it.type_id.unwrap_or_default()));
+        assert_eq!(ids, ["fast", "", "slow"]);
+    }
 }

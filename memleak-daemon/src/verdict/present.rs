@@ -1,5 +1,7 @@
 //! Keeps a finished trace's verdicts true, by the censuses that go on after it.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::model::{
     Frame, Kind, Process, Site, Verdict,
     heap::{Heap, Type},
@@ -87,9 +89,16 @@ fn by_census(site: &Site, then: &Heap, now: Option<&Heap>) -> Option<f64> {
         let rest = if has_rest { heap.overall_growth_bytes_per_second } else { 0.0 };
         types.map(|kind| kind.growth_bytes_per_second).sum::<f64>() + rest
     };
-    // A line of many sizes grows now in one type, now in another.
+    // A line of many sizes grows now in one type, now in another. Failing its own types, it has those
+    // that grew beside it.
     let has_types = growth(then, &is_made, false) >= 0.5 * site.growth_bytes_per_second;
-    let rate = |heap| growth(heap, &|kind| !has_types || is_made(kind), !has_types);
+    let grew = FxHashSet::from_iter(
+        then.types.iter().filter(|it| it.verdict <= Verdict::Suspect).map(|it| &it.id),
+    );
+    let counts = |kind: &Type| {
+        if has_types { is_made(kind) } else { grew.is_empty() || grew.contains(&kind.id) }
+    };
+    let rate = |heap| growth(heap, &counts, !has_types);
     let before = Some(rate(then)).filter(|&it| it > 0.0 && site.kind == Kind::Heap)?;
     // The whole heap may have grown by something else, so its rest says nothing of this site.
     Some(now.map_or(1.0, |heap| rate(heap) / before)).filter(|&share| has_types || share > 0.0)
@@ -112,7 +121,7 @@ fn settle(site: &mut Site, verdict: Verdict, reason: String) {
 fn with_lines(now: &Heap, then: Option<&Heap>) -> Heap {
     let mut heap = now.clone();
     let known = |it: &&Type| !it.sites.is_empty() || it.scan != SiteScan::default();
-    let earlier = rustc_hash::FxHashMap::from_iter(
+    let earlier = FxHashMap::from_iter(
         then.iter().flat_map(|it| &it.types).filter(known).map(|it| (&*it.id, it)),
     );
     for kind in &mut heap.types {

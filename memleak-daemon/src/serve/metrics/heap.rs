@@ -103,7 +103,7 @@ mod tests {
         let heap = Some(Heap { types, ..Heap::default() });
         let (report, mut sheet) = (Process { heap, ended, ..Process::default() }, Sheet::default());
         let mut series = Series::new(&mut sheet, &Listed::default());
-        Types::default().add(&mut series, &report, true, places).unwrap();
+        Types::default().add(&mut series, &report, ended.is_none(), places).unwrap();
         let text = sheet.text().unwrap().replace(&long[..256], "long");
         let lines = text.lines().filter_map(|line| line.strip_prefix("memleak_type_"));
         let lines = lines.filter(|line| !line.starts_with("growth"));
