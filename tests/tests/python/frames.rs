@@ -55,7 +55,7 @@ fn each_thread_has_its_own_lines_among_the_native_frames_in_every_format() {
     }
     let show = |format| {
         let output = trace.report_path().with_file_name(format);
-        run(memleak(&["show", "--format", format, "--output"])
+        run(memleak(&["show", "--full", "--format", format, "--output"])
             .arg(&output)
             .arg(trace.report_path()))
         .success();
