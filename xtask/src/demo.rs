@@ -32,7 +32,7 @@ pub fn run() -> Result<()> {
     let pid = server.id().to_string();
     let questions: [(_, &[_]); 2] = [
         ("what grows, and who holds it?", &["heap", &pid, "--duration", "10s", "--scan"]),
-        ("which line allocates it?", &["trace", "-p", &pid, "--duration", "10s", "--top", "1"]),
+        ("which line allocates it?", &["trace", "-p", &pid, "--duration", "10s"]),
     ];
     for (question, words) in questions {
         step(&format!("{question} As root: {} {}", memleak.display(), words.join(" ")));
