@@ -68,7 +68,7 @@ groups:
           memleak:leak_growth:max
             and time() / 60 - memleak:leak_growth:since >= 15
             and (memleak:leak_lost:max > 0 or time() / 60 - memleak:leak_growth:since >= 65)
-            and memleak:time_to_limit:last < 7 * 86400
+            and last_over_time(memleak:time_to_limit:last[60m]) < 7 * 86400
             unless on (instance, pid, service)
               ALERTS{alertname="MemleakLimitWithinHours", alertstate="firing"}
         labels:

@@ -123,6 +123,21 @@ tests:
         eval_time: 21m
         exp_samples: [{ labels: '{alertname="MemleakLeaking"}', value: 1 }]
 
+  - name: a warning does not turn into a notice as its leak stops
+    interval: 1m
+    input_series:
+      - series: memleak_leak_growth_bytes_per_second{instance="a", pid="7", comm="server"}
+        values: 2048x24 stale
+      - series: memleak_leak_lost_bytes{instance="a", pid="7", comm="server"}
+        values: 4096x24 stale
+      - series: memleak_time_to_limit_seconds{instance="a", pid="7", comm="server"}
+        values: 86400x20 stale
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 28m
+        exp_samples: [{ labels: '{alertname="MemleakLeaking"}', value: 1 }]
+      - { expr: 'ALERTS{alertstate="firing"}', eval_time: 31m }
+
   - name: a limit that is minutes away pages, whatever the cause
     interval: 1m
     input_series:

@@ -57,7 +57,8 @@ pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
             Listed { pid: report.pid, comm, executable, fate: report.fate(), ..Listed::default() }
         });
     if listed.running && target.is_watched() {
-        reconcile(&mut listed, &report);
+        let recent_rate = Seen::find(watched, target.identity).and_then(|it| it.recent_rate);
+        reconcile(&mut listed, &report, recent_rate);
     }
     Listed {
         census: Census::of(&report, gist.has_baseline),
@@ -71,13 +72,14 @@ pub fn listed(target: &Traced, watched: &[Seen]) -> Listed {
 }
 
 /// A report of the present knows sooner than the watch that growth has begun, or is over.
-fn reconcile(listed: &mut Listed, report: &Process) {
+fn reconcile(listed: &mut Listed, report: &Process, recent_rate: Option<f64>) {
     let seconds = report.counted_until.map_or(report.duration_seconds, |at| at - report.started_at);
     let Some(rate) = listed.resident_growth_bytes_per_second else { return };
     let is_flat = report.memory.time_to_limit_seconds.is_none();
     match report.trend.verdict {
         Verdict::Stable if is_flat && rate * seconds >= OVERRULES => {
             (listed.growing, listed.time_to_limit_seconds) = (false, None);
+            listed.resident_growth_bytes_per_second = recent_rate;
         }
         Verdict::Leaking if listed.time_to_limit_seconds.is_none() => {
             listed.time_to_limit_seconds = report.memory.time_to_limit_seconds;

@@ -45,6 +45,11 @@ impl Footprint {
         self.windows.iter().find(|window| window.rising).unwrap_or(&self.windows[0]).rate
     }
 
+    /// The same over the shortest window, whatever the longer ones show.
+    pub fn recent_rate(&self) -> Option<f64> {
+        self.windows[0].rate
+    }
+
     /// Whether the last three points are equal.
     pub fn is_still(&self) -> bool {
         matches!(self.windows[0].points[..], [.., (_, a), (_, b), (_, c)] if a == b && b == c)

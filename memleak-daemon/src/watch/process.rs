@@ -21,6 +21,8 @@ pub struct Seen {
     /// The text of its `cgroup` file.
     pub cgroups: Arc<str>,
     pub listed: Listed,
+    /// The listed rate may be of hours, and this is of minutes.
+    pub recent_rate: Option<f64>,
 }
 
 impl Seen {
@@ -69,7 +71,13 @@ impl Watched {
             || (Instant::now(), Footprint::default()),
             |it| (it.first_seen, it.growth),
         );
-        let seen = Seen { identity, parent: stat.parent, cgroups: cgroups.into(), listed };
+        let seen = Seen {
+            identity,
+            parent: stat.parent,
+            cgroups: cgroups.into(),
+            listed,
+            recent_rate: None,
+        };
         Some(Self { seen, task, first_seen, growth, sizes })
     }
 
@@ -90,6 +98,7 @@ impl Watched {
     /// `shared` is the growth of all the processes under its limit.
     pub fn publish(&self, limit: Option<&Limit>, shared: f64) -> Seen {
         let mut seen = self.seen.clone();
+        seen.recent_rate = self.growth.recent_rate();
         let (listed, growth) = (&mut seen.listed, &self.growth);
         (listed.resident_bytes, listed.anonymous_bytes) =
             (self.sizes.resident, self.sizes.anonymous);

@@ -1,5 +1,7 @@
 //! What changed between two reports, by site, by type and by category.
 
+mod caveats;
+mod growth;
 mod heap;
 pub mod leaks;
 mod pair;
@@ -9,7 +11,10 @@ pub mod text;
 
 use std::sync::Arc;
 
+use caveats::warnings;
+pub use growth::growth;
 use heap::HeapChange;
+use pair::are_separate;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 pub use side::Side;
@@ -17,14 +22,9 @@ use side::minus;
 
 use super::{filter::Limits, findings};
 use crate::model::{
-    Ended, Finding, Frame, Kind, Mode, Process, Report, SCHEMA, Site, Verdict,
-    heap::Heap,
+    Ended, Finding, Frame, Kind, Mode, Process, SCHEMA, Site, Verdict,
     memory::{Category, Usage},
-    trend::span,
 };
-
-/// A large process's categories are read seldom, since that stalls it.
-const STALE_SECONDS: f64 = 10.0;
 
 /// Of the findings of the old processes of one name.
 const MOST_KNOWN: usize = 1024;
@@ -139,21 +139,6 @@ impl SiteChange {
     }
 }
 
-/// Two looks at one trace are not, and nor are two censuses of one process, which count every block.
-fn are_separate(old: Option<&Process>, new: Option<&Process>) -> bool {
-    old.zip(new).is_some_and(|(old, new)| match old.census_only || new.census_only {
-        true => old.pid != new.pid && old.duration_seconds.min(new.duration_seconds) > 1.0,
-        false => old.started_at != new.started_at,
-    })
-}
-
-/// The live bytes that a site of the `old` trace would have had in the time of the `new` one.
-fn in_the_time_of(site: &Site, old: &Process, new: &Process) -> u64 {
-    let is_scaled = site.verdict <= Verdict::Suspect && are_separate(Some(old), Some(new));
-    let longer = if is_scaled { new.duration_seconds - old.duration_seconds } else { 0.0 };
-    site.live_bytes.saturating_add_signed((longer * site.growth_bytes_per_second) as i64)
-}
-
 impl Diff {
     pub fn between(old: &[Side], new: &[Side], limits: Limits) -> Self {
         let mut known = FxHashMap::<&str, Vec<Finding>>::default();
@@ -170,53 +155,6 @@ impl Diff {
             .filter_map(|(old, new)| compare(old, new, known(new), limits));
         Self { schema: SCHEMA, diff: true, processes: processes.collect() }
     }
-}
-
-/// The newer report, counting only what each site and type gained, for the formats that have no
-/// negative figures.
-pub fn growth(old: &Report, new: &Report) -> Report {
-    let (old, new) = (Side::of_report(old), Side::of_report(new));
-    let gained = |(old, new): (Option<&Side>, Option<&Side>)| {
-        let caveats = warnings(old, new);
-        // With no census before it, a heap's gain is unknown, unless the whole process is new.
-        let nothing = Heap { exact: true, ..Heap::default() };
-        let heaps = old.map_or(Some(&nothing), Side::heap).zip(new?.heap());
-        let heap = heaps.map(|(old, new)| heap::gained(old, new));
-        let (old, new) = (old.and_then(Side::trace), new?.report?);
-        let traces = old.map(|old| (old, new));
-        let gain = |(old, new): (Option<&Site>, Option<&Site>)| {
-            let mut site = new?.clone();
-            if let Some((old, (before, after))) = old.zip(traces) {
-                let earlier = in_the_time_of(old, before, after);
-                site.live_bytes = site.live_bytes.saturating_sub(earlier);
-                site.live_objects = site.live_objects.saturating_sub(old.live_objects);
-                site.live_footprint_bytes =
-                    site.live_footprint_bytes.saturating_sub(old.live_footprint_bytes);
-                site.allocated_bytes = site.allocated_bytes.saturating_sub(old.allocated_bytes);
-                site.allocated_objects =
-                    site.allocated_objects.saturating_sub(old.allocated_objects);
-                site.reserved_bytes = site.reserved_bytes.saturating_sub(old.reserved_bytes);
-            }
-            (site.live_bytes > 0 || site.allocated_objects > 0 || site.reserved_bytes > 0)
-                .then_some(site)
-        };
-        let sites: Vec<_> = pair::sites(old, Some(new)).into_iter().filter_map(gain).collect();
-        let sum = |figure: fn(&Site) -> u64| sites.iter().map(figure).fold(0, u64::saturating_add);
-        let (live_bytes, live_objects) = match &heap {
-            Some(heap) if new.census_only => (heap.used_bytes, heap.used_objects),
-            _ => (sum(|site| site.live_bytes), sum(|site| site.live_objects)),
-        };
-        let mode = old.map_or(new.mode, |old| old.mode.max(new.mode));
-        let mut process = Process { mode, live_bytes, live_objects, sites, heap, ..new.clone() };
-        process.warnings.extend(caveats);
-        process.warnings.push(
-            "live and allocated figures are what each site or type gained since an earlier report"
-                .into(),
-        );
-        crate::verdict::conclude(&mut process);
-        Some(process)
-    };
-    Report::new(pair::processes(&old, &new).into_iter().filter_map(gained).collect())
 }
 
 fn compare(
@@ -309,64 +247,16 @@ fn categories(old: &[Usage], new: &[Usage]) -> Vec<CategoryChange> {
     if old.is_empty() || new.is_empty() { Vec::new() } else { Category::ALL.map(change).into() }
 }
 
-fn warnings(old: Option<&Side>, new: Option<&Side>) -> Vec<String> {
-    let (Some(old), Some(new)) = (old, new) else {
-        return vec![format!(
-            "only the {} file has this process",
-            if old.is_some() { "old" } else { "new" }
-        )];
-    };
-    let mut warnings = Vec::new();
-    if old.comm != new.comm {
-        warnings.push(format!("the old file is of another program, {}", old.comm));
-    }
-    if new.taken_at < old.taken_at {
-        warnings.push("the first file is the later one, so growth shows as a fall".to_owned());
-    }
-    if old.trace().zip(new.trace()).is_some_and(|(old, new)| old.started_at != new.started_at) {
-        warnings.push(
-            "these are separate traces, so compare their rates: each counts only what was allocated \
-             while it ran"
-                .to_owned(),
-        );
-    }
-    for (name, side, other) in [("old", old, new), ("new", new, old)] {
-        let Some(process) = side.report else { continue };
-        if process.census_only && other.trace().is_some() {
-            warnings.push(format!("the {name} report had no probes, so sites are not compared"));
-        }
-        match side.heap() {
-            None if other.heap().is_some() => {
-                warnings
-                    .push(format!("the {name} report has no census, so types are not compared"));
-            }
-            Some(heap) if other.heap().is_some() && heap.omitted.types > 0 => warnings.push(
-                format!("the {name} report was saved without some types, which count as empty"),
-            ),
-            _ => {}
-        }
-        if process.lost_events > 0 {
-            warnings.push(format!("the {name} report lost {} events", process.lost_events));
-        }
-        let read_at = process.memory.category_series.last().map(|point| point.seconds);
-        let age = read_at.map_or(0.0, |at| process.duration_seconds - at);
-        if age > STALE_SECONDS.max((new.taken_at - old.taken_at).abs() / 10.0) {
-            warnings
-                .push(format!("the {name} report's categories are {} older than it", span(age)));
-        }
-        if process.trend.filter.as_ref().is_some_and(|filter| filter.omitted_sites > 0) {
-            warnings.push(format!(
-                "the {name} report was saved without some sites, which count as empty"
-            ));
-        }
-    }
-    warnings
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::heap::Type, report::fixture};
+    use crate::{
+        model::{
+            Report,
+            heap::{Heap, Type},
+        },
+        report::fixture,
+    };
 
     fn report(sites: &[(&str, u64)]) -> Report {
         let site = |&(name, bytes): &(&str, u64)| fixture::site(&[name], bytes, Verdict::Stable);

@@ -74,3 +74,11 @@ fn join<'a, T, K: Eq + Hash>(
     pairs.retain(|(old, new)| old.is_some() || new.is_some());
     pairs
 }
+
+/// Two looks at one trace are not, and nor are two censuses of one process, which count every block.
+pub fn are_separate(old: Option<&Process>, new: Option<&Process>) -> bool {
+    old.zip(new).is_some_and(|(old, new)| match old.census_only || new.census_only {
+        true => old.pid != new.pid && old.duration_seconds.min(new.duration_seconds) > 1.0,
+        false => old.started_at != new.started_at,
+    })
+}
