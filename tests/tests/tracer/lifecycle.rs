@@ -190,3 +190,16 @@ fn a_target_that_exits_in_mid_attach() {
         }
     }
 }
+
+#[test]
+fn a_crash_is_named_though_the_parent_has_taken_the_status() {
+    let mut target = Program::new("example/leak.c").start();
+    let mut trace = Trace::attach(target.pid(), &["--exact"]);
+    target.ask("leak 1 100");
+    // Before Linux 6.15, only the probes can then tell.
+    trace.child.signal(libc::SIGSTOP);
+    target.signal(libc::SIGSEGV);
+    target.finish();
+    trace.child.signal(libc::SIGCONT);
+    assert_eq!(trace.finish().process()["fate"]["signal"], "SIGSEGV");
+}

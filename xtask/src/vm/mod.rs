@@ -29,6 +29,7 @@ const CORE: &[&str] = &[
     "harm::a_seccomp_filter",
     "harm::bad_alloc_stays_caught_under_jemalloc",
     "harm::longjmp",
+    "lifecycle::a_crash_is_named",
     "mappings::",
     "runtimes::python_lines",
     "runtimes::the_c_heap_of_a_go_program",
