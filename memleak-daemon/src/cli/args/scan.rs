@@ -3,6 +3,7 @@
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Error, Result, anyhow, ensure};
@@ -69,8 +70,15 @@ impl ScanArgs {
     /// Scans, and gives the session the findings. `exit` is the threads of a process that is held
     /// as it exits. A trace cannot be repeated, so what goes wrong is also noted in its report.
     pub fn run(&self, session: &Session, exit: Option<&[Thread]>) -> Result<()> {
-        let take =
-            |options: &_, progress: &mut dyn FnMut(_)| Scan::new(session, options, exit, progress);
+        // Each process of a job is scanned as it exits, and quick scans must not bury the job's output.
+        let (began, quiet) = (Instant::now(), Duration::from_secs(exit.is_some().into()));
+        let take = |options: &_, progress: &mut dyn FnMut(_)| {
+            Scan::new(session, options, exit, &mut |at| {
+                if began.elapsed() >= quiet {
+                    progress(at);
+                }
+            })
+        };
         self.run_with(
             take,
             |warning| session.warn(warning),
