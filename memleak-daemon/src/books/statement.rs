@@ -116,8 +116,7 @@ impl Statement {
             slowest_visible: slowest.unwrap_or(0.0),
         };
         let evidence = self.evidence(&process, &courses, coverage, beside);
-        let run = process.has_exited().then(|| verdict::judge_run(&evidence, beside.crest));
-        run.flatten().unwrap_or_else(|| verdict::judge(&evidence)).enter(&mut process);
+        verdict::judge_run(&evidence, process.has_exited(), beside.crest).enter(&mut process);
         verdict::relate(&mut process, &self.kin);
 
         beside.scan.inspect(|findings| findings.annotate(&mut process));

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{Arc, Mutex},
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -48,12 +48,11 @@ impl Watcher {
 
     /// Goes on from the censuses that `observer` has taken of the same program.
     pub fn with(target: Arc<Process>, observer: SharedObserver, interval: Duration) -> Self {
-        let started_at = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let outline = model::Process {
             pid: target.pid(),
             comm: target.comm().unwrap_or_default(),
             executable: target::executable(&target.task()),
-            started_at: started_at.as_secs_f64(),
+            started_at: model::fate::now(),
             census_only: true,
             ..model::Process::default()
         };
@@ -151,8 +150,7 @@ impl Watcher {
             coverage: Coverage::default(),
             census: Some(Censuses { series: &series, losses }),
         };
-        let run = process.has_exited().then(|| verdict::judge_run(&evidence, crest.as_deref()));
-        run.flatten().unwrap_or_else(|| verdict::judge(&evidence)).enter(&mut process);
+        verdict::judge_run(&evidence, process.has_exited(), crest.as_deref()).enter(&mut process);
         self.memory.annotate(&mut process);
         process.count_heap();
         verdict::conclude(&mut process);

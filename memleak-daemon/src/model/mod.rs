@@ -159,6 +159,11 @@ impl Process {
         self.fate.clone().or_else(|| fate::Fate::of(self.ended?, self.seen_until()))
     }
 
+    /// Whether advice that needs a running process can be followed.
+    pub fn is_live(&self) -> bool {
+        self.core_file.is_none() && !self.has_exited()
+    }
+
     /// Whether its program is gone.
     pub fn has_exited(&self) -> bool {
         self.fate().is_some()

@@ -19,7 +19,12 @@ pub fn enter(process: &mut Process) {
 /// their lines and holders from an earlier trace.
 pub fn of(process: &Process) -> Vec<Finding> {
     let sites = sites_by_id(process);
-    let lines = process.trend.groups.iter().map(|group| of_group(process, &sites, group));
+    // The daemon asks every second, and nearly all groups are at rest.
+    let has_losses = process.sites.iter().any(|site| site.scan.lost_bytes() > 0)
+        || process.heap.as_ref().is_some_and(|heap| heap.lost_bytes() > 0);
+    let groups =
+        process.trend.groups.iter().filter(|it| has_losses || it.verdict <= Verdict::Suspect);
+    let lines = groups.map(|group| of_group(process, &sites, group));
     let types = process.heap.iter().flat_map(|heap| without_lines(process, heap));
     let matters = |it: &Finding| it.verdict <= Verdict::Suspect || it.lost_bytes > 0;
     let mut all = Vec::from_iter(lines.filter(|it| it.site.is_some() && matters(it)).chain(types));

@@ -3,14 +3,14 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
-    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant},
 };
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{gauge::Gauge, selector::Selector};
 use crate::{
-    model::{Process, Verdict, service::Service},
+    model::{Process, Verdict, fate::now, service::Service},
     session::Session,
     trend::median,
     verdict::service::{Life, MATURE, Role, Trail, conclude, excuse_parents, pool, tips},
@@ -179,8 +179,7 @@ impl Record {
     /// Takes a member's latest report, in place of any earlier one.
     pub fn observe(&mut self, identity: Identity, report: Arc<Process>, trail: Option<Arc<Trail>>) {
         let Some(&Member { is_parent, .. }) = self.members.get(&identity) else { return };
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        let age = identity.age() - (now - report.started_at - report.duration_seconds);
+        let age = identity.age() - (now() - report.started_at - report.duration_seconds);
         let mut entry =
             Entry { identity, is_parent, life: Life { report, trail, age }, at: Instant::now() };
         let Some(earlier) = self.lives.iter_mut().find(|it| it.identity == identity) else {

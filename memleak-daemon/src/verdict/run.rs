@@ -10,9 +10,15 @@ use crate::{
     trend::before_shutdown,
 };
 
-/// `crest` is its censuses before the heap began to shrink. `None` unless it freed a leak on its way
-/// out: mere suspects would be the start-up of every short program.
-pub fn judge_run(evidence: &Evidence, crest: Option<&Series>) -> Option<Verdicts> {
+/// `crest` is its censuses before the heap began to shrink.
+pub fn judge_run(evidence: &Evidence, has_ended: bool, crest: Option<&Series>) -> Verdicts {
+    let run = has_ended.then(|| without_shutdown(evidence, crest));
+    run.flatten().unwrap_or_else(|| judge(evidence))
+}
+
+/// `None` unless it freed a leak on its way out: mere suspects would be the start-up of every short
+/// program.
+fn without_shutdown(evidence: &Evidence, crest: Option<&Series>) -> Option<Verdicts> {
     let run = evidence.history.before_shutdown();
     if run.is_none() && crest.is_none() {
         return None;

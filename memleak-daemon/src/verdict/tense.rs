@@ -12,6 +12,5 @@ pub fn grows(process: &Process) -> &'static str {
 
 /// A last sentence, which only a running program lets one follow.
 pub fn advice(process: &Process, sentence: &str) -> String {
-    let is_gone = process.has_exited() || process.core_file.is_some();
-    if is_gone { String::new() } else { format!(". {sentence}") }
+    if process.is_live() { format!(". {sentence}") } else { String::new() }
 }

@@ -96,8 +96,8 @@ impl Filters {
     pub fn apply(&self, report: &mut Report) -> Result<bool> {
         self.select(report);
         self.audit(&[report]);
-        let tripped = announce(gate::judge(report, &self.fail_on));
         report.evidence().for_each(findings::enter);
+        let tripped = announce(gate::judge(report, &self.fail_on));
         report.processes.iter_mut().for_each(|process| filter::limit(process, self.limits));
         tripped
     }

@@ -49,8 +49,10 @@ impl Installed {
 
     /// Whether a program or a library is the system's, or a toolchain's.
     pub fn has(&mut self, file: &str) -> bool {
-        let known = self.files.get(file).copied();
-        let is_installed = known.unwrap_or_else(|| self.look_up(Path::new(file)));
+        if let Some(&known) = self.files.get(file) {
+            return known;
+        }
+        let is_installed = self.look_up(Path::new(file));
         *self.files.entry(file.to_owned()).or_insert(is_installed)
     }
 
@@ -92,6 +94,7 @@ impl Installed {
 }
 
 /// Package managers keep their toolchains and their sources in such folders, as `~/.cargo` and `.venv`.
+/// A temporary folder holds neither.
 fn is_hidden(path: &Path) -> bool {
     path.iter().any(|name| {
         matches!(name.as_encoded_bytes(), [b'.', b'a'..=b'z', ..])

@@ -35,7 +35,7 @@ pub enum Scope {
 /// Its clones are the same job.
 #[derive(Clone)]
 pub struct Job {
-    pub scope: Scope,
+    scope: Scope,
     pub command: u32,
     state: Arc<Mutex<State>>,
 }

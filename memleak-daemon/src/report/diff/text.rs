@@ -10,7 +10,7 @@ use crate::{
     model::{Mode, Site, Verdict, memory::Category, trend::span},
     report::text::{
         place, stack,
-        style::{Style, change, clipped, counted, say, size, table},
+        style::{Style, change, clipped, counted, rate, say, size, table},
     },
     units::printable,
 };
@@ -83,7 +83,7 @@ fn headline(process: &ProcessChange) -> String {
 }
 
 fn speed(bytes_per_second: f64) -> String {
-    format!("{}/s", change(bytes_per_second))
+    rate(bytes_per_second, None)
 }
 
 fn leaks(out: &mut String, process: &ProcessChange, style: Style) {
@@ -217,7 +217,6 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
     };
     let shown = listed(process, &process.sites, grew);
     let row = |&(rank, site): &(usize, &SiteChange)| {
-        let stack = Site { frames: site.frames.clone(), ..Site::default() };
         let sizes = (site.old_live_bytes, site.new_live_bytes, site.live_objects_change);
         let rates = (site.old_growth_bytes_per_second, site.new_growth_bytes_per_second);
         let [change, objects, old, new] = figures(process.separate, sizes, rates);
@@ -228,7 +227,9 @@ fn sites(out: &mut String, process: &ProcessChange, style: Style) {
             old,
             new,
             site.verdict.map_or("gone", |verdict| verdict.as_str()).to_owned(),
-            stack.caller().map_or_else(|| stack.function(), |frame| place(frame, 60)),
+            site.caller
+                .as_ref()
+                .map_or_else(|| Site::default().function(), |frame| place(frame, 60)),
         ]
     };
     if !shown.is_empty() {

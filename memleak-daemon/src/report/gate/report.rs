@@ -2,11 +2,12 @@
 
 use super::ruling::{FailOn, Ruling};
 use crate::{
-    model::{Ended, Finding, Process, Report, Verdict, service::Service},
-    report::{findings, text::service::title},
+    model::{Ended, Process, Report, Verdict, service::Service},
+    report::text::service::title,
     units::{self, counted},
 };
 
+/// Its processes have their findings entered.
 pub fn judge(report: &Report, fail_on: &[FailOn]) -> Ruling {
     let mut ruling = Ruling::default();
     if report.processes.is_empty() && !fail_on.is_empty() {
@@ -148,10 +149,8 @@ fn children(process: &Process, ruling: &mut Ruling) {
 }
 
 fn leak(process: &Process) -> Option<String> {
-    let is_leak = |it: &Finding| it.verdict == Verdict::Leaking;
-    let first =
-        findings::of(process).into_iter().filter(is_leak).min_by_key(|it| it.function.is_none());
-    match first {
+    let leaks = process.findings.iter().filter(|it| it.verdict == Verdict::Leaking);
+    match leaks.min_by_key(|it| it.function.is_none()) {
         Some(finding) if finding.function.is_some() => {
             Some(format!("is leaking in {}", finding.title()))
         }

@@ -132,8 +132,7 @@ pub fn kept(out: &mut String, process: &Process, heap: &Heap, style: Style) {
             style.bold(&clipped(&pin.name, 160))
         );
     }
-    let runs = process.core_file.is_none() && !process.has_exited();
-    if let Some(remedy) = heap.remedy.as_ref().filter(|_| runs) {
+    if let Some(remedy) = heap.remedy.as_ref().filter(|_| process.is_live()) {
         say!(
             out,
             "{}Remedy:    {}",

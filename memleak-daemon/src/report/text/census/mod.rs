@@ -18,8 +18,7 @@ use crate::model::{Process, Verdict};
 pub fn write(out: &mut String, process: &Process, style: Style) {
     head::write(out, process, style);
     if let Some(heap) = &process.heap {
-        let runs = process.core_file.is_none() && !process.has_exited();
-        if heap.censuses < 2 && heap.verdict == Verdict::Unknown && runs {
+        if heap.censuses < 2 && heap.verdict == Verdict::Unknown && process.is_live() {
             let hint =
                 "One census cannot tell a leak from a large heap; --duration 45s shows what grows.";
             say!(out, "{}", style.dim(hint));
