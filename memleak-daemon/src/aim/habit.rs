@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::heap::{
-    Sighting,
-    look::{KINDS, Look, WORDS},
+use crate::{
+    heap::{
+        Sighting,
+        look::{KINDS, Look, WORDS},
+    },
+    model::Nanos,
 };
 
 /// A site keeps its blocks if this share of its marks is still there. Unlike the few that are
@@ -19,6 +22,8 @@ const LINKS: usize = 2;
 /// A kind of word is usual in a place if this share of the glimpses had it there.
 const USUAL: f64 = 0.05;
 const FEWEST_GLIMPSES: u32 = 3;
+/// A call that was silent for this many times its usual pause had no probe yet, or had not begun.
+const SILENT: f64 = 10.0;
 
 /// Which probe saw a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +47,8 @@ pub(super) struct Habit {
     pub guarded: f64,
     /// The last probe on its call that fired.
     pub probe: Option<Source>,
+    /// When a cold probe first saw it.
+    pub cold_since: Option<Nanos>,
     looks: Option<Box<Looks>>,
 }
 
@@ -59,6 +66,13 @@ struct Looks {
 impl Habit {
     pub fn is_cold(&self) -> bool {
         self.probe == Some(Source::Cold)
+    }
+
+    /// From when on a hunt that began at `since` has seen its call, given that it is `now`.
+    pub fn watched_from(&self, since: Nanos, now: Nanos) -> Nanos {
+        let first = self.cold_since.unwrap_or(since).max(since);
+        let pause = now.saturating_sub(first) as f64 / (self.made * f64::from(self.level).exp2());
+        if (first - since) as f64 > SILENT * pause { first } else { since }
     }
 
     pub fn frees(&self) -> bool {

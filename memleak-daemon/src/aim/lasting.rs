@@ -30,6 +30,9 @@ pub struct Hunt {
 }
 
 impl Hunt {
+    /// A cache's deaths take this many seconds of lasting blocks to show.
+    pub const LEAST_SPAN: f64 = 8.0;
+
     /// How many have lasted.
     pub fn marks(&self) -> u32 {
         self.lasting.iter().map(|row| row.all.marks).sum()
@@ -48,7 +51,7 @@ impl Marks {
         let age = (time / LASTED.0).clamp(LEAST_AGE, LASTED.1);
         let span = time.saturating_sub(age).max(1);
         let keeps = self.keeps();
-        let (known, coverage) = (self.known(&keeps), self.gaps.coverage(since..since + span));
+        let (known, end) = (self.known(&keeps), since + span);
         let finish = |(key, mut tally): (_, Tally)| {
             let deaths = self.deaths.get(&key).copied().unwrap_or_default();
             let [marks, alike] = [deaths.all, deaths.alike]
@@ -56,7 +59,15 @@ impl Marks {
             tally.weigh_deaths(marks, alike);
             tally.doubt(self.lag as f64 / time.max(1) as f64, &known);
             if tally.habit.is_cold() {
-                tally.row.own.bytes /= coverage.max(LEAST_COVERAGE);
+                // A call behind wrappers gets its probe late. What a busy cache has made since then
+                // could pass for a slow leak over the whole span.
+                let from = tally.habit.watched_from(since, now).min(end);
+                let (row, watched) = (&mut tally.row, (end - from) as f64 / span as f64);
+                row.own.bytes /= (watched * self.gaps.coverage(from..end)).max(LEAST_COVERAGE);
+                row.alike.bytes /= watched.max(LEAST_COVERAGE);
+                if from > since && seconds(end - from) < Hunt::LEAST_SPAN {
+                    (row.own, row.alike) = Default::default();
+                }
             }
             tally.row
         };

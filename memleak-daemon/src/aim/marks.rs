@@ -142,6 +142,9 @@ impl Marks {
         if matches!(source, Source::Cold | Source::Hot) {
             self.habits[index].probe = Some(source);
         }
+        if source == Source::Cold {
+            self.habits[index].cold_since.get_or_insert(born);
+        }
         if let Some(twin) = self.marks.get_mut(&address)
             && twin.site == site
             && twin.source != Source::Cold

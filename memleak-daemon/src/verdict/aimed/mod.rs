@@ -22,12 +22,9 @@ use crate::{
     model::{SiteIndex, Verdict, heap::Heap, trend::Credit},
 };
 
-/// A cache's deaths take this many seconds of lasting blocks to show.
-const LEAST_SPAN: f64 = 8.0;
-
 /// `line` gives the same number for the sites of one line of code.
 pub fn read(hunt: &Hunt, heap: &Heap, line: impl Fn(SiteIndex) -> usize) -> Vec<Blame> {
-    let growths = if hunt.span < LEAST_SPAN { Vec::new() } else { growths(heap, hunt) };
+    let growths = if hunt.span < Hunt::LEAST_SPAN { Vec::new() } else { growths(heap, hunt) };
     let mut rows = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
     for row in &hunt.lasting {
         let kind = Some(row.kind).filter(|_| growths.iter().any(|it| it.kind == Some(row.kind)));

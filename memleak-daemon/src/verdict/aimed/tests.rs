@@ -30,6 +30,8 @@ struct Plot {
     flickers: bool,
     /// The rare site has no cold probe, and takes the addresses that the cache frees.
     shadows: bool,
+    /// The cache gets its cold probe only after so many seconds.
+    late: u64,
 }
 
 struct World {
@@ -62,6 +64,7 @@ impl World {
                 self.marks.make(address, site, at, 200, Source::Hot)
             }
             RARE if self.plot.shadows => {}
+            CACHE if at < self.plot.late * SECOND => {}
             RARE | CACHE if self.is_cold() => self.marks.make(address, site, at, 200, Source::Cold),
             FIRST | SECOND_SITE if in_window && !is_sieve => {
                 self.marks.make(address, site, at, 200, Source::Hot)
@@ -180,4 +183,11 @@ fn gaps_in_the_cold_probes_bring_no_blame_on_others() {
 #[test]
 fn a_site_is_not_blamed_for_a_leak_that_takes_the_addresses_that_it_frees() {
     assert_named(Plot { culprit: RARE, shadows: true, alike: true, ..Plot::default() }, 0);
+}
+
+#[test]
+fn a_cache_whose_probe_came_late_is_not_blamed_before_it_could_show_its_deaths() {
+    for late in [4, 7] {
+        assert_named(Plot { culprit: SECOND_SITE, late, ..Plot::default() }, 10);
+    }
 }
