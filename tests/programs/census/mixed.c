@@ -7,6 +7,7 @@
 //   keep N SIZE [ALIGNMENT]
 //   grow SIZE         reallocates the blocks that `keep` made
 //   drop              frees every second one of them
+//   gap BYTES         reserves address space, so that later mappings lie far from earlier ones
 //   sbrk BYTES        takes memory from under the allocator, and fills it
 //   wall              maps a page where the data segment would grow
 //   count             "BLOCKS USABLE_BYTES ALLOCATORS_BYTES"; the last is 0 if it doesn't say
@@ -137,6 +138,8 @@ static void obey(void) {
         for (size_t n = 0; n < kept_count; n += 2) {
             if (kept[n]) free(uncounted(kept[n])), kept[n] = NULL;
         }
+    } else if (command_is("gap")) {
+        REQUIRE(mmap(NULL, first, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
     } else if (command_is("sbrk")) {
         memset(sbrk(first), 0x77, first);
     } else {

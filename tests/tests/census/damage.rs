@@ -118,8 +118,16 @@ impl AddressSpace for Space<'_> {
 
 /// A heap of several threads, before and after `change`.
 fn copies(allocator: Allocator, change: &[&str]) -> ([Copy; 2], Arc<[Image]>) {
+    copies_after(allocator, &["fill 2 6000", "leave 1 3000", "keep 2000 40"], change)
+}
+
+fn copies_after(
+    allocator: Allocator,
+    orders: &[&str],
+    change: &[&str],
+) -> ([Copy; 2], Arc<[Image]>) {
     let mut target = Child::ready(&mut allocator.shared(&Program::new("census/mixed.c")));
-    for order in ["fill 2 6000", "leave 1 3000", "keep 2000 40"] {
+    for order in orders {
         target.ask(order);
     }
     let live = Live::open(target.pid(), None).unwrap();
@@ -168,6 +176,29 @@ fn a_damaged_heap(allocator: Allocator) {
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
     assert!(noticed > 0, "no damage reached a record");
+}
+
+/// Where the heap happens to lie decides which arenas share a leaf.
+#[test]
+fn a_lost_leaf_of_jemallocs_map_is_noticed() {
+    let orders = ["gap 0x80000000", "fill 2 6000", "gap 0x80000000", "leave 1 3000"];
+    let ([sound, _], images) = copies_after(Allocator::Jemalloc, &orders, &[]);
+    let truth = bytes(&Space::new([&sound; 2], 0, u64::MAX).count(&images).unwrap());
+    let library = images.iter().find(|image| image.name.starts_with("libjemalloc")).unwrap();
+    let pages = sound.pages.range(library.span.clone());
+    let sparse = pages.filter(|(_, words)| words.iter().filter(|&&word| word != 0).count() < 8);
+    let slots = sparse
+        .flat_map(|(&page, words)| (0..512).filter(|&at| words[at] != 0).map(move |at| (page, at)));
+    let mut noticed = 0;
+    for (page, at) in slots {
+        let mut copy = sound.clone();
+        Arc::make_mut(copy.pages.get_mut(&page).unwrap())[at] = 0;
+        match Space::new([&copy; 2], 0, u64::MAX).count(&images).as_ref().map(bytes) {
+            Some(used) => assert!((used / truth - 1.0).abs() <= 0.03, "{used} of {truth}"),
+            None => noticed += 1,
+        }
+    }
+    assert!(noticed >= 3, "only {noticed} leaves were tried");
 }
 
 #[test]

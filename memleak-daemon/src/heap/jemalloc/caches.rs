@@ -50,7 +50,7 @@ pub type Heads = Vec<(u64, u64)>;
 #[derive(Default)]
 pub struct Cached {
     /// Their addresses, last first.
-    blocks: Vec<u64>,
+    pub blocks: Vec<u64>,
     /// Where each thread's stacks lie. A slot keeps its address after the block is handed out.
     pub stacks: Vec<Span>,
     /// How many bins each of those threads has.

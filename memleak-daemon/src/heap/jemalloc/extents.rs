@@ -1,7 +1,7 @@
 //! Lists the extents of a tree by address, each checked against the entries for both of its ends.
 
 use super::{
-    record::{PAGE, RECORD_BYTES, Record},
+    record::Record,
     tree::{Leaf, Tree},
 };
 use crate::{
@@ -35,7 +35,7 @@ impl Extents {
             tree.leaves(pages)
         })?;
         let unread = |leaf| {
-            let blank = if tree.is_blank(pages, leaf) { PAGE } else { 0 };
+            let blank = if tree.is_blank(pages, leaf) { tree.page() } else { 0 };
             tree.swapped_bytes(pages, leaf).max(blank)
         };
         let unread_bytes = leaves.iter().map(unread).sum();
@@ -55,7 +55,7 @@ impl Extents {
                 self.resolve(pages, end);
                 continue;
             };
-            self.cursor = page + PAGE;
+            self.cursor = page + self.tree.page();
             match (0..TRIES).find_map(|nth| self.at(pages, page, nth > 0)) {
                 Some(Some(record)) => {
                     self.resolve(pages, record.span.start);
@@ -73,10 +73,11 @@ impl Extents {
     fn at(&self, pages: &mut Pages, page: u64, fresh: bool) -> Option<Option<Record>> {
         let Some(at) = self.tree.record(pages, page, fresh) else { return Some(None) };
         if fresh {
-            pages.renew(at..at + RECORD_BYTES);
+            pages.renew(at..at + Record::stride(self.tree.page()));
         }
-        let record = Record::read(pages, at).filter(|record| record.span.contains(&page))?;
-        let ends = [record.span.start, record.span.end - PAGE];
+        let record = Record::read(pages, at, self.tree.page())
+            .filter(|record| record.span.contains(&page))?;
+        let ends = [record.span.start, record.span.end - self.tree.page()];
         let filed = |end| end == page || self.tree.record(pages, end, fresh) == Some(at);
         ends.into_iter().all(filed).then_some(Some(record))
     }
@@ -84,22 +85,28 @@ impl Extents {
     /// A slot that has been cleared hides a whole leaf. Records lie side by side whichever leaves
     /// they are filed in, so some of that leaf's are next to those of another.
     fn check_neighbours(&mut self, pages: &mut Pages, record: &Record) {
-        for at in [record.at.wrapping_sub(RECORD_BYTES), record.at + RECORD_BYTES] {
-            if let Some(Record { span, .. }) = Record::read(pages, at)
-                && spans::find(&self.covered, span.start, |it| it).is_none()
-                && pages
-                    .mapping(span.start)
-                    .is_some_and(|it| !it.is_file() && span.end <= it.range.end)
-            {
-                self.unread_bytes += span.end - span.start;
+        let stride = Record::stride(record.page);
+        for at in [record.at.wrapping_sub(stride), record.at + stride] {
+            if let Some(Record { span, .. }) = Record::read(pages, at, record.page) {
+                self.expect(pages, span);
             }
+        }
+    }
+
+    /// Takes memory that is known to be jemalloc's, and counts it as unread if no leaf stands for it.
+    pub fn expect(&mut self, pages: &Pages, span: Span) {
+        if spans::find(&self.covered, span.start, |it| it).is_none()
+            && pages.mapping(span.start).is_some_and(|it| !it.is_file() && span.end <= it.range.end)
+        {
+            self.unread_bytes += span.end - span.start;
         }
     }
 
     /// Counts what lies between the first unsound entry and `end` as unread.
     fn resolve(&mut self, pages: &Pages, end: u64) {
         if let Some((start, _)) = self.doubt.take().filter(|&(start, _)| start < end) {
-            let mapped = pages.mapping(start).map_or(start + PAGE, |mapping| mapping.range.end);
+            let mapped =
+                pages.mapping(start).map_or(start + self.tree.page(), |mapping| mapping.range.end);
             self.unread_bytes += end.min(mapped) - start;
         }
     }

@@ -3,7 +3,7 @@
 use super::{
     caches::{self, Cached, Heads},
     extents::{Extents, TRIES},
-    record::{Contents, LAYOUTS, Layout, PAGE, RECORD_BYTES, Record},
+    record::{Contents, LARGE, LAYOUTS, Layout, Record},
     tree::Tree,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub fn find(pages: &mut Pages, data: &[Data]) -> Result<Option<Box<dyn Reader>>,
     }
     match data.iter().find(|data| data.name.starts_with("libjemalloc")) {
         Some(Data { name, .. }) if copies.is_empty() => Err(NotUnderstood(format!(
-            "{name} is loaded, but has no map of extents like that of jemalloc 5 with 4 KiB pages"
+            "{name} is loaded, but has no map of extents like that of jemalloc 5"
         ))),
         _ => Ok((!copies.is_empty()).then(|| Box::new(Jemalloc(copies)) as _)),
     }
@@ -87,10 +87,15 @@ impl Walk<'_> {
             votes.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
             let layout = votes[0].1;
             if batch.iter().any(|record| is_padded(layout, record)) {
-                self.pad = PAGE;
+                self.pad = tree.page();
             }
             if all >= caches_due {
                 self.cached = Cached::read(pages, heads);
+                // An arena whose leaf is hidden may have no record beside another arena's.
+                self.cached
+                    .blocks
+                    .iter()
+                    .for_each(|&at| extents.expect(pages, at..at.saturating_add(8)));
                 self.walked.records.append(&mut self.cached.stacks);
                 self.walked.caches_unread |= !self.cached.whole;
                 caches_due = all + RECORDS_PER_THREAD * self.cached.threads;
@@ -116,8 +121,8 @@ impl Walk<'_> {
         let mut contents = layout.contents(&record);
         for _ in 1..TRIES {
             if contents.is_none_or(unsettled) {
-                pages.forget(record.at..record.at + RECORD_BYTES);
-                match Record::read(pages, record.at) {
+                pages.forget(record.at..record.at + Record::stride(record.page));
+                match Record::read(pages, record.at, record.page) {
                     Some(again) if again.span == record.span => record = again,
                     // It has been freed since, and so has become part of another.
                     Some(_) => return Ok(()),
@@ -133,7 +138,8 @@ impl Walk<'_> {
             // It was made during the walk, in part of memory that has been given already.
             Some(Contents::Large { .. }) if span != record.span => {}
             Some(Contents::Large { class }) => {
-                let room = (record.bytes() - self.pad).max(PAGE).min(span.end - record.address);
+                let room =
+                    (record.bytes() - self.pad).max(record.page).min(span.end - record.address);
                 self.block(pages, record.address, class.min(room), room);
             }
             None => {
@@ -172,7 +178,7 @@ impl Walk<'_> {
 }
 
 fn is_padded(layout: Layout, record: &Record) -> bool {
-    let longer = |class| class >= 4 * PAGE && record.bytes() > class;
+    let longer = |class| class >= LARGE * record.page && record.bytes() > class;
     let offset = record.address != record.span.start;
     matches!(layout.contents(record), Some(Contents::Large { class }) if offset || longer(class))
 }

@@ -1,12 +1,16 @@
 //! The record of one extent, and what it means in each build.
 
+use smallvec::SmallVec;
+
 use crate::{heap::pages::Pages, spans::Span};
 
-/// jemalloc's page, which is fixed when it is built.
-pub const PAGE: u64 = 4096;
-pub const RECORD_BYTES: u64 = 128;
-/// Blocks of this size and more have an extent each.
-const LARGE: u64 = 4 * PAGE;
+/// jemalloc's page is fixed when it is built. Builds for arm64 often take the largest that a kernel may.
+pub const PAGES: [u64; 3] = [4 << 10, 64 << 10, 16 << 10];
+/// Blocks of so many pages and more have an extent each.
+pub const LARGE: u64 = 4;
+/// Where a slab's record has a bit for each free block.
+const BITS_AT: u64 = 64;
+const MOST_BITS_BYTES: usize = 1024;
 const SLAB: u64 = 1 << 12;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,8 +21,9 @@ pub struct Record {
     /// A large block starts at a random place in its first page.
     pub address: u64,
     bits: u64,
+    pub page: u64,
     /// For a slab, a bit for each free block.
-    free: [u64; 8],
+    free: SmallVec<[u64; 8]>,
 }
 
 /// What varies between builds.
@@ -51,19 +56,28 @@ pub enum Contents {
 
 impl Record {
     /// `None` unless it describes some whole pages.
-    pub fn read(pages: &mut Pages, at: u64) -> Option<Self> {
-        let bytes: [u8; RECORD_BYTES as usize] = pages.array(at)?;
-        let word = |nth: usize| u64::from_le_bytes(bytes.as_chunks().0[nth]);
-        let start = word(1) / PAGE * PAGE;
-        let span = start..start.checked_add(word(2) / PAGE * PAGE)?;
-        let free = std::array::from_fn(|nth| word(8 + nth));
-        (start > 0 && !span.is_empty() && span.end <= 1 << 48).then_some(Self {
+    pub fn read(pages: &mut Pages, at: u64, page: u64) -> Option<Self> {
+        let mut bytes = [0; BITS_AT as usize + MOST_BITS_BYTES];
+        let bytes = &mut bytes[..(BITS_AT + page / 64) as usize];
+        pages.read(at, bytes).then_some(())?;
+        let words = bytes.as_chunks().0;
+        let word = |nth: usize| u64::from_le_bytes(words[nth]);
+        let start = word(1) / page * page;
+        let span = start..start.checked_add(word(2) / page * page)?;
+        (start > 0 && !span.is_empty() && span.end <= 1 << 48).then(|| Self {
             at,
             span,
             address: word(1),
             bits: word(0),
-            free,
+            page,
+            free: (BITS_AT as usize / 8..words.len()).map(word).collect(),
         })
+    }
+
+    /// How far apart records lie. With more than 512 bits, a few words follow that sum those up.
+    pub fn stride(page: u64) -> u64 {
+        let sums = if page > PAGES[0] { 8 } else { 0 };
+        (BITS_AT + page / 64 + sums).next_multiple_of(128)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -80,25 +94,26 @@ impl Layout {
     pub fn contents(self, record: &Record) -> Option<Contents> {
         let field = |shift: u32, width: u32| record.bits >> shift & ((1 << width) - 1);
         let (index, bytes) = (field(self.class_shift, 8), record.bytes());
+        let (page, large) = (record.page, LARGE * record.page);
         let active = field(self.state_shift, self.class_shift - self.state_shift) == 0;
         if index == self.classes() {
             return Some(Contents::Free);
         }
         let size = self.class(index).filter(|_| active)?;
         if record.bits & SLAB == 0 {
-            let least = if size < LARGE { size } else { self.class(index - 1)? + 1 };
-            let fits = (least..=size.max(LARGE) + PAGE).contains(&bytes);
+            let least = if size < large { size } else { self.class(index - 1)? + 1 };
+            let fits = (least..=size.max(large) + page).contains(&bytes);
             return fits.then_some(Contents::Large { class: size });
         }
         // A slab is the fewest pages that its blocks fill exactly.
-        let count = PAGE >> size.trailing_zeros().min(PAGE.ilog2());
-        if size >= LARGE || bytes != count * size || record.address != record.span.start {
+        let count = page >> size.trailing_zeros().min(page.ilog2());
+        if size >= large || bytes != count * size || record.address != record.span.start {
             return None;
         }
         let words = &record.free[..count.div_ceil(64) as usize];
         let stray = count < 64 && words[0] >> count != 0;
         let free: u32 = words.iter().map(|word| word.count_ones()).sum();
-        let counted = field(self.class_shift + 8, 10);
+        let counted = field(self.class_shift + 8, page.ilog2() - 2);
         (!stray && counted <= count)
             .then_some(Contents::Slab { size, settled: counted == u64::from(free) })
     }
@@ -134,7 +149,7 @@ mod tests {
         let (usual, fine) = (classes(LAYOUTS[0]), classes(LAYOUTS[1]));
         assert_eq!(usual[..11], [8, 16, 32, 48, 64, 80, 96, 112, 128, 160, 192]);
         assert_eq!(fine[..11], [8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112]);
-        assert_eq!((usual[36], usual.len(), fine[39], fine.len()), (LARGE, 232, LARGE, 235));
+        assert_eq!((usual[36], usual.len(), fine[39], fine.len()), (16 << 10, 232, 16 << 10, 235));
         assert_eq!(usual.last(), Some(&(7 << 60)));
     }
 }

@@ -1,6 +1,6 @@
 //! The radix tree that leads from the first and last page of each extent to its record.
 
-use super::record::{PAGE, Record};
+use super::record::{PAGES, Record};
 use crate::{
     heap::{
         pages::Pages,
@@ -21,11 +21,16 @@ struct Shape {
     /// Each level takes this many bits of an address.
     bits: u32,
     entry_bytes: u64,
+    page: u64,
 }
 
 /// For addresses of 48 bits and of 57: jemalloc takes the width from the machine that builds it.
-const SHAPES: [Shape; 2] =
-    [Shape { depth: 1, bits: 18, entry_bytes: 8 }, Shape { depth: 2, bits: 15, entry_bytes: 16 }];
+const SHAPES: [Shape; 4] = [
+    Shape::of_48_bits(PAGES[0]),
+    Shape { depth: 2, bits: 15, entry_bytes: 16, page: PAGES[0] },
+    Shape::of_48_bits(PAGES[1]),
+    Shape::of_48_bits(PAGES[2]),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tree {
@@ -40,9 +45,13 @@ pub struct Leaf {
 }
 
 impl Shape {
+    const fn of_48_bits(page: u64) -> Self {
+        Self { depth: 1, bits: (48 - page.ilog2()) / 2, entry_bytes: 8, page }
+    }
+
     /// How many bytes of address space a slot stands for, at so many levels above the entries.
     fn reach(self, level: u32) -> u64 {
-        PAGE << (self.bits * level)
+        self.page << (self.bits * level)
     }
 
     fn slot_bytes(self, level: u32) -> u64 {
@@ -72,7 +81,8 @@ impl Shape {
         (0..3).find_map(|_| {
             let (slot, word) = next_word(pages, &mut rest, self.slot_bytes(level), mask)?;
             let ends = match level {
-                0 => Record::read(pages, word).map(|it| [it.span.start, it.span.end - PAGE])?,
+                0 => Record::read(pages, word, self.page)
+                    .map(|it| [it.span.start, it.span.end - self.page])?,
                 _ => [self.witness(pages, word, level - 1)?; 2],
             };
             ends.into_iter().find(|&address| start + self.offset(address, level) == slot)
@@ -102,6 +112,10 @@ impl Tree {
             }));
         }
         trees
+    }
+
+    pub fn page(&self) -> u64 {
+        self.shape.page
     }
 
     pub fn slots(&self) -> Span {
@@ -136,15 +150,15 @@ impl Tree {
     /// The first page of a leaf, from `from` on, that has a record.
     pub fn next(&self, pages: &mut Pages, leaf: &Leaf, from: u64) -> Option<u64> {
         let step = self.shape.entry_bytes;
-        let skipped = from.saturating_sub(leaf.covers.start) / PAGE * step;
+        let skipped = from.saturating_sub(leaf.covers.start) / self.page() * step;
         let mut rest = leaf.entries.start + skipped..leaf.entries.end;
         let (entry, _) = next_word(pages, &mut rest, step, POINTER)?;
-        Some(leaf.covers.start + (entry - leaf.entries.start) / step * PAGE)
+        Some(leaf.covers.start + (entry - leaf.entries.start) / step * self.page())
     }
 
     /// How much of a leaf's memory has its entries swapped out. They read as if they were empty.
     pub fn swapped_bytes(&self, pages: &mut Pages, leaf: &Leaf) -> u64 {
-        pages.swapped_bytes(leaf.entries.clone()) / self.shape.entry_bytes * PAGE
+        pages.swapped_bytes(leaf.entries.clone()) / self.shape.entry_bytes * self.page()
     }
 
     /// A leaf is made for its first entry, and even one that was cleared is not zero.
