@@ -1,6 +1,10 @@
 //! The 64 bits that tell the one kernel program what each probe is.
 
-use crate::{Group, HIT_COUNTERS, Way, mix, numbered};
+use crate::{Group, HIT_COUNTERS, IS_AARCH64, Way, mix, numbered};
+
+/// Where a kernel has no cookies, each probe gets a copy of a tiny program, with its cookie in the
+/// place of this number.
+pub const RELAYED_COOKIE: u64 = 0x5eed_c00c_1e5e_ed01;
 
 numbered! {
     /// What a probed call does. Each variant lists the arguments that its cookie locates.
@@ -31,6 +35,8 @@ numbered! {
         Hot,
         /// Object. An interpreter is giving it its first reference.
         Born,
+        /// No call, but a tick of the clock while a thread runs.
+        Sample,
     }
 }
 
@@ -49,7 +55,7 @@ impl Op {
     #[inline(always)]
     pub fn has_result(self) -> bool {
         use Op::*;
-        !matches!(self, Free | Exit | Unmap | CodeChange | Cold | Hot | Born)
+        !matches!(self, Free | Exit | Unmap | CodeChange | Cold | Hot | Born | Sample)
     }
 }
 
@@ -58,7 +64,7 @@ impl Op {
 pub struct Cookie(pub u64);
 
 impl Cookie {
-    /// The register number for an argument that the call doesn't have. It is `rsp`'s.
+    /// The register number for an argument that the call doesn't have. It is the stack pointer's.
     pub const ABSENT: u8 = 4;
     /// Other paths join the one from its call. It counts only once its gate, on that call, has fired.
     pub const GATED: u64 = 1 << 24;
@@ -74,7 +80,7 @@ impl Cookie {
     /// Its hits are counted, so that the busiest probes can be taken out first.
     pub const COUNTED: u64 = 1 << 35;
 
-    /// `registers` holds each argument's x86 register number.
+    /// `registers` holds each argument's register, by the numbers that the daemon's decoders give.
     pub fn new(op: Op, registers: [u8; 4], flags: u64) -> Self {
         let registers = registers.iter().rev().fold(0, |bits, &r| bits << 4 | u64::from(r & 15));
         Self(op as u64 | registers << 8 | flags)
@@ -144,10 +150,10 @@ impl Cookie {
         (self.0 >> (8 + 4 * argument)) as u8 & 15
     }
 
-    /// Whether the call's one argument is still in `rdi`, as for most `malloc` and `free` probes.
+    /// Whether the call's one argument is where it was passed, as for most `malloc` and `free` probes.
     #[inline(always)]
-    pub fn takes_only_rdi(self) -> bool {
-        (self.0 >> 8) as u16 == 0x4447
+    pub fn takes_only_first(self) -> bool {
+        (self.0 >> 8) as u16 == if IS_AARCH64 { 0x4440 } else { 0x4447 }
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use crate::{Registers, numbered};
 
 /// The most frames that a stack can keep.
 pub const MAX_DEPTH: usize = 512;
+/// The unit in which a stack is copied. Every page size is a multiple of it.
 pub const PAGE_SIZE: usize = 4096;
 /// In place of a sample interval, for a call that passed [`crate::Target::sieve`].
 pub const SIEVED: u64 = u64::MAX - 1;
@@ -47,6 +48,9 @@ numbered! {
         Glimpse,
         /// A target is dying of a fault of its own. `address` is the signal.
         Crash,
+        /// An [`Allocation`] of nothing: the stack of a thread that was running. `detail` is how many
+        /// ticks of the clock it stands for.
+        Sample,
     }
 }
 
@@ -95,4 +99,4 @@ pub struct Glimpse {
     pub bytes: [u8; 64],
 }
 
-const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 104);
+const _: () = assert!(size_of::<Event>() == 24 && size_of::<Allocation>() == 112);

@@ -7,22 +7,27 @@ mod cookie;
 mod event;
 mod interpreter;
 mod rule;
+mod rule_set;
 mod sample;
 mod tables;
 mod way;
 
-pub use cookie::{Cookie, Op};
+pub use cookie::{Cookie, Op, RELAYED_COOKIE};
 pub use event::{Allocation, Event, Glimpse, MAX_DEPTH, PAGE_SIZE, SIEVED, StackPage, Tag};
 pub use interpreter::{
     Field, Interpreted, MAX_CLASSES, MAX_INTERPRETED, MAX_THREADS, NO_FIELD, Offspring,
 };
-pub use rule::{NOTE, NOTE_MASK, Registers, Rule, RuleKind, RuleSet, WalkEnd};
+pub use rule::{ADDRESS_MASK, NOTE, NOTE_MASK, Registers, Rule, RuleKind, WalkEnd};
+pub use rule_set::RuleSet;
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{
     Cost, FILTER_CELLS, FILTER_STEP, Global, Group, HIT_COUNTERS, Loss, MAX_TARGETS, MISSED_WORDS,
-    STRIPES, Stripe, Target, Word, filter_cell, missed_bit,
+    OWN_NAMESPACE, STRIPES, Sampler, Stripe, Target, Word, filter_cell, missed_bit,
 };
 pub use way::Way;
+
+/// Whether the processes that are probed run on arm64, and not on x86-64.
+pub const IS_AARCH64: bool = cfg!(any(target_arch = "aarch64", feature = "aarch64"));
 
 /// Declares a `repr(u8)` enum that crosses the kernel boundary as a number.
 macro_rules! numbered {

@@ -1,6 +1,6 @@
-//! Unwind rules, the table that holds them, and the step that both sides take with one.
+//! Unwind rules, and the step that both sides take with one.
 
-use crate::{Word, mix, numbered};
+use crate::{IS_AARCH64, numbered};
 
 numbered! {
     /// How to find a frame's canonical frame address (CFA): the caller's stack pointer.
@@ -9,22 +9,23 @@ numbered! {
         Invalid,
         /// Code that can't be unwound.
         Unknown,
-        /// `rsp + offset`.
+        /// `sp + offset`.
         Sp,
-        /// `rbp + offset`.
+        /// `bp + offset`, where `bp` is the frame pointer.
         Bp,
-        /// `*(rbp + offset)`, in a function that realigns its stack.
+        /// `*(bp + offset)`, in a function that realigns its stack.
         BpIndirect,
-        /// A signal's return trampoline: `rsp` points at a `ucontext_t`.
+        /// A signal's return trampoline: `sp` points at the registers of what was interrupted.
         Signal,
         /// The thread's first frame.
         Outermost,
         /// Inside an allocator function.
         Allocator,
-        /// A frame pointer that may lead to another stack, as when Go calls C. This and the later
-        /// kinds all have one.
+        /// A frame that is known only by its frame pointer, as all the later kinds are.
+        Chained,
+        /// One whose frame pointer may lead to another stack, as when Go calls C.
         Switch,
-        /// A frame of HotSpot's interpreter, which keeps its caller's stack pointer below `rbp`.
+        /// A frame of HotSpot's interpreter, which keeps its caller's stack pointer below `bp`.
         Bytecode,
         /// One of V8's, with a frame pointer. `offset` is where a function has its description.
         Script,
@@ -56,22 +57,32 @@ pub struct Registers {
     pub bp: u64,
     /// If not zero, where `bp` was saved. Few frames need it, so it is read only on demand.
     pub bp_saved_at: u64,
+    /// On arm64, the link register of a frame that was interrupted. Otherwise zero, or [`UNSURE`].
+    pub link: u64,
 }
 
+/// From its lowest bits: the kind; the words from the saved return address to the saved `bp`; those
+/// from that return address up to the CFA; and the offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
-pub struct Rule(u64);
+pub struct Rule(pub(crate) u64);
 
-/// Offsets in `ucontext_t`.
-const CONTEXT_BP: u64 = 120;
-const CONTEXT_SP: u64 = 160;
-const CONTEXT_IP: u64 = 168;
+const KIND_BITS: u32 = 4;
+const BP_BITS: u32 = 12;
+const RETURN_BITS: u32 = 20;
+const OFFSET_SHIFT: u32 = KIND_BITS + BP_BITS + RETURN_BITS;
+
+/// What is left of an arm64 address without its signature or its tag.
+pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
+/// For [`Registers::link`]: `sp` is only a lower bound, as an arm64 frame pointer may point anywhere
+/// in its frame.
+const UNSURE: u64 = 1;
 /// A larger step than this comes from a register that wasn't a frame pointer.
 const MAX_FRAME: u64 = 1 << 30;
-/// Below `rbp`, in HotSpot's interpreter: the caller's stack pointer, the method, and the place in it.
+/// Below `bp`, in HotSpot's interpreter: the caller's stack pointer, the method, and the place in it.
 const JAVA_SENDER: u64 = 8;
 const JAVA_METHOD: u64 = 24;
-const JAVA_BYTECODE: u64 = 64;
+const JAVA_BYTECODE: u64 = if IS_AARCH64 { 72 } else { 64 };
 /// The same in V8: a context or else the frame's type, the function, and the interpreter's place.
 const SCRIPT_CONTEXT: u64 = 8;
 const SCRIPT_FUNCTION: u64 = 16;
@@ -82,20 +93,59 @@ pub const NOTE: u64 = 0x40 << 56;
 pub const NOTE_MASK: u64 = 0xff << 56;
 
 impl Rule {
-    pub const FRAME_POINTER: Self = Self::new(RuleKind::Bp, 16, -16);
+    pub const FRAME_POINTER: Self = Self::plain(RuleKind::Chained);
 
-    /// `bp_offset` locates the saved `rbp` from the CFA; zero means that `rbp` is unchanged.
-    pub const fn new(kind: RuleKind, offset: i32, bp_offset: i16) -> Self {
-        Self(kind as u64 | (bp_offset as u16 as u64) << 16 | (offset as u32 as u64) << 32)
+    /// Takes where the return address and `bp` are saved, from the CFA. Zero means that one is still
+    /// in its register. A frame that is too large for a rule gets one of the kind `Unknown`.
+    pub const fn new(kind: RuleKind, offset: i64, return_at: i64, bp_at: i64) -> Self {
+        let below = return_at.saturating_neg() / 8;
+        let apart = if bp_at == 0 { 0 } else { bp_at.saturating_sub(return_at) / 8 };
+        let fits = (return_at | bp_at) % 8 == 0
+            && below >> RETURN_BITS == 0
+            && apart.unsigned_abs() >> (BP_BITS - 1) == 0
+            && offset.unsigned_abs() >> (63 - OFFSET_SHIFT) == 0;
+        if !fits {
+            return Self::plain(RuleKind::Unknown);
+        }
+        let slots = apart as u64 & ((1 << BP_BITS) - 1) | (below as u64) << BP_BITS;
+        Self(kind as u64 | slots << KIND_BITS | (offset as u64) << OFFSET_SHIFT)
     }
 
     pub const fn plain(kind: RuleKind) -> Self {
-        Self::new(kind, 0, 0)
+        Self(kind as u64)
+    }
+
+    /// Takes where above the trampoline's stack pointer the kernel has saved `sp` and `bp`. The
+    /// instruction pointer follows `sp`, and any link register precedes it.
+    pub const fn signal(sp_at: i64, bp_at: i64) -> Self {
+        Self::new(RuleKind::Signal, sp_at, 0, bp_at - sp_at)
+    }
+
+    #[inline(always)]
+    fn kind(self) -> u8 {
+        self.0 as u8 & ((1 << KIND_BITS) - 1)
+    }
+
+    #[inline(always)]
+    fn offset(self) -> u64 {
+        (self.0 as i64 >> OFFSET_SHIFT) as u64
+    }
+
+    /// The bytes from the saved return address up to the CFA, and from it to the saved `bp`.
+    #[inline(always)]
+    fn slots(self) -> (u64, u64) {
+        let below = self.0 >> (KIND_BITS + BP_BITS) & ((1 << RETURN_BITS) - 1);
+        (8 * below, ((self.0 as i16 >> KIND_BITS) as u64).wrapping_mul(8))
+    }
+
+    /// How far above the frame's own stack pointer its return address lies, if that is fixed.
+    pub fn return_above_sp(self) -> Option<u64> {
+        self.offset().checked_sub(self.slots().0).filter(|_| self.is(RuleKind::Sp))
     }
 
     #[inline(always)]
     pub fn is(self, kind: RuleKind) -> bool {
-        self.0 as u8 == kind as u8
+        self.kind() == kind as u8
     }
 
     #[inline(always)]
@@ -120,7 +170,7 @@ impl Rule {
             let place = if self.is(RuleKind::Script) { 0 } else { below(SCRIPT_BYTECODE) >> 32 };
             // A function may be moved by the next collection, and its description seldom is.
             let function = below(SCRIPT_FUNCTION);
-            (read(function.wrapping_add(self.0 >> 32).wrapping_sub(1)), place)
+            (read(function.wrapping_add(self.offset()).wrapping_sub(1)), place)
         };
         Some([NOTE | what & !NOTE_MASK, NOTE | place & !NOTE_MASK])
     }
@@ -133,12 +183,16 @@ impl Rule {
         mut read: impl FnMut(u64) -> Option<u64>,
     ) -> Result<(), WalkEnd> {
         let mut read = |address| read(address).ok_or(WalkEnd::Cut);
-        let offset = (self.0 as i64 >> 32) as u64;
-        let bp_offset = (self.0 >> 16) as i16 as u64;
-        let mut bp_saved_at = at.bp_saved_at;
-        let cfa = if self.is(RuleKind::Sp) {
+        let (offset, (below, apart)) = (self.offset(), self.slots());
+        let (mut bp_saved_at, mut link) = (at.bp_saved_at, 0);
+        if IS_AARCH64 {
+            (link, at.link) = (at.link, 0);
+        }
+        // The frame pointer of such a frame points at the two.
+        let has_record = link == UNSURE && apart == 8u64.wrapping_neg();
+        let cfa = if self.is(RuleKind::Sp) && !has_record {
             at.sp.wrapping_add(offset)
-        } else if self.0 as u8 >= RuleKind::Switch as u8 {
+        } else if self.kind() >= RuleKind::Chained as u8 {
             let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
             let sp = match self.is(RuleKind::Bytecode) {
                 true => read(bp.wrapping_sub(JAVA_SENDER))?,
@@ -147,20 +201,24 @@ impl Rule {
             if !self.is(RuleKind::Switch) && !(1..MAX_FRAME).contains(&sp.wrapping_sub(at.sp)) {
                 return Err(WalkEnd::Cut);
             }
-            (at.pc, at.sp, at.bp_saved_at) = (read(bp.wrapping_add(8))?, sp, bp);
+            (at.pc, at.sp, at.bp_saved_at) = (unsigned(read(bp.wrapping_add(8))?), sp, bp);
+            if IS_AARCH64 && !self.is(RuleKind::Bytecode) {
+                at.link = UNSURE;
+            }
             return if at.pc == 0 { Err(WalkEnd::Cut) } else { Ok(()) };
-        } else if self.is(RuleKind::Bp) || self.is(RuleKind::BpIndirect) {
+        } else if self.is(RuleKind::Sp) || self.is(RuleKind::Bp) || self.is(RuleKind::BpIndirect) {
             let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
-            if self.is(RuleKind::Bp) {
-                bp.wrapping_add(offset)
-            } else {
+            if self.is(RuleKind::BpIndirect) {
                 bp_saved_at = bp;
                 read(bp.wrapping_add(offset))?
+            } else {
+                bp.wrapping_add(if has_record { below + 8 } else { offset })
             }
         } else if self.is(RuleKind::Signal) {
-            let pc = read(at.sp.wrapping_add(CONTEXT_IP))?.wrapping_add(1);
-            let sp = read(at.sp.wrapping_add(CONTEXT_SP))?;
-            *at = Registers { pc, sp, bp: 0, bp_saved_at: at.sp.wrapping_add(CONTEXT_BP) };
+            let saved = at.sp.wrapping_add(offset);
+            let (sp, pc) = (read(saved)?, read(saved.wrapping_add(8))?.wrapping_add(1));
+            let link = if IS_AARCH64 { read(saved.wrapping_sub(8)).unwrap_or(0) } else { 0 };
+            *at = Registers { pc, sp, bp: 0, bp_saved_at: saved.wrapping_add(apart), link };
             return Ok(());
         } else if self.is(RuleKind::Outermost) {
             return Err(WalkEnd::Complete);
@@ -169,57 +227,43 @@ impl Rule {
         } else {
             return Err(WalkEnd::Cut);
         };
-        if !(1..MAX_FRAME).contains(&cfa.wrapping_sub(at.sp)) {
+        // A function that calls no other may have no frame at all.
+        let is_leaf = below == 0 && link > UNSURE;
+        if !(u64::from(!is_leaf)..MAX_FRAME).contains(&cfa.wrapping_sub(at.sp)) {
             return Err(WalkEnd::Cut);
         }
-        at.pc = read(cfa.wrapping_sub(8))?;
+        let slot = cfa.wrapping_sub(below);
+        at.pc = match below {
+            0 if !is_leaf => return Err(WalkEnd::Cut),
+            0 => unsigned(link),
+            _ => unsigned(read(slot)?),
+        };
         at.sp = cfa;
-        at.bp_saved_at = if bp_offset == 0 { bp_saved_at } else { cfa.wrapping_add(bp_offset) };
+        at.bp_saved_at = if apart == 0 { bp_saved_at } else { slot.wrapping_add(apart) };
         if at.pc == 0 { Err(WalkEnd::Cut) } else { Ok(()) }
     }
 }
 
-/// One cache line of the rule table: four rules, written by the daemon and read by the kernel.
-///
-/// A way stores `key ^ rule` beside the rule, so a read that races with a write finds no match.
-#[repr(C)]
-pub struct RuleSet([[Word; 2]; 4]);
+#[inline(always)]
+fn unsigned(return_address: u64) -> u64 {
+    if IS_AARCH64 { return_address & ADDRESS_MASK } else { return_address }
+}
 
-impl RuleSet {
-    pub const COUNT: u32 = 1 << 16;
+const _: () = assert!(RuleKind::ALL.len() <= 1 << KIND_BITS && KIND_BITS + BP_BITS == 16);
 
-    /// The key for a return address. A new code epoch orphans all of a target's rules.
-    #[inline(always)]
-    pub fn key(code_epoch: u64, pc: u64) -> u64 {
-        mix(pc) ^ mix(code_epoch).rotate_left(29)
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    #[inline(always)]
-    pub fn index(key: u64) -> u32 {
-        (key >> 48) as u32
-    }
-
-    #[inline(always)]
-    pub fn find(&self, key: u64) -> Option<Rule> {
-        self.0.iter().find_map(|[check, rule]| {
-            let rule = rule.get();
-            (check.get() ^ rule == key).then_some(Rule(rule))
-        })
-    }
-
-    /// Adds a rule, and evicts the oldest.
-    pub fn insert(&self, key: u64, rule: Rule) {
-        if self.find(key) == Some(rule) {
-            return;
-        }
-        let mut carried = [key ^ rule.0, rule.0];
-        for way in &self.0 {
-            let held = [way[0].get(), way[1].get()];
-            way[0].set(carried[0]);
-            way[1].set(carried[1]);
-            carried = held;
+    #[test]
+    fn a_rule_keeps_its_numbers_or_is_unknown() {
+        let rule = Rule::new(RuleKind::Bp, -(1 << 26), -(1 << 22), -(1 << 22) - 24);
+        assert!(rule.is(RuleKind::Bp));
+        assert_eq!((rule.offset() as i64, rule.slots()), (-(1 << 26), (1 << 22, -24i64 as u64)));
+        for (offset, return_at, bp_at) in
+            [(1 << 27, -8, 0), (8, 8, 0), (8, -4, 0), (8, -8, -(1 << 15)), (8, i64::MIN, i64::MAX)]
+        {
+            assert!(Rule::new(RuleKind::Sp, offset, return_at, bp_at).is(RuleKind::Unknown));
         }
     }
 }
-
-const _: () = assert!(size_of::<RuleSet>() == 64);

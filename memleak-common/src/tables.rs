@@ -21,6 +21,9 @@ pub const MISSED_WORDS: u32 = 1 << 18;
 /// Threads are spread over this many cost counters, so that the busiest one shows.
 pub const STRIPES: usize = 64;
 
+/// Marks a process id as one that counts in memleak's own PID namespace.
+pub const OWN_NAMESPACE: u32 = 1 << 31;
+
 pub const HIT_COUNTERS: usize = 256;
 
 /// Neighbouring blocks get neighbouring cells, which keeps a hot heap's cells in the cache.
@@ -114,6 +117,8 @@ pub struct Global {
     /// Raised after each change to the bitmap of missed frees.
     pub missed_frees: Word,
     pub ring_bytes: Word,
+    /// The device and inode of memleak's PID namespace, or zeros if that is the initial one.
+    pub namespace: [Word; 2],
     /// Nanoseconds by [`Cost`].
     pub cost: [Word; Cost::ALL.len()],
 }
@@ -142,10 +147,24 @@ pub struct Target {
     pub interpreter: [Word; Field::ALL.len().next_multiple_of(8)],
     /// The addresses of the classes whose objects' births are recorded.
     pub classes: [Word; MAX_CLASSES],
+    pub sampler: Sampler,
     pub stripes: [Stripe; STRIPES],
     /// By [`crate::Cookie::counter`]. The daemon halves them now and then. Where links need no such
     /// counts, each is an [`Offspring`](crate::Offspring).
     pub hits: [Word; HIT_COUNTERS],
+}
+
+/// The sampling of a target's processor time.
+#[repr(C, align(64))]
+pub struct Sampler {
+    /// The nanoseconds that a thread may lose for each tick of the clock, or zero for no samples.
+    pub allowance: Word,
+    /// What a sample has lately cost, and what all of them have.
+    pub cost: Word,
+    pub spent: Word,
+    /// The ticks whose samples could not be sent, and those in the kernel whose callers are unknown.
+    pub lost: Word,
+    pub in_kernel: Word,
 }
 
 /// What the threads whose ids are alike modulo [`STRIPES`] share, in cache lines of its own.

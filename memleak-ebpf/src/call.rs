@@ -1,18 +1,19 @@
 //! One hit of a probe.
 
-use aya_ebpf::{
-    bindings::pt_regs,
-    helpers::{bpf_get_attach_cookie, bpf_get_current_pid_tgid, bpf_probe_read_user},
-};
+use aya_ebpf::helpers::{bpf_get_current_pid_tgid, bpf_probe_read_user};
 use aya_log_ebpf::warn;
 use memleak_common::{
-    Cookie, Cost, Event, Global, Group, Loss, STRIPES, Stripe, Tag, Target, filter_cell,
+    Cookie, Cost, Event, Global, Group, Loss, Op, STRIPES, Stripe, Tag, Target, filter_cell,
 };
 
-use crate::maps::{self, FILTER, GLOBAL, SLOTS, TARGETS};
+use crate::{
+    cookie::cookie,
+    maps::{self, FILTER, GLOBAL, SLOTS, TARGETS},
+    regs::Regs,
+};
 
 pub struct Hit {
-    regs: *const pt_regs,
+    regs: *const Regs,
     pub cookie: Cookie,
     pub tid: u32,
     pub target: &'static Target,
@@ -22,13 +23,17 @@ pub struct Hit {
 impl Hit {
     /// `None` if the thread isn't the target's: some kernels run other processes' probes too.
     #[inline(always)]
-    pub fn new(regs: *mut pt_regs) -> Option<Self> {
-        // SAFETY: `regs` is the program's context.
-        let cookie = Cookie(unsafe { bpf_get_attach_cookie(regs.cast()) });
+    pub fn new(regs: *mut Regs) -> Option<Self> {
+        let (hit, tgid) = Self::of(regs, cookie(regs)?)?;
+        (hit.target.tgid.get() == tgid || hit.adopt(tgid as u32)).then_some(hit)
+    }
+
+    /// With the id of the thread's process.
+    #[inline(always)]
+    pub fn of(regs: *const Regs, cookie: Cookie) -> Option<(Self, u64)> {
         let target = TARGETS.get(cookie.slot().into())?;
         let ids = bpf_get_current_pid_tgid();
-        let hit = Self { regs, cookie, tid: ids as u32, target, global: GLOBAL.get(0)? };
-        (target.tgid.get() == ids >> 32 || hit.adopt((ids >> 32) as u32)).then_some(hit)
+        Some((Self { regs, cookie, tid: ids as u32, target, global: GLOBAL.get(0)? }, ids >> 32))
     }
 
     /// A daemon inside a PID namespace can't know the id that the kernel uses. It is learnt at
@@ -46,11 +51,11 @@ impl Hit {
     /// A probe's offset in its page is the same in the file and in memory.
     #[inline(always)]
     fn is_return(&self) -> bool {
-        self.regs().rip & 0xfff != self.cookie.page_offset()
+        self.regs().pc & 0xfff != self.cookie.page_offset()
     }
 
     #[inline(always)]
-    pub fn regs(&self) -> &pt_regs {
+    pub fn regs(&self) -> &Regs {
         // SAFETY: the context outlives the program's run.
         unsafe { &*self.regs }
     }
@@ -61,16 +66,10 @@ impl Hit {
     /// a stack pointer in r0, which the verifiers of 6.1 and 6.12 take for a returned one.
     #[inline(never)]
     pub fn arguments(&self, others: &mut [u64; 3]) -> u64 {
-        let r = self.regs();
         // The verifier allows no computed offset into the context, so the registers are copied.
         // SAFETY: each pointer comes from a reference.
         let copy = |register: &u64| unsafe { core::ptr::read_volatile(register) };
-        #[rustfmt::skip]
-        let file = [
-            copy(&r.rax), copy(&r.rcx), copy(&r.rdx), copy(&r.rbx), 1, copy(&r.rbp),
-            copy(&r.rsi), copy(&r.rdi), copy(&r.r8), copy(&r.r9), copy(&r.r10), copy(&r.r11),
-            copy(&r.r12), copy(&r.r13), copy(&r.r14), copy(&r.r15),
-        ];
+        let file = self.regs().file(copy);
         let argument = |n| file[usize::from(self.cookie.register(n))];
         *others = [argument(1), argument(2), argument(3)];
         argument(0)
@@ -100,12 +99,19 @@ impl Hit {
         let stripe = &self.stripe().spent;
         let amount = self.global.cost[cost as usize].get().wrapping_mul(times);
         let word = match self.cookie.op().map(|op| op.group()) {
+            // The sampler has a clock, and an allowance of its own.
+            _ if self.is_sample() => return,
             Some(Group::Heap) => &stripe[Group::Heap as usize],
             Some(Group::Cold) => &stripe[Group::Cold as usize],
             Some(Group::Births) => &stripe[Group::Births as usize],
             _ => &stripe[Group::Mappings as usize],
         };
         word.set(word.get().wrapping_add(amount));
+    }
+
+    #[inline(always)]
+    pub fn is_sample(&self) -> bool {
+        self.cookie.0 as u8 == Op::Sample as u8
     }
 
     #[inline(always)]

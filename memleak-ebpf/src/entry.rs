@@ -4,9 +4,10 @@ use aya_ebpf::{helpers::bpf_get_prandom_u32, macros::map, maps::PerCpuArray};
 use memleak_common::{Cookie, Cost, Loss, Op, PAGE_SIZE, SIEVED, Tag, is_sampled, mix};
 
 use crate::{
-    call::{Hit, read_word},
+    call::Hit,
     maps,
     pending::{self, Pending},
+    regs::untagged,
     result, ring,
 };
 
@@ -58,7 +59,10 @@ pub fn enter(hit: &Hit) -> bool {
 #[inline(never)]
 fn begin(hit: &Hit, op: Op) -> bool {
     let mut others = [1; 3];
-    let a = if hit.cookie.takes_only_rdi() { hit.regs().rdi } else { hit.arguments(&mut others) };
+    let a = match hit.cookie.takes_only_first() {
+        true => hit.regs().first_argument(),
+        false => hit.arguments(&mut others),
+    };
     let [b, c, d] = others;
     let (address, size, detail) = match op {
         // A product that overflows makes the call fail, so it is never recorded.
@@ -68,13 +72,13 @@ fn begin(hit: &Hit, op: Op) -> bool {
             // Here it matters: a size of zero frees the block, and a failure doesn't.
             let huge = (b | c) >> 32 != 0 && b > 1 && c > 1;
             let size = b.wrapping_mul(c) | u64::from(huge && b.wrapping_mul(c) == 0);
-            (if is_wanted(hit, a) { a } else { 0 }, size, sample(hit, size))
+            (if is_wanted(hit, untagged(a)) { untagged(a) } else { 0 }, size, sample(hit, size))
         }
         Op::Map => (0, a, b),
-        Op::Remap => (a, c, 0),
-        Op::Protect => (a, b, c),
-        Op::Free | Op::Exit | Op::Unmap | Op::CodeChange | Op::Cold | Op::Hot | Op::Born => {
-            act_at_once(hit, op, a, b);
+        Op::Remap => (untagged(a), c, 0),
+        Op::Protect => (untagged(a), b, c),
+        _ => {
+            act_at_once(hit, op, untagged(a), b);
             return false;
         }
     };
@@ -93,7 +97,7 @@ fn begin(hit: &Hit, op: Op) -> bool {
     if resizes {
         ring::release(hit, Tag::Resize, address, size);
     } else if op == Op::Remap {
-        ring::release(hit, Tag::Move, a, if d & MREMAP_DONTUNMAP == 0 { b } else { 0 });
+        ring::release(hit, Tag::Move, address, if d & MREMAP_DONTUNMAP == 0 { b } else { 0 });
     }
     !hit.cookie.has(Cookie::BY_EXIT)
 }
@@ -149,7 +153,7 @@ fn sample(hit: &Hit, size: u64) -> u64 {
 
 #[inline(always)]
 fn decline(hit: &Hit, size: u64) {
-    let sp = hit.regs().rsp;
+    let sp = hit.regs().sp;
     // An earlier call from here may have thrown, or left through another probed function.
     if hit.cookie.has(Cookie::BY_EXIT) || hit.cookie.has(Cookie::PAIRED) && is_abandoned(hit, sp) {
         pending::remove(hit, sp);
@@ -158,11 +162,11 @@ fn decline(hit: &Hit, size: u64) {
         && hit.cookie.has(Cookie::MAY_FORWARD)
         && let Some(last) = DECLINED.get_ptr_mut(0)
     {
-        let return_address = read_word(sp).unwrap_or(0);
+        let return_address = hit.regs().return_address(sp).unwrap_or(0);
         let call = Declined {
             tid: hit.tid.into(),
             sp,
-            probe: hit.regs().rip,
+            probe: hit.regs().pc,
             return_address,
             size,
             continued_at: 0,
@@ -172,10 +176,10 @@ fn decline(hit: &Hit, size: u64) {
     }
 }
 
-/// Whether a call is pending here that can't be in flight, as it has no return probe on the stack.
+/// Whether a call is pending here that can't be in flight, as it has no return probe.
 #[inline(always)]
 fn is_abandoned(hit: &Hit, sp: u64) -> bool {
-    pending::get(hit, sp).is_some() && !read_word(sp).is_some_and(is_trampoline)
+    pending::get(hit, sp).is_some() && !hit.regs().return_address(sp).is_some_and(is_trampoline)
 }
 
 /// A return probe swaps the return address for the start of the kernel's trampoline page.
@@ -188,7 +192,7 @@ fn is_trampoline(return_address: u64) -> bool {
 /// `realloc(NULL, n)` jumps to `malloc`.
 #[inline(never)]
 fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
-    let sp = hit.regs().rsp;
+    let sp = hit.regs().sp;
     // No function jumps to itself, so its own entry is that of an abandoned call.
     let outer = pending::get(hit, sp).filter(|outer| outer.cookie != hit.cookie);
     let outer = outer.map(|outer| outer.return_address);
@@ -200,7 +204,8 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
         && pending::stripe_is_free(hit)
         && outer.is_none()
         && declined.is_none();
-    let Some(return_address) = (if is_alone { Some(0) } else { read_word(sp) }) else {
+    let Some(return_address) = (if is_alone { Some(0) } else { hit.regs().return_address(sp) })
+    else {
         give_up(hit, address);
         return false;
     };
@@ -210,9 +215,9 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
     if let Some(last) = declined.filter(|last| last.return_address == return_address) {
         // The entry outlives its call, and a wrapper may reach several functions from one place.
         let resizes = address != 0 && hit.cookie.op() == Some(Op::Realloc);
-        let rip = hit.regs().rip;
-        if rip != last.probe && rip != last.continued_at && last.size == size && !resizes {
-            last.continued_at = rip;
+        let pc = hit.regs().pc;
+        if pc != last.probe && pc != last.continued_at && last.size == size && !resizes {
+            last.continued_at = pc;
             return false;
         }
         last.sp = 0;

@@ -8,6 +8,9 @@ use crate::{
     scratch::{CONTINUE, STOP, Scratch, WORDS, find_stack_top, repeat},
 };
 
+/// No stack is so small that the next thread's `pthread_t` could lie this near above another's frame.
+const NEAR: u64 = 16 << 10;
+
 /// Returns how many reads it took.
 #[inline(always)]
 pub fn walk(hit: &Hit, scratch: &mut &mut Scratch) -> u64 {
@@ -30,7 +33,8 @@ pub fn walk(hit: &Hit, scratch: &mut &mut Scratch) -> u64 {
         find_stack_top(scratch);
         let top = scratch.stack_top;
         (scratch.cursor.found, scratch.cursor.nearest) = (0, if top == 0 { u64::MAX } else { top });
-        repeat(MAX_THREADS, try_thread, scratch);
+        repeat!(scratch, MAX_THREADS, try_thread, try_all, try_once);
+        let is_near = scratch.cursor.nearest.wrapping_sub(scratch.head.registers.sp) < NEAR;
         let cursor = &mut scratch.cursor;
         // The main thread's `pthread_t` is not on its stack. It is the oldest, and so the last.
         let is_main = u64::from(hit.tid) == hit.target.tgid.get();
@@ -39,15 +43,16 @@ pub fn walk(hit: &Hit, scratch: &mut &mut Scratch) -> u64 {
         // A thread that has no state yet takes its neighbour's, if its stack has no known bounds or has
         // merged with the mapping that holds the oldest one's `pthread_t`.
         let is_sure = cursor.frame != 0
-            && (is_main || top != 0 && cursor.read(thread, Field::NextThread) != 0);
+            && (is_main || (top != 0 || is_near) && cursor.read(thread, Field::NextThread) != 0);
         hit.stripe().thread_state.set(if is_sure { cursor.tagged(thread, hit.tid) } else { 0 });
     }
-    repeat(MAX_INTERPRETED as u32, add_frame, scratch);
+    repeat!(scratch, MAX_INTERPRETED as u32, add_frame, add_all, add_once);
     scratch.cursor.reads
 }
 
-extern "C" fn try_thread(_: u64, scratch: &mut &mut Scratch) -> i64 {
-    let Scratch { cursor, head, stack_top, .. } = &mut **scratch;
+#[inline(always)]
+fn try_thread(scratch: &mut Scratch) -> i64 {
+    let Scratch { cursor, head, stack_top, .. } = scratch;
     if cursor.thread == 0 {
         return STOP;
     }
@@ -68,8 +73,9 @@ extern "C" fn try_thread(_: u64, scratch: &mut &mut Scratch) -> i64 {
     CONTINUE
 }
 
-extern "C" fn add_frame(_: u64, scratch: &mut &mut Scratch) -> i64 {
-    let Scratch { cursor, head, count, frames, stack, .. } = &mut **scratch;
+#[inline(always)]
+fn add_frame(scratch: &mut Scratch) -> i64 {
+    let Scratch { cursor, head, count, frames, stack, .. } = scratch;
     let frame = cursor.frame;
     if frame == 0 {
         return STOP;

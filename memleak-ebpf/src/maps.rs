@@ -1,6 +1,6 @@
 //! The maps that the daemon shares, and the atomic operations on their words.
 
-use core::intrinsics::{AtomicOrdering::SeqCst, atomic_cxchg, atomic_or, atomic_xadd, atomic_xchg};
+use core::intrinsics::{self, AtomicOrdering::SeqCst};
 
 use aya_ebpf::{
     bindings::BPF_F_MMAPABLE,
@@ -22,31 +22,74 @@ pub static RULES: Array<RuleSet> = Array::with_max_entries(RuleSet::COUNT, BPF_F
 pub static FILTER: Array<Word> = Array::with_max_entries(FILTER_CELLS, BPF_F_MMAPABLE);
 #[map]
 pub static MISSED: Array<Word> = Array::with_max_entries(MISSED_WORDS, BPF_F_MMAPABLE);
-/// Slots by process id, for the tracepoints.
+/// Slots by process id, for the tracepoints and the clock.
 #[map]
-pub static SLOTS: HashMap<u32, u32> = HashMap::with_max_entries(2 * MAX_TARGETS, 0);
+pub static SLOTS: HashMap<u32, u32> = HashMap::with_max_entries(3 * MAX_TARGETS, 0);
 
 #[inline(always)]
 pub fn add(word: &Word, amount: u64) {
     // SAFETY: a word is aligned and may be changed through a shared reference.
-    unsafe { atomic_xadd::<u64, u64, { SeqCst }>(word.as_ptr(), amount) };
+    unsafe { intrinsics::atomic_xadd::<u64, u64, { SeqCst }>(word.as_ptr(), amount) };
 }
 
-#[inline(always)]
-pub fn set_bits(word: &Word, mask: u64) {
-    // SAFETY: as in `add`.
-    unsafe { atomic_or::<u64, u64, { SeqCst }>(word.as_ptr(), mask) };
+pub use atomics::*;
+
+#[cfg(not(feature = "basic"))]
+mod atomics {
+    use super::{SeqCst, Word, intrinsics};
+
+    pub const CAN_CLAIM: bool = true;
+
+    #[inline(always)]
+    pub fn set_bit(word: &Word, mask: u64) {
+        // SAFETY: as in `add`.
+        unsafe { intrinsics::atomic_or::<u64, u64, { SeqCst }>(word.as_ptr(), mask) };
+    }
+
+    /// Sets a word that is zero. Returns whether it was.
+    #[inline(always)]
+    pub fn claim(word: &Word, value: u64) -> bool {
+        // SAFETY: as in `add`.
+        let (was, _) = unsafe {
+            intrinsics::atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), 0, value)
+        };
+        was == 0
+    }
+
+    /// The same, for a word that no other processor uses.
+    #[inline(always)]
+    pub fn claim_local(word: &Word) -> bool {
+        // SAFETY: as in `add`.
+        unsafe { intrinsics::atomic_xchg::<u64, { SeqCst }>(word.as_ptr(), 1) == 0 }
+    }
 }
 
-#[inline(always)]
-pub fn swap(word: &Word, value: u64) -> u64 {
-    // SAFETY: as in `add`.
-    unsafe { atomic_xchg::<u64, { SeqCst }>(word.as_ptr(), value) }
-}
+#[cfg(feature = "basic")]
+mod atomics {
+    use super::{Word, add};
 
-/// Sets a word that is zero. Returns whether it was.
-#[inline(always)]
-pub fn claim(word: &Word, value: u64) -> bool {
-    // SAFETY: as in `add`.
-    unsafe { atomic_cxchg::<u64, { SeqCst }, { SeqCst }>(word.as_ptr(), 0, value) }.0 == 0
+    pub const CAN_CLAIM: bool = false;
+
+    /// Two processors that add the same bit at once carry it to the next, so it is checked again.
+    #[inline(always)]
+    pub fn set_bit(word: &Word, mask: u64) {
+        for _ in 0..2 {
+            if word.get() & mask == 0 {
+                add(word, mask);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn claim(_: &Word, _: u64) -> bool {
+        false
+    }
+
+    /// These kernels preempt no program, and an interrupt ends before what it interrupted goes on.
+    #[inline(always)]
+    pub fn claim_local(word: &Word) -> bool {
+        let is_free = word.get() == 0;
+        word.set(1);
+        is_free
+    }
 }

@@ -85,7 +85,7 @@ fn is_heap(hit: &Hit) -> bool {
 /// Whether [`insert`] would likely use the stripe.
 #[inline(always)]
 pub fn stripe_is_free(hit: &Hit) -> bool {
-    is_heap(hit) && hit.stripe().caller.get() == 0
+    maps::CAN_CLAIM && is_heap(hit) && hit.stripe().caller.get() == 0
 }
 
 /// Returns whether there was room.

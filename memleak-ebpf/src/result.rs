@@ -6,6 +6,7 @@ use memleak_common::{Cookie, Cost, Offspring, Op, Registers, SIEVED, Tag, mix};
 use crate::{
     call::{Hit, read_word},
     pending::{self, Pending},
+    regs::{PUSHED, untagged},
     ring,
     walk::{self, Outcome},
 };
@@ -20,8 +21,8 @@ const CLASS: u64 = 8;
 pub fn returned(hit: &Hit) {
     hit.charge(Cost::Return, 1);
     let regs = hit.regs();
-    let caller = Registers { pc: regs.rip, sp: regs.rsp, bp: regs.rbp, bp_saved_at: 0 };
-    finish(hit, &caller, regs.rax, false);
+    let caller = Registers { pc: regs.pc, sp: regs.sp, bp: regs.bp, ..Registers::default() };
+    finish(hit, &caller, regs.result(), false);
 }
 
 /// At a `ret` instruction, or on the way to one.
@@ -38,15 +39,16 @@ pub fn exited(hit: &Hit) {
 #[inline(never)]
 fn leave(hit: &Hit, caller: &mut Registers) -> u64 {
     let (way, regs) = (hit.cookie.way(), hit.regs());
-    let word = |n: u8| regs.rsp.wrapping_add(8 * u64::from(n));
-    if !way.is_taken(regs.eflags) || pending::get(hit, word(way.words)).is_none() {
+    let word = |n: u8| regs.sp.wrapping_add(8 * u64::from(n));
+    if !way.is_taken(regs.flags) || pending::get(hit, word(way.words)).is_none() {
         return 0;
     }
     *caller = Registers {
-        pc: read_word(word(way.words)).unwrap_or(0),
-        sp: word(way.words).wrapping_add(8),
-        bp: regs.rbp,
+        pc: regs.return_address(word(way.words)).unwrap_or(0),
+        sp: word(way.words).wrapping_add(PUSHED),
+        bp: regs.bp,
         bp_saved_at: way.frame_pointer.map_or(0, word),
+        link: 0,
     };
     hit.arguments(&mut [0; 3])
 }
@@ -55,7 +57,7 @@ fn leave(hit: &Hit, caller: &mut Registers) -> u64 {
 #[inline(never)]
 pub fn landed(hit: &Hit) {
     let (block, regs) = (hit.arguments(&mut [0; 3]), hit.regs());
-    let (gate, frame) = (&hit.stripe().gate, mix(regs.rsp) ^ u64::from(hit.tid));
+    let (gate, frame) = (&hit.stripe().gate, mix(regs.sp) ^ u64::from(hit.tid));
     if hit.cookie.has(Cookie::GATE) {
         return gate.set(frame);
     }
@@ -68,7 +70,7 @@ pub fn landed(hit: &Hit) {
     if block == 0 {
         return;
     }
-    let pc = regs.rip.wrapping_sub(hit.cookie.distance());
+    let pc = regs.pc.wrapping_sub(hit.cookie.distance());
     mark(hit, block, pc);
 }
 
@@ -77,7 +79,7 @@ pub fn landed(hit: &Hit) {
 pub fn born(hit: &Hit) {
     let ((offset, place), regs) = (hit.cookie.birthplace(), hit.regs());
     let object = match hit.cookie.register(0) {
-        Cookie::ABSENT => read_word(regs.rsp.wrapping_add(offset)).unwrap_or(0),
+        Cookie::ABSENT => read_word(regs.sp.wrapping_add(offset)).unwrap_or(0),
         _ => hit.arguments(&mut [0; 3]).wrapping_add(offset),
     };
     hit.charge(Cost::Frame, 2);
@@ -87,21 +89,21 @@ pub fn born(hit: &Hit) {
         return seen.set(Offspring(seen.get()).with(class).0);
     }
     seen.set(Offspring::WANTED.0);
-    mark(hit, object, regs.rip.wrapping_add(1));
+    mark(hit, object, regs.pc.wrapping_add(1));
 }
 
 #[inline(always)]
 fn mark(hit: &Hit, block: u64, pc: u64) {
-    let caller = Registers { pc, sp: hit.regs().rsp, bp: hit.regs().rbp, bp_saved_at: 0 };
+    let caller = Registers { pc, sp: hit.regs().sp, bp: hit.regs().bp, ..Registers::default() };
     // SAFETY: the helper has no preconditions.
     let time = unsafe { bpf_ktime_get_ns() };
-    let event = hit.event(Tag::Landed, block, 0);
+    let event = hit.event(Tag::Landed, untagged(block), 0);
     walk::record(hit, &Outcome { event, time, detail: hit.cookie.0 & 0xff, caller });
 }
 
 #[inline(never)]
 fn finish(hit: &Hit, caller: &Registers, result: u64, by_exit: bool) {
-    let sp = caller.sp.wrapping_sub(8);
+    let sp = caller.sp.wrapping_sub(PUSHED);
     let Some(&call) = pending::get(hit, sp) else { return };
     if call.cookie.has(Cookie::BY_EXIT) != by_exit {
         return;
@@ -115,6 +117,7 @@ fn finish(hit: &Hit, caller: &Registers, result: u64, by_exit: bool) {
         return;
     }
     let Some((tag, address)) = interpret(hit, &call, result) else { return };
+    let address = untagged(address);
     // SAFETY: the helper has no preconditions.
     let time = unsafe { bpf_ktime_get_ns() };
     let tag = if tag == Tag::Alloc && call.detail == SIEVED { Tag::Landed } else { tag };

@@ -45,7 +45,7 @@ pub fn release(hit: &Hit, tag: Tag, address: u64, size: u64) {
     hit.lose(Loss::Free);
     let (index, mask) = missed_bit(hit.cookie.slot(), address);
     if let Some(word) = MISSED.get(index) {
-        maps::set_bits(word, mask);
+        maps::set_bit(word, mask);
         maps::add(&hit.global.missed_frees, 1);
     }
 }

@@ -4,7 +4,7 @@
 
 use core::ffi::c_void;
 
-use aya_ebpf::{bindings::BPF_RB_NO_WAKEUP, helpers::generated, macros::map, maps::PerCpuArray};
+use aya_ebpf::{bindings::BPF_RB_NO_WAKEUP, helpers::generated};
 use memleak_common::{
     Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, RuleKind, RuleSet,
     StackPage, Tag, WalkEnd,
@@ -15,17 +15,13 @@ use crate::{
     interpreter,
     maps::{self, EVENTS, RULES},
     ring,
-    scratch::{CONTINUE, MOST_WORDS, STOP, Scratch, find_stack_top, repeat},
+    scratch::{self, CONTINUE, FINDS_TOP, MOST_WORDS, STOP, Scratch, find_stack_top, repeat},
 };
 
-/// A program can be preempted, so each CPU has room for a few events at once.
-const SCRATCH_SLOTS: u32 = 4;
 const PAGE: u64 = PAGE_SIZE as u64;
 /// Where the kernel guards against speculation, a call costs more than a frame does.
 const FRAMES_A_ROUND: usize = 4;
-
-#[map]
-static SCRATCH: PerCpuArray<Scratch> = PerCpuArray::with_max_entries(SCRATCH_SLOTS, 0);
+const MOST_PAGES: u32 = 32;
 
 /// A result to send with its stack.
 pub struct Outcome {
@@ -38,42 +34,48 @@ pub struct Outcome {
 #[inline(never)]
 pub fn record(hit: &Hit, outcome: &Outcome) {
     let fullness = ring::fullness(hit.global);
-    // The end of the ring is kept for frees.
-    if fullness >= 14 {
-        return hit.lose(Loss::Allocation);
+    // The end of the ring is kept for frees, and the half before that for allocations.
+    if fullness >= if hit.is_sample() { 6 } else { 14 } {
+        return lose(hit, Loss::Allocation, outcome.detail);
     }
-    let Some(mut scratch) = claim() else { return hit.lose(Loss::Call) };
+    // A sample must not come between a probe's copy of this thread's stack and its event.
+    let Some(mut scratch) = scratch::claim(if hit.is_sample() { 1 } else { scratch::SLOTS }) else {
+        return lose(hit, Loss::Call, outcome.detail);
+    };
     scratch.count = 0;
     scratch.stack.clear();
     scratch.head.event = outcome.event;
     scratch.head.event.walk_end = WalkEnd::Cut as u8;
     scratch.head.time = outcome.time;
     scratch.head.detail = outcome.detail;
-    scratch.head.code_epoch = hit.target.code_epoch.get();
+    scratch.head.code_epoch =
+        hit.target.code_epoch.get() ^ if hit.is_sample() { RuleSet::SAMPLED } else { 0 };
     scratch.head.registers = outcome.caller;
     scratch.depth = hit.target.depth.get();
-    repeat((MAX_DEPTH / FRAMES_A_ROUND) as u32, unwind_frames, &mut scratch);
+    repeat!(
+        &mut scratch,
+        (MAX_DEPTH / FRAMES_A_ROUND) as u32,
+        unwind_frames,
+        unwind_all,
+        unwind_once
+    );
     hit.charge(Cost::Record, 1);
     let reads = interpreter::walk(hit, &mut scratch);
     hit.charge(Cost::Frame, scratch.count + reads);
 
     let missed = scratch.head.event.walk_end == WalkEnd::Miss as u8;
     if missed && fullness < 8 {
-        copy_stack(&mut scratch, if fullness < 2 { 32 } else { 8 });
+        copy_stack(&mut scratch, if fullness < 2 { MOST_PAGES } else { MOST_PAGES / 4 });
         let pages = scratch.next_page.wrapping_sub(scratch.head.registers.sp) / PAGE;
         hit.charge(Cost::Record, 2 * (pages + 1));
     }
-    send(hit, scratch, missed || fullness > 0);
+    send(hit, scratch, missed && !hit.is_sample() || fullness > 0);
     scratch.busy.set(0);
 }
 
 #[inline(always)]
-fn claim() -> Option<&'static mut Scratch> {
-    (0..SCRATCH_SLOTS).find_map(|slot| {
-        // SAFETY: the pointer is into this CPU's map value, and `busy` makes its use exclusive.
-        let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(slot)? };
-        (maps::swap(&scratch.busy, 1) == 0).then_some(scratch)
-    })
+fn lose(hit: &Hit, loss: Loss, detail: u64) {
+    if hit.is_sample() { maps::add(&hit.target.sampler.lost, detail) } else { hit.lose(loss) }
 }
 
 #[inline(always)]
@@ -97,16 +99,16 @@ fn send(hit: &Hit, scratch: &mut Scratch, urgent: bool) {
         generated::bpf_ringbuf_output(ring.cast(), (&raw mut scratch.head).cast(), length, flags)
     };
     if error != 0 {
-        hit.lose(Loss::Allocation);
+        lose(hit, Loss::Allocation, scratch.head.detail);
         if is_block {
             hit.count_in_filter(event.address, u64::MAX);
         }
     }
 }
 
-extern "C" fn unwind_frames(_: u64, scratch: &mut &mut Scratch) -> i64 {
+#[inline(always)]
+fn unwind_frames(scratch: &mut Scratch) -> i64 {
     // Written out, as the verifier would follow a loop's every round apart.
-    let scratch = &mut **scratch;
     let goes_on = unwind_frame(scratch) == CONTINUE
         && unwind_frame(scratch) == CONTINUE
         && unwind_frame(scratch) == CONTINUE;
@@ -147,26 +149,27 @@ fn unwind_frame(scratch: &mut Scratch) -> i64 {
 #[inline(always)]
 fn copy_stack(scratch: &mut &mut Scratch, most_pages: u32) {
     let sp = scratch.head.registers.sp;
-    // A lazily read `rbp` lies below the copy.
+    // A lazily read `bp` lies below the copy.
     if scratch.head.registers.bp_saved_at != 0 {
         scratch.head.registers.bp = read_word(scratch.head.registers.bp_saved_at).unwrap_or(0);
         scratch.head.registers.bp_saved_at = 0;
     }
-    scratch.next_page = sp & !(PAGE - 1);
+    (scratch.next_page, scratch.pages_left) = (sp & !(PAGE - 1), most_pages.into());
     find_stack_top(scratch);
-    repeat(most_pages, copy_page, scratch);
+    repeat!(scratch, MOST_PAGES, copy_page, copy_all, copy_once);
 }
 
-extern "C" fn copy_page(_: u64, scratch: &mut &mut Scratch) -> i64 {
+#[inline(always)]
+fn copy_page(scratch: &mut Scratch) -> i64 {
     let (address, top) = (scratch.next_page, scratch.stack_top);
-    if top != 0 && address >= top {
+    if top != 0 && address >= top || scratch.pages_left == 0 {
         return STOP;
     }
-    scratch.next_page += PAGE;
+    (scratch.next_page, scratch.pages_left) = (address + PAGE, scratch.pages_left - 1);
     // A large frame may have pages that were never touched, so within the stack's known bounds
-    // a page that can't be read isn't its end.
+    // a page that can't be read isn't its end. Nor is it where they are never known.
     if read_word(address).is_none() {
-        return if top == 0 { STOP } else { CONTINUE };
+        return if top == 0 && FINDS_TOP { STOP } else { CONTINUE };
     }
     let Some(mut entry) = EVENTS.reserve::<StackPage>(0) else { return STOP };
     let page = entry.as_mut_ptr();

@@ -1,6 +1,7 @@
 //! Building the target programs the way that distributions do: optimized, without frame pointers.
 
 use std::{
+    env::consts::ARCH,
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
@@ -72,10 +73,14 @@ impl Program {
         fs::create_dir_all(&folder).expect("a writable target folder");
         let lock = File::create(folder.join(".lock")).expect("a lock file");
         lock.lock().expect("the build lock");
-        let (output, done) = (folder.join(self.name()), folder.join(".done"));
+        let (output, done) = (folder.join(self.name()), folder.join(".command"));
         if !done.exists() {
-            run(&mut self.compiler(&output)).success();
-            File::create(done).expect("a writable target folder");
+            let mut compiler = self.compiler(&output);
+            run(&mut compiler).success();
+            // `cargo xtask vm` repeats the command for another architecture.
+            let words = [compiler.get_program()].into_iter().chain(compiler.get_args());
+            let words = Vec::from_iter(words.map(|word| word.to_string_lossy()));
+            fs::write(done, words.join("\n")).expect("a writable target folder");
         }
         // A child between fork and exec may share the descriptor, so closing would not unlock.
         lock.unlock().expect("the build lock");
@@ -145,7 +150,8 @@ fn headers(folder: &Path) -> Vec<PathBuf> {
     headers
 }
 
-/// Where the C compiler finds a library.
+/// Where Debian keeps a library.
 pub fn system_library(name: &str) -> PathBuf {
-    run(Command::new("gcc").arg(format!("-print-file-name={name}"))).success().stdout.trim().into()
+    let places = ["/lib", "/usr/lib"].map(|lib| format!("{lib}/{ARCH}-linux-gnu/{name}"));
+    places.iter().find(|path| Path::new(path).exists()).unwrap_or(&places[0]).into()
 }

@@ -27,8 +27,24 @@ pub struct Process {
     pub live_bytes: u64,
     pub live_objects: u64,
     pub sites: Vec<Site>,
+    #[serde(default)]
+    pub cpu: Vec<Sampled>,
     #[serde(flatten)]
     rest: Value,
+}
+
+/// One of a process's `cpu`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Sampled {
+    pub samples: u64,
+    pub stack_complete: bool,
+    pub frames: Vec<Frame>,
+}
+
+impl Sampled {
+    pub fn has(&self, function: &str) -> bool {
+        self.frames.iter().any(|frame| frame.is(function))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -102,6 +118,13 @@ impl Report {
 }
 
 impl Process {
+    /// The share of its samples that have all these functions.
+    pub fn cpu_share(&self, functions: &[&str]) -> f64 {
+        let with = self.cpu.iter().filter(|stack| functions.iter().all(|it| stack.has(it)));
+        let samples = |stack: &Sampled| stack.samples as f64;
+        with.map(samples).sum::<f64>() / self.cpu.iter().map(samples).sum::<f64>()
+    }
+
     /// The groups that have this verdict.
     pub fn findings(&self, verdict: &str) -> Vec<Finding> {
         let groups = Vec::<Finding>::deserialize(&self["groups"]).expect("groups");

@@ -2,9 +2,11 @@
 
 use std::{fs, path::PathBuf, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::{
+    debian::Archive,
+    machine::X86_64,
     setup::{self, Purpose},
     shell::{self, as_root, step},
 };
@@ -32,26 +34,9 @@ const RELEASES: [Release; 4] = [
 ];
 const TESTS: [&str; 3] = ["::shared", "scan::finds_what_leaked_before", "damage::"];
 
-/// Downloads into the current folder with lists of its own, and gathers the libraries in `lib`.
-const UNPACK: &str = r#"
-    mkdir -p lists/partial cache lib
-    key=/usr/share/keyrings/debian-archive-keyring.gpg
-    echo "deb [signed-by=$key] $1 $2 main" >sources.list
-    shift 2
-    apt() {
-        apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceParts=- \
-            -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::State::Lists="$PWD/lists" \
-            -o Dir::State::status=/dev/null -o Dir::Cache="$PWD/cache" "$@"
-    }
-    apt update
-    apt download "$@"
-    for package in ./*.deb; do
-        dpkg-deb --show "$package"
-        dpkg-deb --extract "$package" root
-    done
-    find root -path '*/x86_64-linux-gnu/*' ! -path '*/x86_64-linux-gnu/*/*' -xtype f \
-        -exec cp --target-directory lib {} +
-"#;
+/// Takes an unpacked root, and the folder to gather its libraries in.
+const GATHER: &str = r#"find "$1" -path '*/x86_64-linux-gnu/*' ! -path '*/x86_64-linux-gnu/*/*' \
+    -xtype f -exec cp --target-directory "$2" {} +"#;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,21 +68,14 @@ fn unpack(release: &Release) -> Result<PathBuf> {
     let parent = shell::workspace().join("target/allocators");
     let folder = parent.join(release.name);
     if !folder.exists() {
-        step(&format!("downloading the libraries of {}, without installing them", release.name));
         fs::create_dir_all(&parent)?;
         let scratch = tempfile::tempdir_in(&parent)?;
-        let mut command = Command::new("sh");
-        command.args(["-ec", UNPACK, "sh", &mirror()?, release.name]).current_dir(&scratch);
-        shell::run(command.args(RUNTIME).args(release.packages))?;
-        fs::rename(scratch.path().join("lib"), &folder)?;
+        let [root, libraries] = ["root", "lib"].map(|name| scratch.path().join(name));
+        Archive::open(release.name, X86_64)?
+            .unpack(&[&RUNTIME, release.packages].concat(), &root)?;
+        fs::create_dir(&libraries)?;
+        shell::run(Command::new("sh").args(["-ec", GATHER, "sh"]).args([&root, &libraries]))?;
+        fs::rename(libraries, &folder)?;
     }
     Ok(folder)
-}
-
-/// Where this machine gets Debian's packages.
-fn mirror() -> Result<String> {
-    setup::update_package_lists();
-    let query = ["indextargets", "--format", "$(REPO_URI)", "Label: Debian"];
-    let found = shell::read(Command::new("apt-get").args(query))?;
-    found.lines().next().map(String::from).context("apt knows no Debian mirror")
 }

@@ -1,58 +1,33 @@
-//! Builds the kernel programs into the object that the daemon embeds.
+//! Builds the kernel programs into the objects that the daemon embeds.
 
-use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, fs, path::Path, process::Command};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{read, run, workspace};
+use crate::{
+    shell::{read, run, workspace},
+    toolchain::{RUST, cache, home, install_source, rustc},
+};
 
-/// The object's code depends on the compiler, so one version builds it.
-const RUST: &str = "1.95.0";
 const LINKER: &str = "0.13.0";
 const LLVM_BIN: &str = "/usr/lib/llvm-22/bin";
-const OBJECT: &str = "memleak-ebpf/memleak.bpf.o";
+/// Each object's name, and its features.
+const OBJECTS: [(&str, &str); 4] = [
+    ("x86_64", ""),
+    ("x86_64-basic", "basic"),
+    ("aarch64", "aarch64"),
+    ("aarch64-basic", "aarch64,basic"),
+];
 const TARGET: &str = "bpfel-unknown-none";
-
-fn home(variable: &str, default: &str) -> PathBuf {
-    let default = || env::home_dir().unwrap_or_default().join(default);
-    env::var_os(variable).map_or_else(default, PathBuf::from)
-}
-
-fn cache() -> PathBuf {
-    home("XDG_CACHE_HOME", ".cache").join("memleak")
-}
 
 fn search_path() -> String {
     let inherited = env::var("PATH").unwrap_or_default();
     format!("{}:{LLVM_BIN}:{inherited}", cache().join("tools/bin").display())
 }
 
-fn rustc(argument: &str) -> Result<String> {
-    Ok(read(Command::new("rustc").arg(argument))?.trim().to_owned())
-}
-
-/// The source of `core`, which is built for the BPF target.
-fn library_source() -> Result<Option<PathBuf>> {
-    let roots = [PathBuf::from(rustc("--print=sysroot")?), cache().join("rust-src")];
-    let libraries = roots.map(|root| root.join("lib/rustlib/src/rust/library"));
-    Ok(libraries.into_iter().find(|library| library.join("core").is_dir()))
-}
-
 /// Installs `rust-src` and bpf-linker, which needs Debian's `llvm-22-dev`.
 pub fn install_tools() -> Result<()> {
-    if library_source()?.is_none() {
-        eprintln!("Installing rust-src, by rustup or else from conda-forge");
-        let mut conda = Command::new("micromamba");
-        conda.args(["create", "-y", "-q", "--no-deps", "-c", "conda-forge", "-p"]);
-        conda.arg(cache().join("rust-src")).arg(format!("rust-src={RUST}"));
-        run(Command::new("rustup").args(["component", "add", "rust-src"]))
-            .or_else(|_| run(&mut conda))
-            .context("cannot install rust-src; run `rustup component add rust-src`")?;
-    }
+    install_source()?;
     let tools = cache().join("tools");
     if !tools.join("bin/bpf-linker").exists() {
         eprintln!("Installing bpf-linker {LINKER} in {}", tools.display());
@@ -67,8 +42,8 @@ pub fn install_tools() -> Result<()> {
 }
 
 fn cargo(subcommand: &str) -> Result<Command> {
-    let library =
-        library_source()?.context("rust-src is missing; run `cargo xtask setup build-ebpf`")?;
+    let library = install_source()?;
+    // aya wants an architecture, but the programs take nothing from it that depends on one.
     let mut flags = ["--cfg=bpf_target_arch=\"x86_64\"", "-Ctarget-cpu=v3", "-Clink-arg=--btf"]
         .map(String::from)
         .to_vec();
@@ -97,25 +72,29 @@ fn cargo(subcommand: &str) -> Result<Command> {
     Ok(cargo)
 }
 
-/// Remakes the committed object or, with `check`, lints the source and fails if the two differ.
+/// Remakes the committed objects or, with `check`, lints the source and fails if any differs.
 pub fn build(check: bool) -> Result<()> {
     let version = rustc("--version")?;
     ensure!(version.contains(RUST), "the kernel programs need Rust {RUST}, not {version}");
+    let folder = workspace().join("memleak-ebpf");
     if check {
-        run(Command::new("cargo")
-            .current_dir(workspace().join("memleak-ebpf"))
-            .args(["fmt", "--check"]))?;
-        run(cargo("clippy")?.args(["--", "-D", "warnings"]))?;
+        run(Command::new("cargo").current_dir(&folder).args(["fmt", "--check"]))?;
+        for features in [None, Some("--all-features")] {
+            run(cargo("clippy")?.args(features).args(["--", "-D", "warnings"]))?;
+        }
     }
-    run(&mut cargo("build")?)?;
-    let built = workspace().join("memleak-ebpf/target").join(TARGET).join("release/memleak-ebpf");
-    let committed = workspace().join(OBJECT);
-    if check {
-        let same = contents(&built)? == contents(&committed)?;
-        ensure!(same, "{OBJECT} is stale; run `cargo xtask build-ebpf` and commit it");
-        return Ok(());
+    let built = folder.join("target").join(TARGET).join("release/memleak-ebpf");
+    for (name, features) in OBJECTS {
+        run(cargo("build")?.args(["--features", features]))?;
+        let committed = folder.join(format!("objects/{name}.bpf.o"));
+        if check {
+            let same = contents(&built)? == contents(&committed)?;
+            ensure!(same, "{name}.bpf.o is stale; run `cargo xtask build-ebpf` and commit it");
+        } else {
+            run(llvm("objcopy").arg("--strip-debug").arg(&built).arg(committed))?;
+        }
     }
-    run(llvm("objcopy").arg("--strip-debug").arg(built).arg(committed))
+    Ok(())
 }
 
 fn llvm(tool: &str) -> Command {

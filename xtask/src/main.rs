@@ -3,15 +3,18 @@
 mod allocators;
 mod bench;
 mod conda;
+mod debian;
 mod demo;
 mod dist;
 mod ebpf;
 mod k8s;
+mod machine;
 mod pythons;
 mod runtimes;
 mod setup;
 mod shell;
 mod test;
+mod toolchain;
 mod vm;
 
 use anyhow::Result;
@@ -30,7 +33,7 @@ enum Task {
         /// Run only the tests whose names contain one of these.
         filters: Vec<String>,
     },
-    /// Run the core end-to-end tests on Debian's kernels, under QEMU.
+    /// Run the core end-to-end tests on Debian's kernels for x86-64 and arm64, under QEMU.
     Vm(vm::Args),
     /// Test the census against the allocators of Debian 11, 12, 13 and sid.
     Allocators(allocators::Args),
@@ -46,13 +49,13 @@ enum Task {
         #[arg(last = true)]
         args: Vec<String>,
     },
-    /// Remake the committed object of the kernel programs.
+    /// Remake the committed objects of the kernel programs.
     BuildEbpf {
         /// Lint the source, and fail if the object is stale.
         #[arg(long)]
         check: bool,
     },
-    /// Build a Debian package and a tarball.
+    /// Build a Debian package and a tarball for each architecture.
     Dist(dist::Args),
     /// Check the Kubernetes manifests against a kube-apiserver, which must be on PATH.
     K8s,

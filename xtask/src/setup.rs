@@ -68,6 +68,8 @@ const JUDGES: &[Need] = &[
     ("fonts-dejavu-core", "/usr/share/fonts/truetype/dejavu"),
     ("graphviz", "dot"),
     ("tmux", "tmux"),
+    ("binutils-aarch64-linux-gnu", "aarch64-linux-gnu-objdump"),
+    ("libc6-arm64-cross", "/usr/aarch64-linux-gnu/lib/libc.so.6"),
 ];
 
 /// Other tracers, and what the benchmarks' loads are built with.
@@ -79,10 +81,17 @@ const PEERS: &[Need] = &[
     ("python3-pip", "/usr/lib/python3/dist-packages/pip"),
     ("libsqlite3-dev", "/usr/include/sqlite3ext.h"),
 ];
-const VM: &[Need] =
-    &[("qemu-system-x86", "qemu-system-x86_64"), ("cpio", "cpio"), ("python3", "/usr/bin/python3")];
+const VM: &[Need] = &[
+    ("qemu-system-x86", "qemu-system-x86_64"),
+    ("qemu-system-arm", "qemu-system-aarch64"),
+    ("cpio", "cpio"),
+];
+const CROSS: &[Need] = &[
+    ("g++-aarch64-linux-gnu", "aarch64-linux-gnu-g++"),
+    ("libc6-dev-arm64-cross", "/usr/aarch64-linux-gnu/include/stdlib.h"),
+];
 const EBPF: &[Need] = &[("llvm-22-dev", "/usr/lib/llvm-22/include/llvm-c")];
-const PACKAGING: &[Need] = &[("dpkg-dev", "dpkg-shlibdeps"), ("binutils", "strip")];
+const PACKAGING: &[Need] = &[("dpkg", "dpkg-deb"), ("binutils", "strip")];
 const LINTERS: &[Need] =
     &[("shellcheck", "shellcheck"), ("npm", "npm"), ("flake8", "flake8"), ("mypy", "mypy")];
 
@@ -94,11 +103,11 @@ impl Purpose {
         match self {
             Self::Demo => &[C],
             Self::Test => &[C, ALLOCATORS, ODDITIES, TARGETS, JUDGES],
-            Self::Vm => &[C, ALLOCATORS, VM],
+            Self::Vm => &[C, ALLOCATORS, TARGETS, VM, CROSS],
             Self::Allocators => &[C, ALLOCATORS],
             Self::Bench => &[C, ALLOCATORS, TARGETS, PEERS],
             Self::BuildEbpf => &[EBPF],
-            Self::Dist => &[PACKAGING],
+            Self::Dist => &[C, PACKAGING, CROSS],
             Self::Lint => &[LINTERS],
         }
     }

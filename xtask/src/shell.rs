@@ -67,12 +67,16 @@ pub fn as_root(word: impl AsRef<OsStr>) -> Command {
 
 /// Gives back to the user what a step that ran as root wrote under `target`.
 pub fn reclaim_target() -> Result<()> {
+    reclaim(&[Path::new("target/")])
+}
+
+pub fn reclaim(folders: &[&Path]) -> Result<()> {
     if is_root() {
         return Ok(());
     }
     let owner = std::fs::metadata("target")?;
     let owner = format!("{}:{}", owner.uid(), owner.gid());
-    run(as_root("chown").args(["-R", "--from=root", &owner, "target/"]))
+    run(as_root("chown").args(["-R", "--from=root", &owner]).args(folders))
 }
 
 pub fn cargo() -> Command {
@@ -98,8 +102,12 @@ impl Built {
 }
 
 pub fn build(args: &[&str]) -> Result<Built> {
+    build_with(cargo(), args)
+}
+
+pub fn build_with(mut cargo: Command, args: &[&str]) -> Result<Built> {
     let format = "--message-format=json-render-diagnostics";
-    let messages = read(cargo().args(["build", "--locked", format]).args(args))?;
+    let messages = read(cargo.args(["build", "--locked", format]).args(args))?;
     let executables = messages.lines().filter_map(|line| {
         let message: Value = serde_json::from_str(line).ok()?;
         Some((message["target"]["name"].as_str()?.into(), message["executable"].as_str()?.into()))

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::quarry::Quarry;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 
 /// Each page of code that has a probe is a private copy for as long as it does.
 const MOST_PAGES: u64 = 1024;
@@ -51,7 +51,7 @@ impl Roster {
     /// The cold calls together may take `share` of the time. The process has `room` for so many bytes.
     pub fn draw(mut calls: Vec<Candidate>, quarry: &Quarry, mut share: f64, room: u64) -> Self {
         // A limit that moved with every byte would have the probes put in again and again.
-        let most_pages = 1 << (room / OF_ROOM / PAGE).clamp(1, MOST_PAGES).ilog2();
+        let most_pages = 1 << (room / OF_ROOM / page_size()).clamp(1, MOST_PAGES).ilog2();
         let may_fit = |call: &Candidate| call.size.is_none_or(|size| quarry.fits(size));
         let is_likely =
             |call: &Candidate| call.size.or(call.hint).is_some_and(|size| quarry.fits(size));
@@ -65,10 +65,10 @@ impl Roster {
         let mut warmth = WARM;
         for call in calls {
             let has_room = roster.cold.len() < MOST_COLD
-                && (pages.len() < most_pages || pages.contains(&(call.resume / PAGE)));
+                && (pages.len() < most_pages || pages.contains(&(call.resume / page_size())));
             if call.cost.is_some() && !call.is_shared && load(&call) <= share && has_room {
                 share -= load(&call);
-                pages.insert(call.resume / PAGE);
+                pages.insert(call.resume / page_size());
                 roster.cold.push(call.resume);
                 continue;
             }
@@ -141,13 +141,13 @@ mod tests {
             rates in prop::collection::vec(prop_oneof![9 => Just(0.0), 1 => 0.0..9e3], 0..3000),
             room in 0..1u64 << 27,
         ) {
-            let each = |(page, &rate): (u64, &f64)| call(page * PAGE, None, rate);
+            let each = |(page, &rate): (u64, &f64)| call(page * page_size(), None, rate);
             let mut calls: Vec<_> = (0..).zip(&rates).map(each).collect();
             calls.push(call(1 << 40, Some(48), 0.0));
             let cold = Roster::draw(calls, &of_size(Family::Glibc, 48), 0.007, room).cold;
-            let hits: f64 = cold.iter().filter_map(|at| rates.get((at / PAGE) as usize)).sum();
+            let hits: f64 = cold.iter().filter_map(|at| rates.get((at / page_size()) as usize)).sum();
             prop_assert!(hits <= 7000.1 && cold.contains(&(1 << 40)));
-            prop_assert!(cold.len() as u64 <= (room / 16 / PAGE).clamp(1, MOST_PAGES));
+            prop_assert!(cold.len() as u64 <= (room / 16 / page_size()).clamp(1, MOST_PAGES));
         }
     }
 }

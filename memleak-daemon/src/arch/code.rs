@@ -4,8 +4,12 @@ use std::{collections::BTreeSet, ops::Range};
 
 use memleak_common::Way;
 
+use super::isa::Isa;
+
 /// Machine code, by the addresses that its file gives it.
 pub trait Code {
+    fn isa(&self) -> &'static Isa;
+
     /// The executable bytes from an address on.
     fn code_at(&self, address: u64) -> Option<&[u8]>;
 
@@ -21,15 +25,6 @@ pub trait Code {
     fn returns_argument(&self, _slot: u64) -> bool {
         false
     }
-}
-
-/// Bytes that read as a call or a jump. They may as well be the middle of another instruction.
-pub struct Transfer {
-    pub from: u64,
-    /// Where it goes or, if `by_slot`, where that address is kept.
-    pub to: u64,
-    pub by_slot: bool,
-    pub is_call: bool,
 }
 
 /// Where a call or a jump goes.
@@ -115,7 +110,8 @@ pub enum Referent {
 pub struct Needs<'a> {
     /// Positions in the call's argument list.
     pub arguments: &'a [u8],
-    /// The stack pointer must be as on entry: a return probe overwrites what it points at.
+    /// The stack pointer and any link register must be as on entry: a return probe replaces the
+    /// return address.
     pub return_address: bool,
 }
 
@@ -125,7 +121,7 @@ pub mod sample {
 
     pub const BASE: u64 = 0x1000;
 
-    /// One function at [`BASE`].
+    /// One x86-64 function at [`BASE`].
     pub struct Function(pub Vec<u8>);
 
     impl Function {
@@ -138,6 +134,10 @@ pub mod sample {
     }
 
     impl Code for Function {
+        fn isa(&self) -> &'static Isa {
+            &crate::arch::x86_64::ISA
+        }
+
         fn code_at(&self, address: u64) -> Option<&[u8]> {
             self.0.get(address.checked_sub(BASE)? as usize..)
         }

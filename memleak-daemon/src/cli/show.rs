@@ -34,6 +34,9 @@ pub struct Args {
     /// Blame the callers of functions whose names match, as for an allocator; repeatable
     #[arg(long, value_name = "REGEX", value_parser = wrapper, help_heading = None::<&str>)]
     wrapper: Vec<Regex>,
+    /// Leave out the samples of `trace --cpu`, so that the folded and pprof formats hold the heap
+    #[arg(long, help_heading = None::<&str>)]
+    no_cpu: bool,
 }
 
 fn wrapper(text: &str) -> Result<Regex, String> {
@@ -50,7 +53,8 @@ impl Args {
                 ensure!(
                     !self.filters.any_given()
                         && self.symbols.debug_dir.is_empty()
-                        && self.wrapper.is_empty(),
+                        && self.wrapper.is_empty()
+                        && !self.no_cpu,
                     "{} is a map, which has no sites to filter or name",
                     self.file.display()
                 );
@@ -58,6 +62,9 @@ impl Args {
             }
         };
         filters.age(&mut report)?;
+        for process in report.processes.iter_mut().filter(|_| self.no_cpu) {
+            (process.cpu, process.cpu_sampling) = (None, None);
+        }
         let output = self.output.open()?.with(Presence::Unknown);
         self.symbols.open()?.apply(&mut report);
         if !self.wrapper.is_empty() {

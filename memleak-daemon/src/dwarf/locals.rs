@@ -8,7 +8,7 @@ use super::{
     sections::Bytes,
     types::{Form, Id, Types},
 };
-use crate::arch::{FRAME_REGISTER, STACK_REGISTER};
+use crate::arch::Isa;
 
 /// Of one function's entries, of a variable's places, and of the steps that compute one.
 const MOST_ENTRIES: usize = 1 << 16;
@@ -18,6 +18,7 @@ const MOST_STEPS: u32 = 64;
 /// One call on a stack.
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
+    pub isa: &'static Isa,
     /// Within the instruction that it is at.
     pub pc: u64,
     pub sp: u64,
@@ -127,8 +128,8 @@ fn location<'a>(
 
 fn value_of(register: gimli::Register, frame: Frame) -> Option<u64> {
     match register {
-        STACK_REGISTER => Some(frame.sp),
-        FRAME_REGISTER => Some(frame.bp),
+        _ if register == frame.isa.dwarf_stack_pointer => Some(frame.sp),
+        _ if register == frame.isa.dwarf_frame_pointer => Some(frame.bp),
         _ => None,
     }
 }

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use memleak_common::PAGE_SIZE;
 use rustc_hash::FxHashMap;
 
 use super::{MAX_IN_FLIGHT, Observer};
-use crate::model::{Amount, Nanos, SiteIndex};
+use crate::{
+    arch::page_size,
+    model::{Amount, Nanos, SiteIndex},
+};
 
 /// A part of one mapping. Each usable piece counts as an object.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,11 +38,13 @@ pub struct Ranges {
 impl Ranges {
     /// The pages that a call with this address and length covers.
     pub fn pages(address: u64, length: u64) -> Range<u64> {
-        let end = address
-            .checked_add(length)
-            .and_then(|end| end.checked_next_multiple_of(PAGE_SIZE as u64));
-        // The kernel refuses a range that leaves user space.
-        address..end.filter(|&end| end <= 1 << 56).unwrap_or(address)
+        let end =
+            address.checked_add(length).and_then(|end| end.checked_next_multiple_of(page_size()));
+        // The kernel refuses a range that leaves user space, or begins within a page.
+        address
+            ..end
+                .filter(|&end| end <= 1 << 56 && address.is_multiple_of(page_size()))
+                .unwrap_or(address)
     }
 
     pub fn count(&self) -> usize {

@@ -4,6 +4,7 @@
 
 mod amount;
 mod blame;
+pub mod cpu;
 pub mod fate;
 mod finding;
 mod frame;
@@ -94,6 +95,11 @@ pub struct Process {
     /// One for each leak, gravest and fastest first.
     #[serde(default)]
     pub findings: Vec<Finding>,
+    /// With `--cpu`: the stacks at which its threads were running, the commonest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<Vec<cpu::Stack>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_sampling: Option<cpu::Sampling>,
     #[serde(default)]
     pub modules: Vec<ModuleFile>,
     pub sites: Vec<Site>,

@@ -25,4 +25,9 @@ impl Report {
         let pools = self.services.iter_mut().flat_map(|service| &mut service.pools);
         self.processes.iter_mut().chain(pools.map(|pool| &mut pool.sum))
     }
+
+    /// Whether it has samples of processor time, which the formats that hold one measure then hold.
+    pub fn has_cpu(&self) -> bool {
+        self.processes.iter().any(|process| process.cpu.is_some())
+    }
 }

@@ -3,10 +3,11 @@
 use anyhow::Result;
 use memleak_common::Cost;
 
-use super::{Kernel, LinkKind, Size, calibrate};
+use super::{Edition, Kernel, LinkKind, Size, calibrate};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
+    pub edition: Edition,
     pub links: LinkKind,
     /// Whether a process under seccomp survives return probes.
     pub spares_seccomp: bool,
@@ -22,6 +23,7 @@ pub fn features() -> Result<Features> {
     let (kernel, ..) = Kernel::load(Size::Small)?;
     let cost = |cost: Cost| kernel.tables.global().cost[cost as usize].get();
     Ok(Features {
+        edition: kernel.edition(),
         links: kernel.link_kind(),
         spares_seccomp: kernel.spares_seccomp(),
         outlives_main_thread: calibrate::can_probe_by_thread(&kernel),

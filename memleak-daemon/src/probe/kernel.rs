@@ -13,14 +13,27 @@ use aya_log::EbpfLogger;
 use super::{
     Ring, Tables, Waiter,
     multi::{self, Program},
+    relay::Relays,
     shared::descriptor,
 };
 use crate::locks::lock;
 
-static OBJECT: &[u8] = aya::include_bytes_aligned!(concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../memleak-ebpf/memleak.bpf.o"
-));
+macro_rules! object {
+    ($name:literal) => {
+        aya::include_bytes_aligned!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../memleak-ebpf/objects/",
+            $name,
+            ".bpf.o"
+        ))
+    };
+}
+
+/// By [`Edition`].
+#[cfg(target_arch = "x86_64")]
+static OBJECTS: [&[u8]; 2] = [object!("x86_64"), object!("x86_64-basic")];
+#[cfg(target_arch = "aarch64")]
+static OBJECTS: [&[u8]; 2] = [object!("aarch64"), object!("aarch64-basic")];
 
 const TRACEPOINTS: [(&str, &str); 5] = [
     ("task_fork", "task_newtask"),
@@ -45,6 +58,14 @@ impl Size {
     }
 }
 
+/// Which build of the kernel programs is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edition {
+    Full,
+    /// It needs nothing that Linux 5.10 lacks, and no BTF of the kernel's.
+    Basic,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkKind {
     /// Linux 6.13: calls that aren't sampled skip the return probe.
@@ -65,6 +86,8 @@ pub(super) enum Programs {
     },
     /// aya holds them.
     Perf,
+    /// The same, behind a relay for each probe.
+    Relayed(Relays),
 }
 
 pub struct Kernel {
@@ -76,13 +99,14 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub(super) fn uncalibrated(size: Size) -> Result<(Self, Ring, Waiter)> {
+    pub(super) fn uncalibrated(size: Size, edition: Edition) -> Result<(Self, Ring, Waiter)> {
         let ring_bytes = if size == Size::Small { 8 << 20 } else { 32 << 20 };
+        let object = OBJECTS[edition as usize];
         let mut bpf = EbpfLoader::new()
             .btf(None)
             .verifier_log_level(VerifierLogLevel::STATS)
             .map_max_entries("EVENTS", ring_bytes)
-            .load(OBJECT)?;
+            .load(object)?;
         let tables = Tables::new(&bpf)?;
         tables.global().ring_bytes.set(ring_bytes.into());
         let events = descriptor(&bpf, "EVENTS")?;
@@ -92,7 +116,10 @@ impl Kernel {
             program.load()?;
             program.attach(tracepoint)?;
         }
-        let programs = choose_programs(&bpf)?;
+        let programs = match edition {
+            Edition::Full => choose_programs(object, &bpf)?,
+            Edition::Basic => Programs::Relayed(Relays::new(object, &mut bpf)?),
+        };
         let kernel = Self {
             log: Mutex::new(EbpfLogger::init(&mut bpf)?),
             bpf: Mutex::new(bpf),
@@ -107,11 +134,15 @@ impl Kernel {
         match self.programs {
             Programs::Session { .. } => LinkKind::Session,
             Programs::Multi { .. } => LinkKind::Multi,
-            Programs::Perf => LinkKind::Perf,
+            Programs::Perf | Programs::Relayed(_) => LinkKind::Perf,
         }
     }
 
-    fn bpf(&self) -> MutexGuard<'_, Ebpf> {
+    pub fn edition(&self) -> Edition {
+        if matches!(self.programs, Programs::Relayed(_)) { Edition::Basic } else { Edition::Full }
+    }
+
+    pub(super) fn bpf(&self) -> MutexGuard<'_, Ebpf> {
         lock(&self.bpf)
     }
 
@@ -129,7 +160,7 @@ impl Kernel {
         action(program)
     }
 
-    /// Tells the tracepoints which slot a process has, or that it has none any more.
+    /// Tells the tracepoints and the clock which slot a process has, or that it has none any more.
     pub fn set_slot(&self, tgid: u32, slot: Option<u16>) -> Result<()> {
         let mut bpf = self.bpf();
         let mut slots =
@@ -148,8 +179,8 @@ impl Kernel {
 }
 
 /// The best kind of link that works, found by trying each.
-fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
-    let load = |name, attach_type| Program::load(OBJECT, bpf, name, attach_type);
+fn choose_programs(object: &[u8], bpf: &Ebpf) -> Result<Programs> {
+    let load = |name, attach_type| Program::load(object, bpf, name, attach_type);
     let session = |name, entry| {
         let program = load(name, multi::ATTACH_SESSION)?;
         ensure!(program.is_supported(), "this kernel has no uprobe sessions");
@@ -172,6 +203,8 @@ fn choose_programs(bpf: &Ebpf) -> Result<Programs> {
         Ok("session") => session("call_session", "call_entry"),
         Ok("multi") => multi(),
         Ok("perf") => Ok(Programs::Perf),
-        Ok(other) => bail!("MEMLEAK_LINKS is `{other}`; use session, multi or perf, or unset it"),
+        Ok(other) => {
+            bail!("MEMLEAK_LINKS is `{other}`; use session, multi, perf or relay, or unset it")
+        }
     }
 }

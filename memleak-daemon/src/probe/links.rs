@@ -60,26 +60,26 @@ impl Links {
         };
         let (all, returning) = (points(|_| true), points(Probe::needs_return_probe));
         // A multi link can name only the main thread.
-        let wanted = match if scope.thread == scope.pid {
-            &kernel.programs
-        } else {
-            &Programs::Perf
-        } {
+        let wanted = match &kernel.programs {
+            _ if scope.thread != scope.pid => None,
             // A session link asks for the return probe in every other process that traps on its
             // instruction, whatever its program says. It may hold only probes where that is safe.
-            Programs::Session { both, entry } => [
+            Programs::Session { both, entry } => Some([
                 (entry, points(|probe| !probe.needs_return_probe()), false),
                 (
                     both,
                     returning.iter().map(|&(at, cookie)| (at, cookie | Cookie::PAIRED)).collect(),
                     false,
                 ),
-            ],
-            Programs::Multi { entry, exit } => [(exit, returning, true), (entry, all, false)],
-            Programs::Perf => {
-                self.add_perf_events(kernel, scope, file, "call_return", &returning)?;
-                return self.add_perf_events(kernel, scope, file, "call_entry", &all);
+            ]),
+            Programs::Multi { entry, exit } => {
+                Some([(exit, returning.clone(), true), (entry, all.clone(), false)])
             }
+            Programs::Perf | Programs::Relayed(_) => None,
+        };
+        let Some(wanted) = wanted else {
+            self.add_perf_events(kernel, scope, file, true, &returning)?;
+            return self.add_perf_events(kernel, scope, file, false, &all);
         };
         for (program, points, at_return) in
             wanted.into_iter().filter(|(_, points, _)| !points.is_empty())
@@ -95,19 +95,27 @@ impl Links {
         kernel: &Kernel,
         scope: Scope,
         file: &Path,
-        program: &str,
+        at_return: bool,
         points: &[(u64, u64)],
     ) -> Result<()> {
         let thread = NonZeroU32::new(scope.thread).context("no thread to probe")?;
         for &(offset, cookie) in points {
             let cookie = Cookie(cookie | Cookie::COUNTED);
             let point = UProbeAttachPoint { location: offset.into(), cookie: Some(cookie.0) };
-            let link = kernel.with_uprobe(program, |program| {
-                let id = program.attach(point, file, UProbeScope::OneProcess(thread))?;
-                Ok(program.take_link(id)?)
-            });
-            let link = link.map_err(|error| explain(error, scope))?;
-            self.first.push(Link { _handle: Box::new(link), counter: Some(cookie.counter()) });
+            let link: Result<Box<dyn Send>> = match &kernel.programs {
+                Programs::Relayed(relays) => {
+                    let link = relays.link(file, scope.thread, (offset, cookie.0), at_return);
+                    link.map(|link| Box::new(link) as _)
+                }
+                _ => {
+                    kernel.with_uprobe(if at_return { "call_return" } else { "call_entry" }, |it| {
+                        let id = it.attach(point, file, UProbeScope::OneProcess(thread))?;
+                        Ok(Box::new(it.take_link(id)?) as _)
+                    })
+                }
+            };
+            let _handle = link.map_err(|error| explain(error, scope))?;
+            self.first.push(Link { _handle, counter: Some(cookie.counter()) });
         }
         Ok(())
     }

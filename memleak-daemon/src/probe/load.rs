@@ -1,9 +1,9 @@
 //! Makes the kernel programs ready for use, or says why they can't be.
 
 use anyhow::{Error, Result, ensure};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::{Kernel, Ring, Size, Waiter, calibrate};
-use crate::arch;
+use super::{Edition, Kernel, Ring, Size, Waiter, calibrate};
 
 impl Kernel {
     /// Loads the programs, and measures what a hit costs.
@@ -14,10 +14,29 @@ impl Kernel {
             "missing privileges: run as root, or with {}",
             missing.join(" and ")
         );
-        let (kernel, ring, waiter) = Self::uncalibrated(size).map_err(explain)?;
-        calibrate::measure(&kernel).map_err(explain)?;
-        Ok((kernel, ring, waiter))
+        let load = |edition| {
+            if edition == Edition::Basic {
+                allow_locked_memory();
+            }
+            let (kernel, ring, waiter) = Self::uncalibrated(size, edition)?;
+            calibrate::measure(&kernel)?;
+            Ok((kernel, ring, waiter))
+        };
+        // Distributions backport features, so only a try can tell.
+        let loaded = match std::env::var("MEMLEAK_LINKS").as_deref() {
+            Err(_) | Ok("") => load(Edition::Full).or_else(|_| load(Edition::Basic)),
+            Ok("relay") => load(Edition::Basic),
+            Ok(_) => load(Edition::Full),
+        };
+        loaded.map_err(explain)
     }
+}
+
+/// Before Linux 5.11, maps and programs count as locked memory.
+fn allow_locked_memory() {
+    let (limit, all) = (Resource::RLIMIT_MEMLOCK, libc::RLIM_INFINITY);
+    let _ = setrlimit(limit, all, all)
+        .or_else(|_| getrlimit(limit).and_then(|(_, most)| setrlimit(limit, most, most)));
 }
 
 /// The capabilities that loading the programs needs, and this process lacks.
@@ -50,7 +69,7 @@ fn explain(error: Error) -> Error {
         Some(libc::EPERM) => {
             "the kernel refused BPF: memleak needs CAP_BPF and CAP_PERFMON (and for \
             perf-event links CAP_SYS_ADMIN) outside any user namespace, and no seccomp or lockdown \
-            policy against them"
+            policy against them. On Linux 5.10 it also needs CAP_SYS_RESOURCE, or `ulimit -l unlimited`"
                 .to_owned()
         }
         Some(libc::ENOMEM | libc::EMFILE) => {
@@ -59,9 +78,8 @@ fn explain(error: Error) -> Error {
                 .to_owned()
         }
         _ => format!(
-            "unsupported kernel {}: memleak needs {} Linux 6.1 or later with BPF, BTF and uprobes",
-            release.trim(),
-            arch::NAME
+            "unsupported kernel {}: memleak needs Linux 5.10 or later with BPF and uprobes for its probes",
+            release.trim()
         ),
     })
 }

@@ -1,6 +1,8 @@
 //! The kernel side, seen from here: loading, links, the ring, and the overhead governor.
 
+mod bound;
 mod calibrate;
+mod clock;
 mod features;
 mod governor;
 mod kernel;
@@ -9,14 +11,16 @@ mod links;
 mod load;
 mod multi;
 mod queue;
+mod relay;
 mod ring;
 mod seccomp;
 mod shared;
 
 pub use calibrate::OWN_SLOT;
+pub use clock::shares_the_kernels_pids;
 pub use features::{Features, features};
 pub use governor::{AIMED_COST, Change, Governor, Manner};
-pub use kernel::{Kernel, LinkKind, Size};
+pub use kernel::{Edition, Kernel, LinkKind, Size};
 pub use lanes::{LANES, Parallelism};
 pub use links::{LEADERLESS, Links, Scope};
 pub use load::missing_capabilities;

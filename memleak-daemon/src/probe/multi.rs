@@ -1,27 +1,22 @@
 //! Uprobe multi and session links, which aya lacks.
 //!
 //! One such link holds many probes and takes them all out at once, which short windows need.
-//! aya creates the maps; the programs are relocated against them and loaded here.
 
 use std::{
-    collections::HashSet,
     ffi::CString,
     io,
     os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
+        fd::{AsRawFd, OwnedFd},
         unix::ffi::OsStrExt,
     },
     path::Path,
 };
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use aya::Ebpf;
-use aya_obj::{
-    Object,
-    generated::{bpf_attr, bpf_cmd, bpf_prog_type},
-};
+use aya_obj::generated::bpf_cmd;
 
-use super::shared::descriptor;
+use super::bound::{Bound, bpf};
 
 pub const ATTACH_MULTI: u32 = 48;
 pub const ATTACH_SESSION: u32 = 57;
@@ -32,75 +27,10 @@ pub struct Program {
     attach_type: u32,
 }
 
-/// Runs a `bpf` command that yields a descriptor. `fill` may store only pointers that outlive it.
-fn bpf(command: bpf_cmd, fill: impl FnOnce(&mut bpf_attr)) -> io::Result<OwnedFd> {
-    // SAFETY: zeros are a valid `bpf_attr`, and the kernel checks what `fill` stores.
-    unsafe {
-        let mut attributes: bpf_attr = std::mem::zeroed();
-        fill(&mut attributes);
-        match libc::syscall(
-            libc::SYS_bpf,
-            command as u32,
-            &raw mut attributes,
-            size_of::<bpf_attr>(),
-        ) {
-            ..0 => Err(io::Error::last_os_error()),
-            fd => Ok(OwnedFd::from_raw_fd(fd as i32)),
-        }
-    }
-}
-
 impl Program {
     pub fn load(bytes: &[u8], maps: &Ebpf, name: &str, attach_type: u32) -> Result<Self> {
-        let mut object = Object::parse(bytes)?;
-        let features = aya::features().btf().context("the kernel has no BTF support")?;
-        let types =
-            object.fixup_and_sanitize_btf(features)?.context("the object has no BTF")?.to_bytes();
-        let types = bpf(bpf_cmd::BPF_BTF_LOAD, |attributes| {
-            attributes.__bindgen_anon_7.btf = types.as_ptr() as u64;
-            attributes.__bindgen_anon_7.btf_size = types.len() as u32;
-        })?;
-        let text: HashSet<usize> = object.functions.keys().map(|&(section, _)| section).collect();
-        let definitions = std::mem::take(&mut object.maps);
-        let bound = definitions
-            .iter()
-            .map(|(name, map)| Ok((name.as_str(), descriptor(maps, name)?.as_raw_fd(), map)));
-        object.relocate_maps(bound.collect::<Result<Vec<_>>>()?.into_iter(), &text)?;
-        object.relocate_calls(&text)?;
-
-        let program = object.programs.get(name).with_context(|| format!("no program {name}"))?;
-        let function = &object.functions[&program.function_key()];
-        let functions = function.func_info.func_info_bytes();
-        let load = |log: &mut [u8]| {
-            bpf(bpf_cmd::BPF_PROG_LOAD, |attributes| {
-                // SAFETY: the union is all zeros, which is valid for this member.
-                let load = unsafe { &mut attributes.__bindgen_anon_3 };
-                load.prog_type = bpf_prog_type::BPF_PROG_TYPE_KPROBE as u32;
-                load.expected_attach_type = attach_type;
-                (load.insns, load.insn_cnt) =
-                    (function.instructions.as_ptr() as u64, function.instructions.len() as u32);
-                load.license = program.license.as_ptr() as u64;
-                load.prog_btf_fd = types.as_raw_fd() as u32;
-                (load.func_info, load.func_info_cnt) =
-                    (functions.as_ptr() as u64, function.func_info.len() as u32);
-                load.func_info_rec_size = function.func_info_rec_size as u32;
-                load.prog_name
-                    .iter_mut()
-                    .take(15)
-                    .zip(name.bytes())
-                    .for_each(|(to, from)| *to = from as _);
-                if !log.is_empty() {
-                    (load.log_buf, load.log_size, load.log_level) =
-                        (log.as_mut_ptr() as u64, log.len() as u32, 1);
-                }
-            })
-        };
-        let fd = load(&mut []).or_else(|_| {
-            let mut log = vec![0; 1 << 22];
-            load(&mut log)
-                .map_err(|error| anyhow!(error).context(last_lines(&String::from_utf8_lossy(&log))))
-        })?;
-        Ok(Self { fd, attach_type })
+        let bound = Bound::new(bytes, maps, name)?;
+        Ok(Self { fd: bound.load(&bound.function.instructions, attach_type)?, attach_type })
     }
 
     /// Probes `points` (file offsets and cookies) of a file in one process.
@@ -139,10 +69,4 @@ impl Program {
     fn refusal(&self, pid: u32) -> Option<i32> {
         self.link(Path::new("/"), pid, &[(0, 0)], false).err()?.raw_os_error()
     }
-}
-
-/// The end of a verifier's log, where it gives its reason.
-fn last_lines(log: &str) -> String {
-    let lines: Vec<_> = log.trim_end_matches('\0').lines().collect();
-    lines[lines.len().saturating_sub(12)..].join("\n")
 }

@@ -14,6 +14,8 @@ use memleak_common::{Allocation, Event, Global, PAGE_SIZE, Tag};
 use memmap2::{MmapOptions, MmapRaw};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 
+use crate::arch::page_size;
+
 const BUSY: u32 = 1 << 31;
 const DISCARDED: u32 = 1 << 30;
 const HEADER: usize = 8;
@@ -66,10 +68,10 @@ pub struct Ring {
 
 impl Ring {
     pub(super) fn new(map: BorrowedFd, size: u32) -> Result<Self> {
-        let consumer = MmapOptions::new().len(PAGE_SIZE).map_raw(&map);
-        let length = PAGE_SIZE + size as usize + OVERHANG;
-        let producer =
-            MmapOptions::new().offset(PAGE_SIZE as u64).len(length).map_raw_read_only(&map);
+        let page = page_size() as usize;
+        let consumer = MmapOptions::new().len(page).map_raw(&map);
+        let length = page + size as usize + OVERHANG;
+        let producer = MmapOptions::new().offset(page as u64).len(length).map_raw_read_only(&map);
         let failed = "cannot map the ring buffer";
         Ok(Self {
             consumer: consumer.context(failed)?,
@@ -94,7 +96,7 @@ impl Ring {
             let start = self
                 .producer
                 .as_ptr()
-                .wrapping_add(PAGE_SIZE + (position & (self.size - 1)) as usize);
+                .wrapping_add(self.consumer.len() + (position & (self.size - 1)) as usize);
             // SAFETY: a record begins with an aligned header inside the mapping.
             let header = unsafe { &*start.cast::<AtomicU32>() }.load(Ordering::Acquire);
             if header & BUSY != 0 {

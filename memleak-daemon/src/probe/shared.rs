@@ -5,7 +5,7 @@ use std::{marker::PhantomData, ops::Deref, os::fd::AsFd, sync::atomic::Ordering:
 use anyhow::{Context, Result, bail};
 use aya::{Ebpf, maps::Map};
 use memleak_common::{
-    FILTER_CELLS, Global, Group, MAX_TARGETS, MISSED_WORDS, Rule, RuleSet, Target, Word,
+    FILTER_CELLS, Global, Group, MAX_TARGETS, MISSED_WORDS, Rule, RuleSet, Sampler, Target, Word,
     filter_cell, missed_bit,
 };
 use memmap2::{MmapOptions, MmapRaw};
@@ -17,6 +17,7 @@ pub(super) fn descriptor<'a>(bpf: &'a Ebpf, name: &str) -> Result<std::os::fd::B
             | Map::PerCpuArray(data)
             | Map::HashMap(data)
             | Map::LruHashMap(data)
+            | Map::ProgramArray(data)
             | Map::RingBuf(data),
         ) => Ok(data.fd().as_fd()),
         _ => bail!("the kernel programs have no usable map {name}"),
@@ -82,10 +83,12 @@ impl Tables {
     /// Clears a slot whose probes are gone. Its code epoch moves on, past the last owner's rules.
     pub fn reset(&self, slot: u16) -> &Target {
         let t = self.target(slot);
+        let Sampler { allowance, cost, spent, lost, in_kernel } = &t.sampler;
         let settings =
             [&t.active, &t.tgid, &t.record_until, &t.sample_interval, &t.all_frees, &t.depth];
         settings
             .into_iter()
+            .chain([allowance, cost, spent, lost, in_kernel])
             .chain(&t.sieve)
             .chain(&t.interpreter)
             .chain(&t.classes)

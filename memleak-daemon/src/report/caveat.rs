@@ -12,3 +12,10 @@ pub fn caveat(process: &Process) -> Option<String> {
     let parts: Vec<_> = estimated.into_iter().chain(lost).chain(census).collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }
+
+/// The same for its samples of processor time.
+pub fn of_cpu(process: &Process) -> Option<String> {
+    let sampling = process.cpu_sampling?;
+    let lost = (sampling.lost_samples > 0).then(|| format!(", lost: {}", sampling.lost_samples));
+    Some(format!("CPU samples at {} Hz{}", sampling.hertz, lost.unwrap_or_default()))
+}

@@ -1,30 +1,39 @@
-//! Folded stacks: a line per site, outermost frame first, then its live bytes.
+//! Folded stacks: a line per site, outermost frame first, then its live bytes. With samples of
+//! processor time, a line per stack of those, and their number.
 
+use super::caveat;
 use crate::{
-    model::{Language, Process, Report, Site},
+    model::{Frame, Language, Process, Report, cpu::Stack},
     units::printable,
 };
 
 pub fn render(report: &Report) -> String {
-    let mut text = String::new();
+    let (mut text, has_cpu) = (String::new(), report.has_cpu());
     for process in &super::stacks::of_types(report).processes {
-        let root = root(process);
-        for site in process.sites.iter().filter(|site| site.live_bytes > 0) {
-            text += &format!("{root};{} {}\n", stack(site), site.live_bytes);
+        let root = root(process, if has_cpu { caveat::of_cpu } else { caveat::caveat });
+        for Stack { samples, stack_complete, frames } in process.cpu.iter().flatten() {
+            text += &format!("{root};{} {samples}\n", stack(frames, *stack_complete));
+        }
+        for site in process.sites.iter().filter(|site| site.live_bytes > 0 && !has_cpu) {
+            text += &format!(
+                "{root};{} {}\n",
+                stack(&site.frames, site.stack_complete),
+                site.live_bytes
+            );
         }
     }
     text
 }
 
 /// The format has no header, so the frame that every stack starts from carries the caveat.
-fn root(process: &Process) -> String {
-    let caveat = super::caveat::caveat(process).map(|caveat| format!(" [{caveat}]"));
+fn root(process: &Process, caveat: fn(&Process) -> Option<String>) -> String {
+    let caveat = caveat(process).map(|caveat| format!(" [{caveat}]"));
     format!("{} ({}){}", process.pid, name(&process.comm), caveat.unwrap_or_default())
 }
 
-fn stack(site: &Site) -> String {
-    let cut = (!site.stack_complete || site.frames.is_empty()).then(|| "[truncated]".to_owned());
-    let frames = site.frames.iter().rev().map(|frame| match frame.location() {
+fn stack(frames: &[Frame], is_complete: bool) -> String {
+    let cut = (!is_complete || frames.is_empty()).then(|| "[truncated]".to_owned());
+    let frames = frames.iter().rev().map(|frame| match frame.location() {
         Some(at) if frame.language != Language::Native => {
             name(&format!("{} ({at})", frame.label()))
         }
@@ -45,6 +54,7 @@ fn name(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Site;
     use crate::model::{
         Frame, Mode,
         heap::{Heap, Type},

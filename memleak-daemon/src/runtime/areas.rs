@@ -10,6 +10,8 @@ use crate::{
 
 /// The most that is taken for a stack's guard.
 const GUARD: u64 = 4 * PAGE;
+/// How far below the top of its stack a thread's record is looked for.
+const RECORD_DEPTH: u64 = 2 * PAGE;
 
 pub struct Division<'a, 'b> {
     pages: &'a mut Pages<'b>,
@@ -58,9 +60,12 @@ impl<'a, 'b> Division<'a, 'b> {
             let stack =
                 mapping.range.start - guard.map_or(0, |it| it.size().min(GUARD))..mapping.range.end;
             let (backing, writable) = (mapping.backing, mapping.writable);
-            let mut records = (stack.end.saturating_sub(PAGE)..stack.end).step_by(16);
-            let is_record =
-                |at: u64| [at, at + 16].iter().all(|&it| self.pages.word(it) == Some(at));
+            let mut records = (stack.end.saturating_sub(RECORD_DEPTH)..stack.end).step_by(16);
+            // It begins with two pointers to itself or, on arm64, has them in its empty list of mutexes.
+            let is_record = |at: u64| {
+                let mut points = |from| self.pages.word(from) == Some(at);
+                points(at) && (points(at + 16) || points(at.wrapping_sub(8)))
+            };
             if backing == Backing::Stack
                 || backing == Backing::Anonymous && writable && records.any(is_record)
             {

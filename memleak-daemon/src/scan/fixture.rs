@@ -72,7 +72,8 @@ impl Fake {
 
     pub fn survey(&self) -> Survey {
         let mappings = parse_maps(MAPS.as_bytes()).unwrap();
-        let plausible = Plausible::near(mappings.iter().map(|mapping| mapping.range.clone()));
+        let plausible =
+            Plausible::near(mappings.iter().map(|mapping| mapping.range.clone()), u64::MAX);
         let threads = vec![Thread { tid: 1, stack_pointer: Some(FRAME), ..Thread::default() }];
         let heap = self.heap.clone();
         let mut snapshot =

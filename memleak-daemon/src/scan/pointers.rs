@@ -21,30 +21,36 @@ pub struct Pointers {
 }
 
 /// Tells an address from a number.
-pub struct Plausible(Vec<Span>);
+pub struct Plausible {
+    spans: Vec<Span>,
+    /// What is left of a word without any tag or signature.
+    mask: u64,
+}
 
 impl Plausible {
     /// Accepts values in or near `mapped`, which may grow while it is being read.
-    pub fn near(mapped: impl Iterator<Item = Span>) -> Self {
+    pub fn near(mapped: impl Iterator<Item = Span>, mask: u64) -> Self {
         const GROWTH: u64 = 256 << 20;
         let widen = |range: Span| {
             let low = range.start.checked_sub(GROWTH).filter(|low| *low > GROWTH);
             low.unwrap_or(range.start)..range.end.saturating_add(GROWTH)
         };
-        Self(spans::merge(mapped.map(widen)))
+        Self { spans: spans::merge(mapped.map(widen)), mask }
     }
 }
 
 impl Pointers {
     /// Keeps the plausible ones of `words`, which start on a page. Call `sort` after the last.
     pub fn add(&mut self, address: u64, words: &[u64], plausible: &Plausible) {
-        let (Some(low), Some(high)) = (plausible.0.first(), plausible.0.last()) else { return };
+        let (Some(low), Some(high)) = (plausible.spans.first(), plausible.spans.last()) else {
+            return;
+        };
         let (low, width) = (low.start, high.end - low.start);
         for (address, words) in (address..).step_by(GROUP_BYTES as usize).zip(words.chunks(64)) {
             let mut group = Group { address, mask: 0, first: self.values.len() };
-            for (bit, &word) in words.iter().enumerate() {
+            for (bit, word) in words.iter().map(|word| word & plausible.mask).enumerate() {
                 if word.wrapping_sub(low) < width
-                    && spans::find(&plausible.0, word, |range| range).is_some()
+                    && spans::find(&plausible.spans, word, |range| range).is_some()
                 {
                     group.mask |= 1 << bit;
                     self.values.push(word);
@@ -146,7 +152,7 @@ mod tests {
             words in prop::collection::vec(prop_oneof![MAPPED, 0..9u64, Just(u64::MAX)], 1024),
             (from, length) in (MAPPED, 0..2000u64),
         ) {
-            let (mut pointers, plausible) = (Pointers::default(), Plausible::near([MAPPED].into_iter()));
+            let (mut pointers, plausible) = (Pointers::default(), Plausible::near([MAPPED].into_iter(), u64::MAX));
             pointers.add(MAPPED.start + 4096, &words[512..], &plausible);
             pointers.add(MAPPED.start, &words[..512], &plausible);
             pointers.sort();

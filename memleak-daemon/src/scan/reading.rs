@@ -84,8 +84,13 @@ impl<'a> Reading<'a> {
         let (began, pid, pass) = (Instant::now(), self.source.pid(), self.passes + 1);
         let threads = stopped.map_or_else(|| Thread::observe(pid), <[_]>::to_vec);
         let mappings = self.space.measured_mappings()?;
-        let mut snapshot =
-            Snapshot { threads, mappings, young_since: Nanos::MAX, ..Snapshot::default() };
+        let mut snapshot = Snapshot {
+            isa: self.space.isa(),
+            threads,
+            mappings,
+            young_since: Nanos::MAX,
+            ..Snapshot::default()
+        };
         snapshot.sweep(self.space, &self.modules, &mut |pointers, done_bytes, total_bytes| {
             (self.progress)(Progress { stage: Stage::Reading, pass, done_bytes, total_bytes });
             self.room.check(pointers, 0)

@@ -10,7 +10,7 @@ use super::{
     process::Thread,
 };
 use crate::{
-    arch::PAGE,
+    arch::{Isa, PAGE},
     model::Nanos,
     spans::{self, Span},
     target::{Backing, Image, Mapping, space::AddressSpace},
@@ -18,6 +18,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Snapshot {
+    pub isa: &'static Isa,
     /// With its blocks and freed ranges sorted by address.
     pub heap: Heap,
     pub counted: Counted,
@@ -51,7 +52,7 @@ impl Snapshot {
         // Roots come first, so that what they point to exists by the time it is read.
         wanted.sort_by_key(|mapping| !is_data(mapping) && mapping.backing != Backing::Stack);
         let total = wanted.iter().map(|mapping| mapping.resident).sum();
-        let (plausible, mut walk) = (plausible(&self.mappings), Walk::default());
+        let (plausible, mut walk) = (plausible(&self.mappings, self.isa), Walk::default());
         for mapping in wanted {
             walk.enter(&mapping.range, mapping.is_named("[heap]"));
             target.sweep(mapping.range.clone(), &mut |address, words| {
@@ -77,7 +78,7 @@ impl Snapshot {
             return Ok(());
         }
         let mappings = target.measured_mappings()?;
-        let plausible = plausible(&mappings);
+        let plausible = plausible(&mappings, self.isa);
         for mapping in mappings.iter().filter(|mapping| mapping.readable && mapping.writable) {
             for span in spans::clip(&pages, mapping.range.clone()) {
                 target.sweep(span, &mut |address, words| {
@@ -107,7 +108,9 @@ impl Snapshot {
     pub fn narrow(&mut self, wanted: impl Fn(u64) -> bool) {
         for pointers in [&mut self.pointers, &mut self.late_pointers] {
             // A thread's control block is known by its pointers to itself.
-            pointers.retain(|at, value| at == value || at == value + 16 || wanted(value));
+            pointers.retain(|at, value| {
+                [value, value + 16, value.wrapping_sub(8)].contains(&at) || wanted(value)
+            });
         }
         let readings = [&self.pointers, &self.late_pointers];
         let matters = |span: Span| {
@@ -171,7 +174,7 @@ impl Snapshot {
     }
 }
 
-fn plausible(mappings: &[Mapping]) -> Plausible {
+fn plausible(mappings: &[Mapping], isa: &Isa) -> Plausible {
     let user = mappings.iter().filter(|mapping| mapping.backing != Backing::Kernel);
-    Plausible::near(user.map(|mapping| mapping.range.clone()))
+    Plausible::near(user.map(|mapping| mapping.range.clone()), isa.address_mask)
 }

@@ -16,7 +16,6 @@ use super::{
     suspects::{self, Kin},
 };
 use crate::{
-    arch::{PRESERVED_REGISTERS, REGISTERS},
     model::{Site, scan::TargetState, wrapper::is_allocator},
     patience::errand,
     target::{
@@ -111,7 +110,7 @@ impl Survey {
         roots::check_weak(&modules, &options.weak)?;
         let source = Untraced(dump.pid());
         let mut reading = Reading::new(&source, dump, modules.clone(), progress)?;
-        let snapshot = reading.read(Some(&Thread::dumped(dump)))?;
+        let snapshot = reading.read(Some(&Thread::dumped(dump, &modules)))?;
         let graph = reading.link(snapshot, &options.weak);
         Self { state: TargetState::Dumped, ..Self::new(graph, modules, Vec::new()) }
             .conclude(reading, options)
@@ -168,9 +167,8 @@ impl Survey {
         match self.state {
             // All of one thread's registers, and those of the others that last across a call.
             TargetState::Running => {
-                REGISTERS
-                    + PRESERVED_REGISTERS
-                        * self.graph.snapshot.threads.len().saturating_sub(1) as u64
+                let (isa, threads) = (self.graph.snapshot.isa, &self.graph.snapshot.threads);
+                isa.registers + isa.preserved_registers() * threads.len().saturating_sub(1) as u64
             }
             // A block on its way out of an allocator, or back, may have no pointer to it. Nor
             // may a second, which the same call is moving to the thread's cache.

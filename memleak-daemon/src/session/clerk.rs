@@ -23,10 +23,10 @@ use crate::{
     books::{Call, Entry},
     heap::look::Look,
     ledger::Ranges,
-    model::Kind,
+    model::{Kind, SiteIndex},
     patience::Pulse,
     probe::{self, Missed, Record},
-    stack::Resolver,
+    stack::{Resolver, Samples},
     target::Caller,
 };
 
@@ -49,6 +49,8 @@ fn run(session: &Session) {
             session,
             resolver,
             entries: Vec::new(),
+            samples: Samples::default(),
+            ticks: Vec::new(),
             callers: FxHashMap::default(),
             knows_python: false,
         };
@@ -63,6 +65,9 @@ struct Clerk<'a> {
     session: &'a Session,
     resolver: Resolver,
     entries: Vec<Entry>,
+    samples: Samples,
+    /// Those that are yet to be counted, each with its stack.
+    ticks: Vec<(SiteIndex, u64)>,
     /// Those that have had a probe, by the addresses that they return to.
     callers: FxHashMap<u64, Caller>,
     knows_python: bool,
@@ -97,6 +102,12 @@ impl Clerk<'_> {
         let mut desk = self.session.desk();
         self.resolver.update(&mut desk.catalogue);
         self.entries.drain(..).for_each(|entry| desk.enter(&entry));
+        // Only now has the catalogue all that names them.
+        if let Some(sampler) = &self.session.sampler {
+            self.ticks
+                .drain(..)
+                .for_each(|(stack, ticks)| sampler.count(&self.samples, stack, ticks));
+        }
     }
 
     /// Tells the kernel programs of an interpreter, once it has been loaded.
@@ -183,6 +194,15 @@ impl Clerk<'_> {
             }
             Tag::StackPage => {
                 self.resolver.copies.add(tid, address, record.payload());
+                return None;
+            }
+            Tag::Sample => {
+                let ((head, frames, interpreted), tables) =
+                    (record.allocation()?, self.session.seat.tables());
+                let learnt = |pc, rule| tables.install_rule(head.code_epoch, pc, rule);
+                let stack =
+                    self.samples.number(&mut self.resolver, head, (frames, interpreted), learnt);
+                self.ticks.push((stack, head.detail));
                 return None;
             }
             Tag::CodeChange => {

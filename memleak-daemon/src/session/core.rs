@@ -1,7 +1,6 @@
 //! What all sessions share: the kernel programs, and the thread that reads their ring.
 
 use std::{
-    os::unix::fs::MetadataExt,
     sync::{
         Arc, Mutex, MutexGuard, Weak,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -94,9 +93,4 @@ impl Seat {
     pub fn target(&self) -> &Target {
         self.tables().target(self.slot)
     }
-}
-
-/// Whether this is the initial PID namespace, which has a fixed inode number.
-pub(super) fn shares_the_kernels_pids() -> bool {
-    std::fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == 0xefff_fffc)
 }

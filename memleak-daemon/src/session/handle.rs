@@ -15,6 +15,7 @@ use super::{
     options::{Options, Origin, Sampling},
     probes::Probes,
     reader::Route,
+    sampler::Sampler,
     status::{State, Status},
 };
 use crate::{
@@ -37,6 +38,7 @@ pub struct Session {
     pub(super) inbox: Arc<Inbox>,
     pub(super) probes: Probes,
     pub(super) notes: Notes,
+    pub(super) sampler: Option<Sampler>,
     desk: Mutex<Desk>,
 }
 
@@ -83,6 +85,7 @@ impl Session {
         let seat = Seat::take(core, Route::new(process.clone(), status.clone(), inbox.clone()))?;
         Ok(Self {
             desk: Mutex::new(Desk::new(seat.clone(), options.interval, recorder)),
+            sampler: Sampler::new(&process, &options),
             terms: Terms {
                 origin,
                 options,
@@ -193,6 +196,7 @@ impl Session {
         let desk = self.desk();
         if !desk.books().is_closed() {
             self.status.lock().meter.read_losses(self.seat.target());
+            self.sampler.iter().for_each(|sampler| sampler.read_counters(&self.seat));
         }
         settled.map_err(|stuck| self.warn(format!("events were left unread: {stuck}"))).is_ok()
     }

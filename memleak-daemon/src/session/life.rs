@@ -12,7 +12,6 @@ use memleak_common::Group;
 
 use super::{
     clerk,
-    core::shares_the_kernels_pids,
     counting::Counting,
     handle::Session,
     host::{Host, Notice},
@@ -23,7 +22,8 @@ use super::{
     priority,
 };
 use crate::{
-    books::Entry, model::Ended, own_heap, patience::Pulse, stack::LEAST_WALK, target::Survey,
+    books::Entry, model::Ended, own_heap, patience::Pulse, probe::shares_the_kernels_pids,
+    stack::LEAST_WALK, target::Survey,
 };
 
 /// The longest from the OOM killer's choice to the victim's exit.
@@ -99,6 +99,7 @@ fn take_off<'a>(session: &'a Arc<Session>, host: &Arc<dyn Host>) -> Result<(Pilo
     target.depth.set(u64::from(session.options().depth).max(LEAST_WALK as u64));
     target.sample_interval.set(session.status.lock().meter.sample_interval());
     target.record_until.set(u64::MAX);
+    session.sampler.iter().try_for_each(|sampler| sampler.start(&session.seat))?;
     let pilot = Pilot::take_off(session)?;
     ensure!(!session.process.image_is_gone(), Execed);
     target.active.set(1);
@@ -136,6 +137,7 @@ fn release(session: &Session) {
     session.settle();
     let saw_all = session.status.lock().meter.saw_every_block();
     session.enter(&Entry::Closed { saw_all });
+    session.sampler.iter().for_each(|sampler| sampler.stop(&session.seat));
     session.seat.leave();
     session.inbox.close();
 }

@@ -28,6 +28,7 @@ mod prints;
 mod priority;
 mod probes;
 mod reader;
+mod sampler;
 mod sights;
 mod spotter;
 mod status;

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Of the budget.
+const SAMPLER_SHARE: f64 = 0.25;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Sampling {
@@ -31,6 +34,9 @@ pub struct Options {
     pub interval: Duration,
     /// Steps start this short and lengthen to `interval`, for a run of unknown length.
     pub first_interval: Option<Duration>,
+    /// Whether to sample stacks by processor time too. The daemon never does.
+    #[serde(skip)]
+    pub cpu: bool,
 }
 
 /// How a session came about.
@@ -56,11 +62,22 @@ impl Default for Options {
             census: true,
             interval: Duration::from_secs(5),
             first_interval: None,
+            cpu: false,
         }
     }
 }
 
 impl Options {
+    /// What the sampler of processor time may cost, if there is to be one.
+    pub(super) fn sampler_budget(&self) -> Option<f64> {
+        self.cpu.then(|| SAMPLER_SHARE * self.budget.unwrap_or(1.0))
+    }
+
+    /// What that leaves for probes.
+    pub(super) fn probe_budget(&self) -> Option<f64> {
+        self.budget.map(|budget| budget - self.sampler_budget().unwrap_or(0.0))
+    }
+
     /// The length of the step that begins after `elapsed`.
     pub(super) fn step_after(&self, elapsed: Duration) -> Duration {
         self.first_interval

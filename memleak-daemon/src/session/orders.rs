@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    arch::PAGE,
+    arch::page_size,
     runtime::python::Interpreter,
     target::{Module, Probe},
 };
@@ -45,7 +45,8 @@ pub(super) struct Brood {
 
 /// The kernel gives the process its own copy of each page that has a probe.
 pub(super) fn private_bytes(points: &Points) -> u64 {
-    let pages =
-        |probes: &[Probe]| BTreeSet::from_iter(probes.iter().map(|it| it.file_offset / PAGE));
-    points.iter().map(|(_, probes)| pages(probes).len() as u64 * PAGE).sum()
+    let pages = |probes: &[Probe]| {
+        BTreeSet::from_iter(probes.iter().map(|it| it.file_offset / page_size()))
+    };
+    points.iter().map(|(_, probes)| pages(probes).len() as u64 * page_size()).sum()
 }

@@ -61,9 +61,9 @@ impl<'a> Pilot<'a> {
             |rate| Governor::new(rate, session.probes.has_slow_links(), now, fastrand::u64(..));
         let governors = session
             .options()
-            .budget
+            .probe_budget()
             .map(|budget| [1.0, 0.5].map(|share| governor(share * SPENT_ON_HITS * budget)));
-        let rate = SPENT_ON_HITS * session.options().budget.unwrap_or(1.0);
+        let rate = SPENT_ON_HITS * session.options().probe_budget().unwrap_or(1.0);
         let place =
             governors.as_ref().map(|_| session.seat.core.floor.join(session.probes.library()));
         place.as_ref().inspect(|place| _ = place.enter(now, false));

@@ -49,6 +49,10 @@ impl Route {
                 tables.release(event.slot, event.address);
                 lose(Loss::Allocation);
             }
+            (Tag::Sample, 3..) => {
+                let ticks = record.allocation().map_or(0, |(head, ..)| head.detail);
+                tables.target(event.slot).sampler.lost.atomic().fetch_add(ticks, Relaxed);
+            }
             (Tag::Map | Tag::Moved | Tag::Landed, 7..) => lose(Loss::Allocation),
             (_, 8..) => {
                 self.flush();

@@ -145,7 +145,7 @@ impl Sights {
             let (size, hint, is_shared) = (caller.size, caller.hint, caller.is_shared());
             Candidate { resume, size, hint, cost, is_shared, rate, sieved }
         });
-        let share = COLD_SHARE * session.options().budget.unwrap_or(0.0);
+        let share = COLD_SHARE * session.options().probe_budget().unwrap_or(0.0);
         Roster::draw(candidates.collect(), quarry, share, session.room().unwrap_or(u64::MAX))
     }
 }

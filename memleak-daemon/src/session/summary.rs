@@ -4,14 +4,13 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 
-use super::{
-    core::shares_the_kernels_pids, counting::Counting, handle::Session, options::Origin, prints,
-};
+use super::{counting::Counting, handle::Session, options::Origin, prints};
 use crate::{
     books::{self, Beside, Outline},
     locks::lock,
     model::{Ended, Mode, ModuleFile, Overhead, Process, Site},
     patience::Stuck,
+    probe::shares_the_kernels_pids,
     scan::{self, Heap, Sight, Source},
     stack::Catalogue,
     target::{Family, space::Gone, with_status},
@@ -45,6 +44,9 @@ impl Session {
                 .iter_mut()
                 .flat_map(|site| &mut site.threads)
                 .for_each(|it| it.tid = None);
+        }
+        if let Some(sampler) = &self.sampler {
+            sampler.report(&mut process, || self.desk().catalogue.clone());
         }
         process
     }

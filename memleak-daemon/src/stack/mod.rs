@@ -6,6 +6,7 @@ mod naming;
 mod perf_map;
 mod precedents;
 mod resolver;
+mod samples;
 mod sites;
 mod space;
 pub mod symbols;
@@ -15,6 +16,7 @@ mod wrappers;
 pub use naming::{Named, Namer};
 pub use perf_map::PerfMap;
 pub use resolver::{Catalogue, LEAST_WALK, Resolver};
+pub use samples::Samples;
 pub use sites::{Sites, Stack};
 pub use space::{Location, Space};
 

@@ -42,7 +42,7 @@ pub struct Resolver {
     sites: Sites,
     precedents: Precedents,
     inferred: u64,
-    depth: usize,
+    pub(super) depth: usize,
 }
 
 impl Resolver {

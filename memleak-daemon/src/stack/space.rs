@@ -6,7 +6,7 @@ use memleak_common::{Rule, RuleKind};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    arch,
+    arch::{self, HOST},
     model::Language,
     pace::Pace,
     runtime::{
@@ -211,14 +211,44 @@ impl Space {
         {
             return Some(rule);
         }
-        let rule = location
-            .module()
-            .map_or(Rule::FRAME_POINTER, |m| rule_in(&self.modules[m], location.offset()));
+        let rule = match location.module().map(|index| &self.modules[index]) {
+            Some(module) if module.plan.is_allocator_code(location.offset()) => {
+                Rule::plain(RuleKind::Allocator)
+            }
+            Some(module) => rule_in(module, location.offset(), location.offset() + 1),
+            None if self.returns_from_signal(pc) => HOST.signal_rule,
+            None => Rule::FRAME_POINTER,
+        };
         if self.rules.len() >= MAX_RULES {
             self.rules.clear();
         }
         self.rules.insert(pc, rule);
         Some(rule)
+    }
+
+    /// The same for a walk that goes on through the allocator. An address that `is_interrupted`
+    /// follows no call, but is one past the start of the instruction that is to run.
+    pub fn rule_through(&mut self, pc: u64, is_interrupted: bool) -> Option<Rule> {
+        let rule = self.rule(pc)?;
+        let is_native = [RuleKind::Allocator, RuleKind::Unknown].iter().any(|&kind| rule.is(kind))
+            || is_interrupted && self.rules.contains_key(&pc);
+        let at =
+            self.find(pc).filter(|_| is_native).and_then(|it| Some((it.module()?, it.offset())));
+        let Some((module, address)) = at else { return Some(rule) };
+        let (module, resume) = (&self.modules[module], address + u64::from(!is_interrupted));
+        // A PLT's tables have an expression that no rule can hold.
+        let rule = Some(rule_in(module, address, resume)).filter(|it| !it.is(RuleKind::Unknown));
+        rule.or_else(|| arch::rule_after(&module.elf, resume))
+            .or(Some(Rule::plain(RuleKind::Unknown)))
+    }
+
+    /// On arm64 that code is the kernel's, and has no tables.
+    fn returns_from_signal(&self, pc: u64) -> bool {
+        let region = spans::find(&self.regions, pc, |(mapping, _)| &mapping.range);
+        let mut code = vec![0; HOST.signal_return.len()];
+        region.is_some_and(|(mapping, _)| mapping.is_named("[vdso]"))
+            && self.process.read(pc, &mut code).is_ok()
+            && code == HOST.signal_return
     }
 
     /// Reads the mappings at the next few addresses that aren't in them, however recently that
@@ -249,11 +279,9 @@ fn in_runtime(modules: &[Arc<Module>], own: &Arc<Module>, pc: u64, at: Location)
     is_own.then(|| Return { pc, in_file: at.module().map(|_| at.offset()) })
 }
 
-fn rule_in(module: &Module, address: u64) -> Rule {
-    if module.plan.is_allocator_code(address) {
-        return Rule::plain(RuleKind::Allocator);
-    }
-    let found = module.elf.rule_at(address).or_else(|| arch::rule_after(&module.elf, address + 1));
+/// For a frame that is at `address`, and will go on at `resume`.
+fn rule_in(module: &Module, address: u64, resume: u64) -> Rule {
+    let found = module.elf.rule_at(address).or_else(|| arch::rule_after(&module.elf, resume));
     found.unwrap_or(
         if module.plan.families.contains(&Family::Musl) || module.elf.is_near_entry(address) {
             // In musl, what never returns is the code that starts a thread or calls `main`. glibc's

@@ -87,8 +87,8 @@ mod tests {
     /// Frames 1 to 4: plain, saving `rbp`, using `rbp`, outermost.
     fn walk(stack: &[u64], depth: usize) -> (Vec<u64>, WalkEnd) {
         let rule_for = |pc| match pc {
-            1 => Some(Rule::new(RuleKind::Sp, 16, 0)),
-            2 => Some(Rule::new(RuleKind::Sp, 24, -16)),
+            1 => Some(Rule::new(RuleKind::Sp, 16, -8, 0)),
+            2 => Some(Rule::new(RuleKind::Sp, 24, -8, -16)),
             3 => Some(Rule::FRAME_POINTER),
             4 => Some(Rule::plain(RuleKind::Outermost)),
             _ => Some(Rule::plain(RuleKind::Invalid)),
@@ -96,7 +96,7 @@ mod tests {
         let mut copies = StackCopies::default();
         copies.add(9, SP, stack);
         let (copy, mut frames) = (copies.take(9), vec![1]);
-        let at = Registers { pc: 1, sp: SP, bp: 0xbad, bp_saved_at: 0 };
+        let at = Registers { pc: 1, sp: SP, bp: 0xbad, ..Registers::default() };
         let end =
             resume(&mut frames, at, depth, rule_for, (|address| copy.read(address), |_| None));
         (frames, end)

@@ -22,7 +22,7 @@ impl Calls {
         let transfers = elf.code().flat_map(|(start, bytes)| {
             let length = bytes.len().min(room);
             room -= length;
-            arch::transfers(&bytes[..length], start)
+            (elf.isa().transfers)(&bytes[..length], start)
         });
         let edges = transfers.filter_map(|it| {
             let to = if it.by_slot { elf.import(it.to)? } else { it.to };
@@ -50,7 +50,7 @@ impl Calls {
             for jump in self.to(entry, false) {
                 let own = elf.function_at(jump).map(|bounds| bounds.start);
                 let is_called = |start: &u64| self.to(*start, true).next().is_some();
-                let start = arch::stub_starts(jump).find(is_called).or(own);
+                let start = arch::stub_starts(elf, jump).find(is_called).or(own);
                 queue.extend(
                     start.filter(|&start| entries.len() < MAX_ENTRIES && entries.insert(start)),
                 );

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EhFrameHdr, EhFrameOffset, EndianSlice,
-    FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext, UnwindSection,
+    FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext, UnwindSection, Vendor,
 };
 use memleak_common::{Rule, RuleKind};
 
 use super::Elf;
-use crate::arch;
+use crate::arch::{self, Code, Isa};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -32,7 +32,7 @@ impl Elf {
     /// How to unwind from the instruction at an address; `None` if the file doesn't say.
     pub fn rule_at(&self, address: u64) -> Option<Rule> {
         let entry = self.entry(address)?;
-        Some(entry.rule(address).unwrap_or(Rule::plain(RuleKind::Unknown)))
+        Some(entry.rule(self.isa(), address).unwrap_or(Rule::plain(RuleKind::Unknown)))
     }
 
     /// The registers that a function has saved by an address: their numbers, and their offsets from
@@ -76,7 +76,9 @@ impl Elf {
     }
 
     fn entry_at(&self, start: u64, offset: usize) -> Option<Entry<'_>> {
-        let section = EhFrame::new(self.bytes_at(start)?, LittleEndian);
+        let mut section = EhFrame::new(self.bytes_at(start)?, LittleEndian);
+        // It only adds the instruction that says whether a return address is signed.
+        section.set_vendor(Vendor::AArch64);
         let bases = BaseAddresses::default().set_eh_frame(start);
         let function =
             section.fde_from_offset(&bases, EhFrameOffset(offset), EhFrame::cie_from_offset);
@@ -102,9 +104,9 @@ fn index_functions(bytes: &[u8], start: u64) -> Vec<(u64, usize)> {
 }
 
 impl Entry<'_> {
-    fn rule(&self, address: u64) -> Option<Rule> {
+    fn rule(&self, isa: &Isa, address: u64) -> Option<Rule> {
         if self.function.is_signal_trampoline() {
-            return Some(Rule::plain(RuleKind::Signal));
+            return Some(isa.signal_rule);
         }
         let mut context = UnwindContext::new();
         let row = self.function.unwind_info_for_address(
@@ -114,7 +116,7 @@ impl Entry<'_> {
             address,
         );
         let row = row.ok()?;
-        arch::rule_of(row, |expression| {
+        arch::rule_of(isa, row, |expression| {
             Some(expression.get(&self.section).ok()?.operations(self.function.cie().encoding()))
         })
     }

@@ -23,7 +23,7 @@ use super::{
     packed::{self, Section},
     truncation,
 };
-use crate::arch::{self, Code};
+use crate::arch::{self, Code, Isa};
 
 const MAX_SEGMENTS: usize = 256;
 const MAX_IMPORTS: usize = 1 << 16;
@@ -52,6 +52,7 @@ struct Imports {
 pub struct Elf {
     file: File,
     device: u64,
+    isa: &'static Isa,
     data: Arc<Mmap>,
     segments: Vec<Segment>,
     build_id: Option<String>,
@@ -71,7 +72,8 @@ impl Elf {
         // SAFETY: the bytes are parsed as untrusted, and `truncation` covers a file that shrinks.
         let data = unsafe { Mmap::map(&file) }?;
         let header = FileHeader64::<LE>::parse(&*data).context("not a 64-bit ELF file")?;
-        ensure!(header.e_machine(LE) == arch::ELF_MACHINE, "not {} code", arch::NAME);
+        let isa = arch::of_elf(header.e_machine(LE));
+        let isa = isa.with_context(|| format!("not {} code", arch::names()))?;
         let (mut segments, mut frame_table) = (Vec::new(), None);
         for segment in header.program_headers(LE, &*data)?.iter().take(MAX_SEGMENTS) {
             let (address, start) = (segment.p_vaddr(LE), segment.p_offset(LE));
@@ -91,6 +93,7 @@ impl Elf {
         }
         let mut elf = Self {
             device: file.metadata()?.dev(),
+            isa,
             file,
             data: Arc::new(data),
             segments,
@@ -258,9 +261,9 @@ impl Elf {
     /// What a process may have added to the file's addresses, if it mapped `offset` at `start`.
     /// Segments can share a page of the file, so there may be several answers.
     pub(super) fn biases(&self, start: u64, offset: u64) -> impl Iterator<Item = u64> {
-        let holds = move |it: &&Segment| {
-            (it.file.start / arch::PAGE * arch::PAGE..it.file.end).contains(&offset)
-        };
+        let page = arch::page_size();
+        let holds =
+            move |it: &&Segment| (it.file.start / page * page..it.file.end).contains(&offset);
         self.segments.iter().filter(holds).map(move |it| {
             start.wrapping_sub(it.address.wrapping_sub(it.file.start).wrapping_add(offset))
         })
@@ -298,6 +301,10 @@ pub(super) fn hex(id: &[u8]) -> String {
 }
 
 impl Code for Elf {
+    fn isa(&self) -> &'static Isa {
+        self.isa
+    }
+
     fn code_at(&self, address: u64) -> Option<&[u8]> {
         self.code_offset(address).and_then(|_| self.bytes_at(address))
     }

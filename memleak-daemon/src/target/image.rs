@@ -16,7 +16,7 @@ use super::{
     process::executable,
     survey::MAX_MODULES,
 };
-use crate::spans::Span;
+use crate::{arch::Code, spans::Span};
 
 /// Symbols read from one file. The variables of any further ones are named by their offsets.
 const MOST_SYMBOLS: usize = 4 << 20;
@@ -50,6 +50,8 @@ pub struct Image {
     /// The size of its block of thread-local storage, and the variables by offset in that.
     pub tls_size: u64,
     pub tls_variables: Vec<Symbol>,
+    /// If a program's block lies above the thread pointer and not just below, how far.
+    pub tls_above: Option<u64>,
     /// The code of C's `exit`, if it is defined here.
     pub exit: Option<Span>,
     /// Whether it asks how large its blocks really are, and so may use more than it requested.
@@ -120,6 +122,7 @@ impl Image {
         if let Some(tls) = segments.iter().find(|segment| segment.p_type(LE) == elf::PT_TLS) {
             let size = tls.p_memsz(LE).checked_next_multiple_of(tls.p_align(LE).max(1));
             module.tls_size = size.filter(|size| *size < 1 << 32)?;
+            module.tls_above = file.elf.isa().tls_above.map(|gap| gap.max(tls.p_align(LE)));
         }
         [&file.elf].into_iter().chain(&file.debug).for_each(|elf| module.add_symbols(elf, room));
         module.sort_symbols();
@@ -130,6 +133,11 @@ impl Image {
         self.add_symbols(&files.0, &mut { MOST_SYMBOL_BYTES });
         self.sort_symbols();
         self.fetched = Some(files);
+    }
+
+    /// Where a program's own thread-local variables begin, in a thread with this pointer.
+    pub fn tls_base(&self, pointer: u64) -> Option<u64> {
+        self.tls_above.map_or(pointer.checked_sub(self.tls_size), |gap| pointer.checked_add(gap))
     }
 
     /// Its own file, and its debug files.

@@ -8,10 +8,13 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{Elf, Mapping, Plan, debug_file, overlay};
-use crate::locks::lock;
+use crate::{
+    arch::{Code, HOST},
+    locks::lock,
+};
 
 pub struct Module {
     /// As the process saw it.
@@ -38,7 +41,10 @@ impl Module {
             "it is deleted, replaced or unreadable; CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE reaches it",
         )?;
         let file = overlay::original(task, mapping, &file).unwrap_or(file);
-        Self::of_file(file, mapping.path.clone(), task)
+        let module = Self::of_file(file, mapping.path.clone(), task)?;
+        // An emulator may map another processor's code, where a breakpoint would be nonsense.
+        ensure!(std::ptr::eq(module.elf.isa(), HOST), "not {} code", HOST.name);
+        Ok(module)
     }
 
     /// Its debug file is looked for under the root of the process whose procfs folder is `task`.

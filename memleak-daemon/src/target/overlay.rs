@@ -17,7 +17,7 @@ use super::{
     Mapping,
     debug_file::{find_under, open_regular},
 };
-use crate::arch::PAGE;
+use crate::arch::page_size;
 
 /// How many pages of a mapping are searched for a resident one, and how many of those are compared.
 const SEARCHED: u64 = 1024;
@@ -56,7 +56,7 @@ fn differs(task: &Path, mapping: &Mapping, file: &File) -> Option<bool> {
         [task, Path::new("/proc/self")].map(|task| File::open(task.join("pagemap")).ok());
     let entry = |pagemap: &Option<File>, address: u64| {
         let mut entry = [0; 8];
-        pagemap.as_ref()?.read_exact_at(&mut entry, address / PAGE * 8).ok()?;
+        pagemap.as_ref()?.read_exact_at(&mut entry, address / page_size() * 8).ok()?;
         Some(u64::from_ne_bytes(entry)).filter(|entry| entry & RESIDENT_FILE == RESIDENT_FILE)
     };
     super::truncation::survive();
@@ -69,7 +69,7 @@ fn differs(task: &Path, mapping: &Mapping, file: &File) -> Option<bool> {
         let (a, b) = (entry(&theirs, address)?, entry(&ours, std::ptr::from_ref(byte) as u64)?);
         Some((a ^ b) & FRAME != 0 || (a | b) & MAPPED_ONCE != 0)
     };
-    let pages = mapping.range.clone().step_by(PAGE as usize).take(SEARCHED as usize);
+    let pages = mapping.range.clone().step_by(page_size() as usize).take(SEARCHED as usize);
     // The kernel may move any one page between the two looks.
     pages.filter_map(compare).take(COMPARED).reduce(|a, b| a && b)
 }

@@ -10,7 +10,7 @@ use super::{
     discovery::{Found, Functions, Inlined, MAX_FUNCTIONS, discover},
 };
 use crate::{
-    arch::{self, Body, Exit, Needs, Placement},
+    arch::{self, Body, Code, Exit, Needs, Placement},
     spans::merge,
 };
 
@@ -102,10 +102,12 @@ impl Plan {
     ) -> Option<()> {
         let needs =
             Needs { arguments: signature.arguments, return_address: signature.op.has_result() };
-        // The unwind tables are a second witness that the return address is on top of the stack.
+        // The unwind tables are a second witness that the return address is where the call left it.
         let on_top = |place: &Placement| {
             !needs.return_address
-                || elf.rule_at(place.address).is_none_or(|rule| rule == arch::rule_at_entry())
+                || elf
+                    .rule_at(place.address)
+                    .is_none_or(|rule| rule == arch::rule_at_entry(elf.isa()))
         };
         let place = arch::at_emulated(elf, entry, body, &needs)
             .filter(|place| !is_at_symbols() && on_top(place))
@@ -118,10 +120,16 @@ impl Plan {
         let registers =
             std::array::from_fn(|n| place.registers.get(n).copied().unwrap_or(Cookie::ABSENT));
         let returns_elsewhere = body.leaves && body.returns.is_empty();
-        let has_exits =
-            body.bounded && body.decoded && !returns_elsewhere && body.returns.len() <= MAX_EXITS;
+        let has_exits = || {
+            body.bounded
+                && body.decoded
+                && !returns_elsewhere
+                && body.returns.len() <= MAX_EXITS
+                && arch::exits(elf, body, |_| false).is_some()
+        };
         let cookie = Cookie::new(signature.op, registers, flags);
-        (has_exits || !signature.throws).then(|| self.put(elf, function, place.address, cookie))?
+        (!signature.throws || has_exits())
+            .then(|| self.put(elf, function, place.address, cookie))?
     }
 
     /// Once all the entries have their probes.
@@ -130,7 +138,7 @@ impl Plan {
             !is_at_symbols()
                 && self.probes.iter().all(|it| it.address != address || it.op == Op::Exit)
         };
-        for Exit { address, emulated, way } in arch::exits(elf, body, is_free) {
+        for Exit { address, emulated, way } in arch::exits(elf, body, is_free).unwrap_or_default() {
             let cookie = Cookie::exit(way, if emulated { 0 } else { Cookie::STEPPED });
             self.put(elf, function, address, cookie);
         }

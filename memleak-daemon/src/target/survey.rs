@@ -121,7 +121,7 @@ impl Survey {
             return Some(format!("{}. {OTHERWISE}", unseen.cause));
         }
         let cause = if self.modules.is_empty() {
-            &format!("it has no readable {} ELF code, so its heap can't be seen", arch::NAME)
+            &format!("it has no readable {} ELF code, so its heap can't be seen", arch::HOST.name)
         } else {
             "no module has symbols for malloc and free, as in a stripped static binary, so its heap \
              can't be seen (install its debug file, or run an unstripped build, for stacks)"

@@ -8,11 +8,13 @@ use std::{ffi::c_void, sync::Once};
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use crate::arch::PAGE;
+use crate::arch::page_size;
 
 pub fn survive() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
+        // The handler finds it ready.
+        page_size();
         let action =
             SigAction::new(SigHandler::SigAction(fill), SaFlags::SA_ONSTACK, SigSet::empty());
         // SAFETY: the handler makes only system calls.
@@ -22,11 +24,12 @@ pub fn survive() {
 
 extern "C" fn fill(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+    let size = page_size() as usize;
     // SAFETY: the kernel passes a valid `info`, and the page replaced had nothing behind it.
     unsafe {
-        let page = (*info).si_addr().map_addr(|address| address - address % PAGE as usize);
+        let page = (*info).si_addr().map_addr(|address| address - address % size);
         if (*info).si_code != libc::BUS_ADRERR
-            || libc::mmap(page, PAGE as usize, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
+            || libc::mmap(page, size, libc::PROT_READ, flags, -1, 0) == libc::MAP_FAILED
         {
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);

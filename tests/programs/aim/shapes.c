@@ -51,11 +51,21 @@ SITE static void rare(int frees) {
 SITE static void pointer(void) { filled(hooks->allocate(SIZE), SIZE, 'p'); }
 
 SITE static void joined(void *block) {
+#ifdef __aarch64__
+    register void *result __asm__("x0") = block;
+    __asm__ volatile("cbnz x0, 1f; mov x0, 200; bl malloc; 1: adr x1, 1b"
+                     : "+r"(result)
+                     :
+                     : "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
+                       "x14", "x15", "x16", "x17", "x18", "x30", "v0", "v1", "memory", "cc");
+    block = result;
+#else
     __asm__ volatile(
         "test %0, %0; jnz 1f; mov $200, %%edi; call malloc@PLT; 1: nop"
         : "+a"(block)
         :
         : "rdi", "rsi", "rdx", "rcx", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "memory", "cc");
+#endif
     filled(block, SIZE, 'j');
 }
 

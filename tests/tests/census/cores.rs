@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[track_caller]
-fn read(core: &Path, options: &[&str]) -> Process {
+pub fn read(core: &Path, options: &[&str]) -> Process {
     let finished = run(memleak(&["heap", "--format", "json", "--core"]).arg(core).args(options));
     Report::parse(&finished.success().stdout).process().clone()
 }
@@ -33,7 +33,7 @@ fn gcore(target: &Child, folder: &Path) -> PathBuf {
 
 /// `folder` is the one that the target runs in. `limit` is on the core's size, unless it is zero.
 #[track_caller]
-fn crash(mut target: Child, folder: &Path, limit: u64) -> PathBuf {
+pub fn crash(mut target: Child, folder: &Path, limit: u64) -> PathBuf {
     let files = || fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let before: Vec<_> = files().collect();
     target.send(&format!("crash {limit}"));

@@ -18,6 +18,7 @@ macro_rules! under_each_allocator {
     };
 }
 
+mod architectures;
 mod command;
 mod cores;
 mod damage;

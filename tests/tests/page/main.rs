@@ -94,6 +94,24 @@ fn ten_thousand_sites_are_paged_and_searched_and_none_is_not_no_leak() {
 }
 
 #[test]
+fn samples_of_processor_time_are_the_first_flame_graph() {
+    let mut busy = process(1, "busy", vec![site("stable", 9000, 0.0, &["fill_cache", "main"])]);
+    busy["cpu"] = json!([(70, "major"), (30, MARKUP)].map(|(samples, function)| {
+        json!({"samples": samples, "frames": [{"function": function}, {"function": "main"}]})
+    }));
+    busy["cpu_sampling"] = json!({"hertz": 100, "lost_samples": 4});
+    let folder = tempfile::tempdir().unwrap();
+    let mut browser = Browser::open(&save(&folder, &[busy]));
+    browser.see("#flame-readout", "~1.00 s");
+    browser.see("#flame", "4 more were lost");
+    let share = browser.width(".flames button", "major") / browser.width(".flames", "");
+    assert!((share - 0.7).abs() < 0.01, "{share}");
+    browser.see(".flames button", MARKUP);
+    browser.click("#flame button", "Live bytes");
+    assert!(!browser.see(".flames", "fill_cache").contains("major"));
+}
+
+#[test]
 fn the_served_page_follows_the_daemon() {
     in_pid_namespace(|| {
         let folder = tempfile::tempdir().unwrap();

@@ -72,3 +72,20 @@ fn node_interpreted_and_by_each_compiler() {
     check(&[], 3000);
     check(no_maglev, 8000);
 }
+
+#[test]
+fn samples_of_processor_time_have_each_languages_lines() {
+    for (runtime, language) in [(Java, "java"), (Go, "go"), (Node, "javascript")] {
+        let mut target = runtime.start(&[], "healthy 0");
+        wait_for_requests(&mut target, 20_000);
+        let options = ["--cpu", "--no-census", "--duration=4s"];
+        let report = Trace::attach(target.pid(), &options).finish();
+        let is_own = |it: &Frame| it.language.as_deref() == Some(language) && it.line.is_some();
+        let stacks = &report.process().cpu;
+        let own = stacks.iter().filter(|stack| stack.frames.iter().any(is_own));
+        let own: u64 = own.map(|stack| stack.samples).sum();
+        let all: u64 = stacks.iter().map(|stack| stack.samples).sum();
+        eprintln!("{language}: {own} of {all}");
+        assert!(own >= 10 && own * 3 > all, "{language}: {own} of {all}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod accounting;
 mod allocators;
+mod cpu;
 mod cycles;
 mod debug_files;
 mod detach;

@@ -55,7 +55,7 @@ pub fn kernel() -> (u8, u8) {
 
 /// The values of `MEMLEAK_LINKS` that this kernel has.
 pub fn link_kinds() -> impl Iterator<Item = &'static str> {
-    let kinds = [("session", (6, 13)), ("multi", (6, 6)), ("perf", (0, 0))];
+    let kinds = [("session", (6, 13)), ("multi", (6, 6)), ("perf", (6, 0)), ("relay", (0, 0))];
     kinds.into_iter().filter(|&(_, since)| kernel() >= since).map(|(kind, _)| kind)
 }
 

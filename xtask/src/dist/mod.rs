@@ -1,6 +1,7 @@
-//! `cargo xtask dist`: a Debian package and a tarball of the release build.
+//! `cargo xtask dist`: a Debian package and a tarball of the release build, for each architecture.
 
 mod deb;
+mod portable;
 
 use std::{
     fs::{self, Permissions},
@@ -13,8 +14,9 @@ use std::{
 use anyhow::{Context, Result};
 
 use crate::{
+    machine::{self, Machine},
     setup::{self, Purpose},
-    shell::{self, read, run},
+    shell::{read, run},
 };
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -27,7 +29,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Package this binary instead of making a release build
+    /// Package this binary, which runs here, instead of making release builds
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
     /// Where to put the packages
@@ -38,40 +40,48 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         setup::install(&[Purpose::Dist])?;
-        let binary = match self.binary {
-            Some(binary) => binary,
-            None => shell::build(&["--release"])?.get("memleak")?.to_owned(),
+        let build = |machine| anyhow::Ok((machine, portable::build(machine)?));
+        let binaries = match self.binary {
+            Some(binary) => vec![(machine::own()?, binary)],
+            None => machine::ALL.into_iter().map(build).collect::<Result<_>>()?,
         };
+        let own = binaries.iter().find(|(machine, _)| machine.is_own());
+        let own = &own.context("no binary runs on this machine")?.1;
         let out_dir = self.out_dir;
         fs::create_dir_all(&out_dir).with_context(|| format!("cannot create {out_dir:?}"))?;
         // SAFETY: the call takes no memory. Packaged folders must not take on the builder's mask.
         unsafe { libc::umask(0o022) };
 
-        let stage = tempfile::tempdir_in(&out_dir)?;
-        let name = format!("memleak-{VERSION}-x86_64-linux");
-        let prefix = stage.path().join(&name);
-        install(&binary, &prefix)?;
-        let tarball = out_dir.join(format!("{name}.tar.gz"));
-        let mut tar = Command::new("tar");
-        tar.args(["--owner=0", "--group=0", "--sort=name", "-czf"]).arg(&tarball);
-        run(tar.arg("-C").arg(stage.path()).arg(&name))?;
-        let deb = deb::build(&prefix, stage.path(), &out_dir)?;
-        Ok(writeln!(std::io::stdout(), "{}\n{}", deb.display(), tarball.display())?)
+        binaries.iter().try_for_each(|(machine, binary)| package(*machine, binary, own, &out_dir))
     }
 }
 
+/// `own` is a binary that runs here, and so can write the manual.
+fn package(machine: Machine, binary: &Path, own: &Path, out_dir: &Path) -> Result<()> {
+    let stage = tempfile::tempdir_in(out_dir)?;
+    let name = format!("memleak-{VERSION}-{}-linux", machine.name);
+    let prefix = stage.path().join(&name);
+    install(machine, binary, own, &prefix)?;
+    let tarball = out_dir.join(format!("{name}.tar.gz"));
+    let mut tar = Command::new("tar");
+    tar.args(["--owner=0", "--group=0", "--sort=name", "-czf"]).arg(&tarball);
+    run(tar.arg("-C").arg(stage.path()).arg(&name))?;
+    let deb = deb::build(machine, &prefix, stage.path(), out_dir)?;
+    Ok(writeln!(std::io::stdout(), "{}\n{}", deb.display(), tarball.display())?)
+}
+
 /// Lays out what both packages hold, as under `/usr` or `/usr/local`.
-fn install(binary: &Path, prefix: &Path) -> Result<()> {
+fn install(machine: Machine, binary: &Path, own: &Path, prefix: &Path) -> Result<()> {
     let memleak = prefix.join("bin/memleak");
     copy(binary, &memleak)?;
     fs::set_permissions(&memleak, Permissions::from_mode(0o755))?;
-    run(Command::new("strip").arg("--strip-debug").arg(&memleak))?;
+    run(Command::new(machine.tool("strip")).arg("--strip-debug").arg(&memleak))?;
 
     let page = prefix.join("share/man/man1/memleak.1");
-    write(&page, read(Command::new(&memleak).arg("man"))?)?;
+    write(&page, read(Command::new(own).arg("man"))?)?;
     run(Command::new("gzip").arg("-9n").arg(page))?;
     for (shell, path) in COMPLETIONS {
-        write(&prefix.join(path), read(Command::new(&memleak).args(["completions", shell]))?)?;
+        write(&prefix.join(path), read(Command::new(own).args(["completions", shell]))?)?;
     }
     // The same layout as the repository's, so that links between the pages still work.
     for name in ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs", "deploy"] {

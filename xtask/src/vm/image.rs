@@ -1,9 +1,8 @@
-//! The VM's whole file system: an initramfs with each file at the path that it has on the host.
+//! A guest's whole file system: an initramfs of Debian's packages, memleak and its tests.
 
 use std::{
-    collections::BTreeSet,
     fs::{self, File},
-    path::{Path, PathBuf},
+    path::Path,
     process::Command,
 };
 
@@ -11,65 +10,56 @@ use anyhow::Result;
 
 use crate::shell;
 
-const PYTHON: &str = "/usr/bin/python3";
+/// Where a guest has the folder of core files that `init.sh` sends back.
+const CORES: &str = "/cores";
 
 pub struct Contents<'a> {
-    pub busybox: &'a Path,
-    pub suite: &'a Path,
+    /// The unpacked packages.
+    pub root: &'a Path,
     pub memleak: &'a Path,
-    /// The built target programs.
+    /// Each suite's executable, and its arguments.
+    pub suites: &'a [(&'a Path, &'a [String])],
+    /// The built target programs, and the core files of each architecture.
     pub programs: &'a Path,
+    pub cores: &'a Path,
 }
 
-pub fn pack(contents: &Contents, filters: &[String], archive: &Path) -> Result<()> {
-    let Contents { busybox, suite, memleak, programs } = *contents;
-    let mut files = BTreeSet::from([suite.to_owned(), memleak.to_owned()]);
-    list(programs, &mut files)?;
-    files.insert(PYTHON.into());
-    files.extend(libraries(&files)?);
-    // Python needs no other module to start.
-    let query = ["-c", "import encodings; print(*encodings.__path__, end='')"];
-    list(Path::new(&shell::read(Command::new(PYTHON).args(query))?), &mut files)?;
-    // The harness finds a built program by the hash of its source.
-    list(&shell::workspace().join("tests/programs"), &mut files)?;
-
-    let root = tempfile::tempdir()?;
-    let root = root.path();
-    shell::run(Command::new("cp").args(["--parents", "--dereference"]).args(&files).arg(root))?;
-    fs::create_dir_all(root.join("bin"))?;
-    fs::copy(busybox, root.join("bin/busybox"))?;
-    fs::copy(shell::workspace().join("xtask/src/vm/init.sh"), root.join("init"))?;
-    let variable = format!("MEMLEAK_TEST_PROGRAMS={}", programs.display());
-    // The ignored tests are those that need a machine of their own.
-    let command = [variable, suite.display().to_string(), "--include-ignored".into()];
-    let command = [&command, filters].concat();
-    fs::write(root.join("command"), command.join("\0"))?;
-
-    let script = "chmod 755 . && find . | cpio --quiet --create --format=newc --owner=0:0";
-    let mut cpio = Command::new("sh");
-    shell::run(cpio.args(["-c", script]).current_dir(root).stdout(File::create(archive)?))
-}
-
-fn list(folder: &Path, files: &mut BTreeSet<PathBuf>) -> Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            list(&path, files)?;
-        } else {
-            files.insert(path);
-        }
+pub fn pack(contents: &Contents, archive: &Path) -> Result<()> {
+    let stage = tempfile::tempdir_in(contents.root.with_file_name(""))?;
+    let root = stage.path().join("root");
+    let copy = |from: &Path, to: &str| -> Result<()> {
+        let to = root.join(to.trim_start_matches('/'));
+        to.parent().map(fs::create_dir_all).transpose()?;
+        shell::run(
+            Command::new("cp").args(["--archive", "--no-target-directory"]).arg(from).arg(to),
+        )
+    };
+    copy(contents.root, "")?;
+    copy(contents.memleak, "/memleak")?;
+    copy(contents.programs, "/programs")?;
+    copy(contents.cores, CORES)?;
+    copy(&shell::workspace().join("xtask/src/vm/init.sh"), "/init")?;
+    // The harness finds a built program by the hash of its source, at the path that it has here.
+    let sources = shell::workspace().join("tests/programs");
+    copy(&sources, &sources.to_string_lossy())?;
+    for (nth, (suite, arguments)) in contents.suites.iter().enumerate() {
+        let path = format!("/suites/{nth}");
+        copy(suite, &path)?;
+        let cores = format!("MEMLEAK_TEST_CORES={CORES}");
+        // The ignored tests are those that need a machine of their own.
+        let start = [
+            "MEMLEAK_BIN=/memleak",
+            "MEMLEAK_TEST_PROGRAMS=/programs",
+            &cores,
+            &path,
+            "--include-ignored",
+        ];
+        let words = Vec::from_iter(start.into_iter().chain(arguments.iter().map(String::as_str)));
+        fs::write(root.join(format!("suites/{nth}.command")), words.join("\0"))?;
     }
-    Ok(())
-}
 
-/// The shared libraries that any of these files loads.
-fn libraries(files: &BTreeSet<PathBuf>) -> Result<Vec<PathBuf>> {
-    // ldd fails on the files that load none, and goes on to the next.
-    let output = Command::new("ldd").args(files).output()?;
-    let text = String::from_utf8_lossy(&output.stdout);
-    let paths = text.lines().filter_map(|line| {
-        let (before, _address) = line.strip_prefix('\t')?.rsplit_once(" (0x")?;
-        before.rsplit(" => ").next().filter(|path| path.starts_with('/'))
-    });
-    Ok(paths.map(PathBuf::from).collect())
+    let script = r"chmod 755 . && rm -rf usr/include usr/share/doc usr/share/locale usr/share/man
+        find . ! -name '*.a' | cpio --quiet --create --format=newc --owner=0:0";
+    let mut cpio = Command::new("sh");
+    shell::run(cpio.args(["-ec", script]).current_dir(root).stdout(File::create(archive)?))
 }

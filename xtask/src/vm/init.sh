@@ -1,8 +1,8 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# Process 1 of the VM: runs the words in /command, says whether tests passed, and powers off.
+# Process 1 of the VM: runs each suite's command, says whether all passed, and powers off.
 /bin/busybox --install -s /bin
-export PATH=/bin
+export PATH=/usr/bin:/bin
 mkdir -p /proc /sys /dev /tmp
 chmod 1777 /tmp
 mount -t proc proc /proc
@@ -11,8 +11,13 @@ mount -t devtmpfs dev /dev
 ip link set lo up
 
 echo "memleak-vm: Linux $(uname -r)"
-{ xargs -0 env </command && touch /tmp/exited-well; } 2>&1 | tee /tmp/log
-if [ -e /tmp/exited-well ] && grep -q '^test result: ok\. [1-9]' /tmp/log; then
+for command in /suites/*.command; do
+    { xargs -0 env <"$command" || touch /tmp/failed; } 2>&1 | tee -a /tmp/log
+done
+if [ -e "/cores/$(uname -m)" ] && [ "$(uname -m)" != x86_64 ]; then
+    tar -cz -C /cores "$(uname -m)" | base64 | sed 's/^/memleak-core: /'
+fi
+if [ ! -e /tmp/failed ] && grep -q '^test result: ok\. [1-9]' /tmp/log; then
     echo "memleak-vm: success"
 fi
 poweroff -f

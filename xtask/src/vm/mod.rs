@@ -1,112 +1,168 @@
-//! `cargo xtask vm`: the core end-to-end tests on older kernels, under QEMU's software emulation.
+//! `cargo xtask vm`: end-to-end tests on other kernels and on arm64, under QEMU's software emulation.
 
-mod debian;
+mod guests;
 mod image;
+mod suites;
+mod twins;
 
 use std::{
-    io::{BufRead, BufReader},
-    path::Path,
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Mutex,
     thread,
 };
 
 use anyhow::{Context, Result, ensure};
 
+use self::{
+    guests::{GUESTS, Guest},
+    suites::{CORES, SUITES},
+};
 use crate::{
+    machine::{self, Machine},
     setup::{self, Purpose},
-    shell::{self, as_root, step},
+    shell::{self, Built, as_root, step},
 };
 
-const SUITE: &str = "tracer";
-/// A test for each thing that the kernel does for memleak. Emulation makes each take seconds.
-const CORE: &[&str] = &[
-    "accounting::every_c_call",
-    "accounting::processes_that_share",
-    "detach::after_sigkill",
-    "errors::a_kernel_thread",
-    "forks::a_command_is_followed_through_exec",
-    "forks::children_and_grandchildren",
-    "harm::a_seccomp_filter",
-    "harm::bad_alloc_stays_caught_under_jemalloc",
-    "harm::longjmp",
-    "lifecycle::a_crash_is_named",
-    "mappings::",
-    "runtimes::python_lines",
-    "runtimes::the_c_heap_of_a_go_program",
-    "stacks::c_stacks",
-];
-
-/// What `init.sh` prints once the tests have passed.
+/// What `init.sh` prints once the tests have passed, and before each line of its core files.
 const SUCCESS: &str = "memleak-vm: success";
-const TIME_LIMIT: &str = "15m";
+const CORE_LINE: &str = "memleak-core: ";
+const TIME_LIMIT: &str = "30m";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The series of Debian's cloud kernel to boot. Repeatable.
-    #[arg(long = "kernel", default_values = ["6.1", "6.12"], value_parser = ["6.1", "6.12"])]
+    /// A kernel to boot; repeatable [default: all]
+    #[arg(long = "kernel", value_parser = GUESTS.map(|guest| guest.name))]
     kernels: Vec<String>,
-    /// Run the tests whose names contain one of these, in place of the core.
-    #[arg(default_values = CORE, hide_default_value = true)]
+    /// Run only one test of each kind
+    #[arg(long)]
+    short: bool,
+    /// Only build and download
+    #[arg(long)]
+    prepare: bool,
+    /// One more Debian package for the guests, such as nodejs; repeatable
+    #[arg(long = "with", value_name = "PACKAGE")]
+    packages: Vec<String>,
+    /// The suite that the filters are for
+    #[arg(long, default_value = "tracer", requires = "filters")]
+    suite: String,
+    /// Run the tests whose names contain one of these, in place of the usual ones
+    #[arg(conflicts_with = "short")]
     filters: Vec<String>,
+}
+
+/// Each suite's name, and its filters.
+type Plan<'a> = Vec<(&'a str, Vec<String>)>;
+
+impl Args {
+    fn plan(&self) -> Plan<'_> {
+        if !self.filters.is_empty() {
+            return vec![(&self.suite, self.filters.clone())];
+        }
+        let all = SUITES.iter().map(|suite| (suite.name, suite.filters(self.short)));
+        all.filter(|(_, filters)| !filters.is_empty()).collect()
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
     setup::install(&[Purpose::Vm])?;
-    let folder = shell::workspace().join("target/vm");
-    let programs = folder.join("programs");
-    std::fs::create_dir_all(&programs)?;
-    step("building");
-    let built = shell::build(&["--workspace", "--bins", "--test", SUITE])?;
-    let (suite, memleak) = (built.get(SUITE)?, built.get("memleak")?);
-
-    step("running the tests here first, as root, to build their targets: a VM has no compiler");
-    let mut here = as_root(format!("MEMLEAK_TEST_PROGRAMS={}", programs.display()));
-    let outcome = shell::run(here.arg(suite).arg("--quiet").args(&args.filters));
-    shell::reclaim_target()?;
-    outcome?;
-
-    let busybox = debian::busybox(&folder)?;
-    let contents = image::Contents { busybox: &busybox, suite, memleak, programs: &programs };
-    let initramfs = folder.join("initramfs.cpio");
-    image::pack(&contents, &args.filters, &initramfs)?;
-
-    let kernels = args.kernels.iter().map(|series| Ok((series, debian::kernel(&folder, series)?)));
-    let kernels = kernels.collect::<Result<Vec<_>>>()?;
-    step(&format!("booting Linux {}", args.kernels.join(" and ")));
-    let outcomes: Vec<_> = thread::scope(|scope| {
-        let guests: Vec<_> = kernels
-            .iter()
-            .map(|(series, kernel)| scope.spawn(|| boot(series, kernel, &initramfs)))
-            .collect();
-        guests.into_iter().map(|guest| guest.join().expect("booting panicked")).collect()
-    });
-    let mut failed = Vec::new();
-    for (series, passed) in args.kernels.iter().zip(outcomes) {
-        if !passed? {
-            failed.push(series.as_str());
-        }
+    let (folder, plan) = (shell::workspace().join("target/vm"), args.plan());
+    let (programs, cores) = (folder.join("programs"), tempfile::tempdir()?);
+    fs::create_dir_all(&programs)?;
+    let is_chosen =
+        |it: &&Guest| args.kernels.is_empty() || args.kernels.iter().any(|n| n == it.name);
+    let guests = GUESTS.iter().filter(is_chosen).map(|guest| Ok((guest, guest.kernel(&folder)?)));
+    let guests = guests.collect::<Result<Vec<_>>>()?;
+    let machines =
+        machine::ALL.into_iter().filter(|&it| guests.iter().any(|(guest, _)| guest.machine == it));
+    let prepare = |it| Ok((it, guests::root(it, &args.packages, &folder)?, build(it, &plan)?));
+    let machines = machines.map(prepare).collect::<Result<Vec<_>>>()?;
+    if args.prepare {
+        return Ok(());
     }
-    ensure!(failed.is_empty(), "the tests did not pass on Linux {}", failed.join(" and "));
+
+    step("running the tests here first, as root, to build their targets: a guest has no compiler");
+    let own = build(machine::own()?, &plan)?;
+    let run_here = |(suite, filters): &(&str, Vec<String>)| {
+        let mut here = as_root(format!("MEMLEAK_TEST_PROGRAMS={}", programs.display()));
+        here.arg(format!("MEMLEAK_TEST_CORES={}", cores.path().display())).arg(own.get(suite)?);
+        let outcome = shell::run(here.args(["--quiet", "--test-threads=4"]).args(filters));
+        shell::reclaim(&[&programs, cores.path()]).and(outcome)
+    };
+    plan.iter().try_for_each(run_here)?;
+
+    let initramfs = |machine: Machine| folder.join(format!("initramfs-{}.cpio", machine.name));
+    for (machine, root, built) in &machines {
+        let twins =
+            (!machine.is_own()).then(|| twins::build(*machine, &programs, root)).transpose()?;
+        let suites = plan.iter().map(|(suite, filters)| Ok((built.get(suite)?, &filters[..])));
+        let (suites, memleak) = (&suites.collect::<Result<Vec<_>>>()?, built.get("memleak")?);
+        let programs = twins.as_ref().unwrap_or(&programs);
+        let contents = image::Contents { root, memleak, suites, programs, cores: cores.path() };
+        image::pack(&contents, &initramfs(*machine))?;
+    }
+    let failed = boot_all(guests, |guest, kernel| {
+        boot(guest, kernel, &initramfs(guest.machine), cores.path())
+    });
+    ensure!(failed.is_empty(), "the tests did not pass on {}", failed.join(", "));
+    if fs::read_dir(&cores)?.count() > 1 {
+        step("reading the guests' core files here");
+        run_here(&(CORES.0, vec![CORES.1.to_owned(), "--nocapture".to_owned()]))?;
+    }
     Ok(())
 }
 
+fn build(machine: Machine, plan: &Plan) -> Result<Built> {
+    step(&format!("building for {}", machine.name));
+    let tests = plan.iter().flat_map(|&(suite, _)| ["--test", suite]);
+    let args = Vec::from_iter(["--workspace", "--bin", "memleak"].into_iter().chain(tests));
+    shell::build_with(
+        if machine.is_own() { shell::cargo() } else { machine.cargo(machine.debian)? },
+        &args,
+    )
+}
+
+/// One for each processor at a time. Returns those that failed.
+fn boot_all(
+    guests: Vec<(&Guest, PathBuf)>,
+    boot: impl Fn(&Guest, &Path) -> Result<()> + Sync,
+) -> Vec<String> {
+    let (waiting, failed) = (Mutex::new(guests), Mutex::new(Vec::new()));
+    let next = || waiting.lock().expect("no panic under the lock").pop();
+    let work = || {
+        while let Some((guest, kernel)) = next() {
+            step(&format!("booting Linux {}", guest.name));
+            let error = boot(guest, &kernel).err().map(|error| format!("{} ({error})", guest.name));
+            failed.lock().expect("no panic under the lock").extend(error);
+        }
+    };
+    let processors = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| (0..processors).for_each(|_| _ = scope.spawn(work)));
+    failed.into_inner().expect("no panic under the lock")
+}
+
 /// QEMU's status is 0 even after a kernel panic, so only the success line counts.
-fn boot(series: &str, kernel: &Path, initramfs: &Path) -> Result<bool> {
-    let mut qemu = Command::new("timeout");
-    qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max"]);
-    // With a second CPU, QEMU before 8.1 can run a stale copy of code that the guest has just
-    // patched. The guest then panics on a breakpoint that is no longer there.
-    qemu.args(["-smp", "1", "-m", "3G", "-nodefaults", "-nic", "none", "-no-reboot"]);
-    qemu.args(["-display", "none", "-serial", "stdio"]);
+fn boot(guest: &Guest, kernel: &Path, initramfs: &Path, cores: &Path) -> Result<()> {
+    let mut qemu = guest.qemu(TIME_LIMIT);
     qemu.arg("-kernel").arg(kernel).arg("-initrd").arg(initramfs);
-    // The timer check panics if a busy host delivers the first ticks late.
-    qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"]);
     let mut qemu = qemu.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
-    let mut passed = false;
+    let (mut passed, mut packed) = (false, tempfile::NamedTempFile::new()?);
     for line in BufReader::new(qemu.stdout.take().context("QEMU has no output")?).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
-        eprintln!("{series:>4} | {line}");
+        match line.strip_prefix(CORE_LINE) {
+            Some(part) => writeln!(packed, "{part}")?,
+            None => eprintln!("{:>14} | {line}", guest.name),
+        }
         passed |= line == SUCCESS;
     }
-    Ok(qemu.wait()?.success() && passed)
+    ensure!(qemu.wait()?.success(), "QEMU failed, or ran out of time");
+    if packed.as_file().metadata()?.len() > 0 {
+        let mut unpack = Command::new("sh");
+        unpack.args(["-ec", "base64 --decode | tar --extract --gzip --touch"]).current_dir(cores);
+        shell::run(unpack.stdin(packed.reopen()?))?;
+    }
+    ensure!(passed, "see its output above");
+    Ok(())
 }

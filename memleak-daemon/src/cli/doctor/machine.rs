@@ -1,7 +1,7 @@
 //! What this kernel and these privileges allow.
 
 use super::finding::{Finding, Level};
-use crate::probe::{self, Features, LinkKind};
+use crate::probe::{self, Edition, Features, LinkKind};
 
 /// Capabilities that tracing can do without: the bit, the name, and what needs it.
 const OPTIONAL: [(u32, &str, &str); 4] = [
@@ -60,6 +60,12 @@ fn describe(release: &str, features: &Features) -> [Finding; 4] {
                 links(Level::Warn, "multi links: unsampled calls pay for a return probe")
                     .remedy("none is needed; Linux 6.13 makes sampling cheaper")
             }
+            LinkKind::Perf if features.edition == Edition::Basic => links(
+                Level::Warn,
+                "perf-event links with relays: windows are long and rare, and --cpu can't say which \
+                 function spends time in the kernel",
+            )
+            .remedy("none is needed; Linux 5.17 with BTF tells that, and 6.6 makes windows short"),
             LinkKind::Perf => links(
                 Level::Warn,
                 "perf-event links: detaching is slow, so windows are long and rare",

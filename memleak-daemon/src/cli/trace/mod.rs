@@ -66,6 +66,10 @@ pub struct Args {
     #[command(flatten)]
     tracing: TracingArgs,
 
+    /// Also sample stacks by CPU time. The folded and pprof formats then hold those
+    #[arg(long)]
+    cpu: bool,
+
     /// Leave a command's children untraced, which --fail-on otherwise follows
     #[arg(long, requires = "command", conflicts_with = "follow-forks")]
     no_follow_forks: bool,
@@ -106,7 +110,8 @@ fn take_several_pids(arg: clap::Arg) -> clap::Arg {
 
 impl Args {
     pub fn run(mut self) -> Result<ExitCode> {
-        let mut options = self.tracing.checked().over(self.base_options());
+        let mut options =
+            Options { cpu: self.cpu, ..self.tracing.checked().over(self.base_options()) };
         let scope = match self.only.clone() {
             Some(names) => Scope::Only(names),
             None if self.filters.is_gate() && !self.command.is_empty() => Scope::Own,

@@ -43,7 +43,8 @@ pub fn growth(old: &Report, new: &Report) -> Report {
             _ => (sum(|site| site.live_bytes), sum(|site| site.live_objects)),
         };
         let mode = old.map_or(new.mode, |old| old.mode.max(new.mode));
-        let mut process = Process { mode, live_bytes, live_objects, sites, heap, ..new.clone() };
+        let mut process =
+            Process { mode, live_bytes, live_objects, sites, heap, cpu: None, ..new.clone() };
         process.warnings.extend(caveats);
         process.warnings.push(
             "live and allocated figures are what each site or type gained since an earlier report"

@@ -101,7 +101,8 @@ fn lacks(report: &mut Report, say: &mut dyn FnMut(String)) -> BTreeMap<String, L
 /// For each module.
 fn lacking_frames(process: &Process) -> Vec<Vec<&Frame>> {
     let mut by_module = vec![Vec::new(); process.modules.len()];
-    let frames = process.sites.iter().flat_map(|site| site.frames.iter());
+    let sampled = process.cpu.iter().flatten().flat_map(|stack| stack.frames.iter());
+    let frames = process.sites.iter().flat_map(|site| site.frames.iter()).chain(sampled);
     for frame in frames.filter(|frame| frame.function.is_none() || frame.file.is_none()) {
         if let Some(list) = frame.module_index.and_then(|index| by_module.get_mut(index as usize)) {
             list.push(frame);

@@ -22,7 +22,12 @@ pub fn frames<'a>(process: &mut Process, found: impl Fn(&ModuleFile, u64) -> Opt
         };
         (detail(new.last()?) > detail(old)).then(|| new.iter().map(placed).collect())
     };
-    replace(process, |call| better(call).unwrap_or_else(|| call.to_vec()));
+    let change = |call: &[Frame]| better(call).unwrap_or_else(|| call.to_vec());
+    for stack in process.cpu.iter_mut().flatten() {
+        stack.frames =
+            stack.frames.split_inclusive(|frame| !frame.inlined).flat_map(change).collect();
+    }
+    replace(process, change);
 }
 
 /// Passes the blame on from the functions whose names match.

@@ -3,6 +3,7 @@
 mod answer;
 mod brief;
 mod census;
+mod cpu;
 pub(crate) mod fit;
 mod form;
 mod head;
@@ -41,7 +42,7 @@ pub fn render(report: &Report, form: Form) -> String {
         report.processes.is_empty() && !report.services.iter().any(|it| it.has_several());
     match form.full {
         _ if is_empty => "The report holds no process.\n".to_owned(),
-        true => in_full(report, Style { colour: form.colour }),
+        true => in_full(report, Style { colour: form.colour }) + &cpu::render(report, form),
         false => brief::render(report, form),
     }
 }

@@ -59,7 +59,7 @@ impl Code for Frames {
         }
         let blob = reading.blob(at.pc)?;
         Some(match reading.int(blob, "CodeBlob::_frame_size")? {
-            words @ 1..0x100_0000 => Rule::new(RuleKind::Sp, 8 * words as i32, -16),
+            words @ 1..0x100_0000 => Rule::new(RuleKind::Sp, 8 * words as i64, -8, -16),
             _ => Rule::FRAME_POINTER,
         })
     }

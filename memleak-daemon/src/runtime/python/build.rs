@@ -6,7 +6,7 @@ use memleak_common::{Cookie, Field, NO_FIELD, Op};
 
 use super::layout::{BASIC_SIZE, Layout, NEXT_THREAD};
 use crate::{
-    arch::{self, Birth, Hook, Referent},
+    arch::{self, Birth, Code, Hook, Referent},
     spans::Span,
     target::{Module, Probe},
 };
@@ -117,7 +117,7 @@ impl Interpreter {
         let Some(main) = elf.function_at(self.evaluator) else { return Vec::new() };
         let targets = arch::jumps_out(elf, main.clone()).into_iter();
         // A function that is jumped to as a tail call begins with no frame.
-        let parts = targets.filter(|&to| elf.rule_at(to) != Some(arch::rule_at_entry()));
+        let parts = targets.filter(|&to| elf.rule_at(to) != Some(arch::rule_at_entry(elf.isa())));
         let parts = crate::spans::merge(parts.filter_map(|to| elf.function_at(to)).chain([main]));
         let moved = |it: Span| it.start.wrapping_add(self.bias)..it.end.wrapping_add(self.bias);
         parts.into_iter().map(moved).collect()

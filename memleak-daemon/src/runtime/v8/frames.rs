@@ -57,7 +57,7 @@ impl Code for Frames {
     fn rule(&mut self, memory: &mut Direct, at: Return) -> Option<Rule> {
         let is_compiled = self.compiled(memory, at)?.is_some();
         let kind = if is_compiled { RuleKind::Script } else { RuleKind::InterpretedScript };
-        Some(Rule::new(kind, self.layout.shared as i32, 0))
+        Some(Rule::new(kind, self.layout.shared as i64, 0, 0))
     }
 
     fn lines(

@@ -8,6 +8,7 @@ mod kinds;
 mod layout;
 mod nodes;
 pub mod reach;
+mod records;
 pub mod roots;
 mod stacks;
 
@@ -83,7 +84,11 @@ impl Graph {
         }
         for thread in &snapshot.threads {
             let mut root = None;
-            for to in thread.registers.iter().filter_map(|&value| nodes.find(value)) {
+            for to in thread
+                .registers
+                .iter()
+                .filter_map(|&value| nodes.find(value & snapshot.isa.address_mask))
+            {
                 pairs.push((as_node(*root.get_or_insert_with(|| roots.registers(thread))), to));
             }
         }

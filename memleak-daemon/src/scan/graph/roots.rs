@@ -93,9 +93,9 @@ impl<'a> Roots<'a> {
                 None => self.unnamed(&modules[module], address, site),
             },
             Area::Tls { thread, pointer } => {
-                // Only the program's own block has a fixed place: just below the thread pointer.
+                // Only the program's own block has a fixed place: beside the thread pointer.
                 let named = modules.iter().find(|module| module.is_program).and_then(|program| {
-                    let base = pointer.checked_sub(program.tls_size)?;
+                    let base = program.tls_base(pointer)?;
                     let symbol = find(&program.tls_variables, address.checked_sub(base)?)?;
                     Some((symbol, base + symbol.span.start, is_allocators(program, &symbol.name)))
                 });

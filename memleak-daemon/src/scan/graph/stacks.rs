@@ -1,40 +1,35 @@
 //! Divides the threads' memory into live stack, dead stack and thread-local storage.
 
-use super::kinds::Area;
+use super::{kinds::Area, records};
 use crate::{
-    arch::{CONTROL_BLOCK, PRESERVED_REGISTERS, RED_ZONE},
+    arch::Doing,
     scan::{process::Thread, snapshot::Snapshot},
     spans::{self, Span},
     target::{Image, Mapping},
 };
 
-/// The spare thread-local storage that glibc adds for `dlopen`.
-const SPARE_TLS: u64 = 1664;
-
 /// The areas, most trusted first. `made` is the mappings that `pthread_create` made, by address.
 pub fn areas(snapshot: &Snapshot, modules: &[Image], made: &[Span]) -> Vec<(Span, Area)> {
-    let tls_size = modules.iter().map(|module| module.tls_size).sum::<u64>() + SPARE_TLS;
+    let tls_size = records::tls_size(modules);
     let (mut areas, mut dead, mut anchors) = (Vec::new(), Vec::new(), Vec::new());
     // A coroutine that runs on a local array has live frames below its stack pointer.
     let may_nest = modules.iter().any(|module| module.makes_contexts);
     for (place, thread) in snapshot.threads.iter().enumerate() {
-        let pointer = thread.thread_pointer.or_else(|| {
-            let inside = thread.robust_list?;
-            control_block(snapshot, inside.saturating_sub(CONTROL_BLOCK)..inside)
-        });
+        let record = records::of_thread(snapshot, thread, tls_size);
+        let pointer = record.as_ref().map(|record| record.inside);
         anchors.push(pointer.or(thread.stack_pointer));
-        if let Some((pointer, home)) = pointer.and_then(|at| Some((at, mapping(snapshot, at)?))) {
-            let start = pointer.saturating_sub(tls_size).max(home.range.start);
-            let end = (pointer + CONTROL_BLOCK).min(home.range.end);
-            // Its lower bound is a guess, so the stack may really begin above it.
-            areas.push((start..end, Area::Tls { thread: place, pointer }));
+        if let Some((record, home)) = record.zip(pointer.and_then(|at| mapping(snapshot, at))) {
+            // Its bounds are a guess, so the stack may really begin within them.
+            let span = record.span.start.max(home.range.start)..record.span.end.min(home.range.end);
+            areas.push((span, Area::Tls { thread: place, pointer: record.pointer }));
         }
         let Some(stack) = own_stack(snapshot, thread, pointer, made) else { continue };
         let top = thread.stack_pointer.filter(|top| stack.contains(top) && !may_nest);
         let live = top.map_or(stack.start, |top| {
-            let exiting = thread.system_call == Some(libc::SYS_exit_group);
+            let exiting = thread.system_call == Some(Doing::EndingProcess);
             let below_exit = exiting.then(|| below_exit(snapshot, modules, top..stack.end));
-            below_exit.map_or(top.saturating_sub(RED_ZONE), |found| found.unwrap_or(top))
+            below_exit
+                .map_or(top.saturating_sub(snapshot.isa.red_zone), |found| found.unwrap_or(top))
         });
         areas.push((live.max(stack.start)..stack.end, Area::Stack { thread: place }));
         dead.push(stack);
@@ -47,8 +42,7 @@ pub fn areas(snapshot: &Snapshot, modules: &[Image], made: &[Span]) -> Vec<(Span
             next.is_some_and(|anchor| stack.contains(anchor))
         };
         for stack in made.iter().filter(|stack| !used(stack)) {
-            let top = stack.end.saturating_sub(2 * CONTROL_BLOCK).max(stack.start)..stack.end;
-            if let Some(block) = control_block(snapshot, top) {
+            if let Some(block) = records::atop(snapshot, stack, tls_size) {
                 areas.push((block..stack.end, Area::EndedThread));
                 dead.push(stack.clone());
             }
@@ -60,13 +54,6 @@ pub fn areas(snapshot: &Snapshot, modules: &[Image], made: &[Span]) -> Vec<(Span
 
 fn mapping(snapshot: &Snapshot, address: u64) -> Option<&Mapping> {
     spans::find(&snapshot.mappings, address, |mapping| &mapping.range)
-}
-
-/// A thread's control block points to itself from its first and third words.
-fn control_block(snapshot: &Snapshot, within: Span) -> Option<u64> {
-    let pointers = &snapshot.pointers;
-    let fits = |&(at, value): &(u64, u64)| at == value && pointers.get(at + 16) == Some(at);
-    pointers.within(within).filter(fits).last().map(|(at, _)| at)
 }
 
 /// The stack that the thread was given, unless it lies among other data. A coroutine's stack is
@@ -89,15 +76,16 @@ fn own_stack(
     let below = mapping(snapshot, home.range.start.checked_sub(1)?);
     let guarded = below.is_some_and(Mapping::is_guard);
     let start = if guarded { home.range.start } else { thread.stack_pointer? };
-    let start = start.saturating_sub(if guarded { 0 } else { RED_ZONE });
+    let start = start.saturating_sub(if guarded { 0 } else { snapshot.isa.red_zone });
     (home.range.start..pointer?).contains(&start).then_some(start..pointer?)
 }
 
 /// The frames of `exit` lie where the program's own were, and their unused slots still show those.
-/// Only the registers that its callee saved, straight after the return address, are live.
+/// Only the registers that its callee saved, beside the return address, are live.
 fn below_exit(snapshot: &Snapshot, modules: &[Image], stack: Span) -> Option<u64> {
     let exits: Vec<_> = modules.iter().filter_map(|module| module.exit.as_ref()).collect();
     let returns = |value: u64| exits.iter().any(|exit| exit.start < value && value <= exit.end);
     let (slot, _) = snapshot.pointers.within(stack.clone()).find(|(_, value)| returns(*value))?;
-    Some((slot - PRESERVED_REGISTERS * 8).max(stack.start))
+    // Where a call pushes that address, they are pushed after it. Elsewhere they lie above it.
+    Some((slot - snapshot.isa.preserved_registers() * snapshot.isa.pushed()).max(stack.start))
 }

@@ -148,7 +148,7 @@ impl Carrier<'_, '_> {
     /// Variables go first, and of the other words those of the outer frames, which last the longest.
     fn begin_at_stacks(&mut self, stacks: Vec<(&Root, RootPointers)>) {
         let (graph, mut words) = (self.graph, Vec::new());
-        let mut unwinder = Unwinder::new(&graph.snapshot.pointers, self.modules);
+        let mut unwinder = Unwinder::new(&graph.snapshot, self.modules);
         for (root, pointers) in stacks {
             let own = pointers.iter().filter(|it| self.roots[it.1 as usize] == it.0);
             let mut addresses = Vec::from_iter(own.map(|it| it.2));

@@ -7,8 +7,9 @@ use memleak_common::{Registers, Rule, RuleKind, WalkEnd};
 use rustc_hash::FxHashMap;
 
 use crate::{
+    arch::Isa,
     dwarf::{Frame, Home},
-    scan::pointers::Pointers,
+    scan::{pointers::Pointers, snapshot::Snapshot},
     spans::{self, Span},
     target::{Elf, Image, demangle},
 };
@@ -23,6 +24,7 @@ const MOST_STEPS: usize = 1 << 20;
 const WORD: u64 = 8;
 
 pub struct Unwinder<'a> {
+    isa: &'static Isa,
     pointers: &'a Pointers,
     modules: &'a [Image],
     rules: FxHashMap<u64, Option<Rule>>,
@@ -30,8 +32,8 @@ pub struct Unwinder<'a> {
 }
 
 impl<'a> Unwinder<'a> {
-    pub fn new(pointers: &'a Pointers, modules: &'a [Image]) -> Self {
-        Self { pointers, modules, rules: FxHashMap::default(), steps: 0 }
+    pub fn new(Snapshot { isa, pointers, .. }: &'a Snapshot, modules: &'a [Image]) -> Self {
+        Self { isa, pointers, modules, rules: FxHashMap::default(), steps: 0 }
     }
 
     /// The file that has some code, and the address in that.
@@ -50,14 +52,8 @@ impl<'a> Unwinder<'a> {
         let returns = self.pointers.within(stack).filter(|it| self.rule(it.1).is_some());
         let returns = Vec::from_iter(returns.take(MOST_STARTS));
         for (place, &(slot, pc)) in returns.iter().enumerate() {
-            // A frame pointer points to just below a return address.
-            let guesses = returns[place + 1..].iter().take(MOST_GUESSES).map(|it| it.0 - WORD);
-            let mut starts = [0].into_iter().chain(guesses).map(|bp| Registers {
-                pc,
-                sp: slot + WORD,
-                bp,
-                bp_saved_at: 0,
-            });
+            let later = returns[place + 1..].iter().take(MOST_GUESSES).map(|it| it.0);
+            let mut starts = self.starts(slot, pc, later).into_iter();
             if let Some(frames) = starts.find_map(|start| self.walk(start)) {
                 return frames;
             }
@@ -65,16 +61,34 @@ impl<'a> Unwinder<'a> {
         Vec::new()
     }
 
+    /// The registers that a frame may have whose address lies at `slot`. Its own return address is
+    /// likely in one of the `later` slots, and a frame pointer points to just below that.
+    fn starts(&mut self, slot: u64, pc: u64, later: impl Iterator<Item = u64>) -> Vec<Registers> {
+        let start = |sp, bp| Registers { pc, sp, bp, ..Registers::default() };
+        if self.isa.pushed() > 0 {
+            let guesses = [0].into_iter().chain(later.map(|own| own - WORD));
+            return guesses.map(|bp| start(slot + WORD, bp)).collect();
+        }
+        // A callee may have saved the address anywhere in its frame, so that tells no stack pointer.
+        let above = self.rule(pc).and_then(Rule::return_above_sp);
+        let chained = self.pointers.get(slot - WORD).map(|bp| bp + WORD);
+        let guess = |own: u64| {
+            let sp = above.map_or(Some(slot + WORD), |above| own.checked_sub(above))?;
+            (sp > slot).then(|| start(sp, own - WORD))
+        };
+        chained.into_iter().chain(later).filter_map(guess).collect()
+    }
+
     fn walk(&mut self, mut at: Registers) -> Option<Vec<Frame>> {
         let mut frames = Vec::new();
         while frames.len() < MOST_FRAMES && self.steps < MOST_STEPS {
             self.steps += 1;
-            let (rule, Registers { pc, sp, bp, bp_saved_at }) = (self.rule(at.pc)?, at);
+            let (rule, Registers { pc, sp, bp, bp_saved_at, .. }) = (self.rule(at.pc)?, at);
             let bp =
                 if bp_saved_at == 0 { bp } else { self.pointers.get(bp_saved_at).unwrap_or(0) };
             match rule.step(&mut at, |address| self.pointers.get(address)) {
                 Ok(()) if rule.is(RuleKind::Signal) => {}
-                Ok(()) => frames.push(Frame { pc: pc - 1, sp, bp, cfa: at.sp }),
+                Ok(()) => frames.push(Frame { isa: self.isa, pc: pc - 1, sp, bp, cfa: at.sp }),
                 Err(WalkEnd::Complete) => return Some(frames).filter(|it| !it.is_empty()),
                 Err(_) => break,
             }

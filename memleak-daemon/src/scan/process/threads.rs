@@ -3,8 +3,9 @@
 use std::fs;
 
 use crate::{
-    arch::{self, Stopped},
-    target::{Dump, Stat, threads},
+    arch::{self, Doing, Stopped},
+    spans,
+    target::{Dump, Image, Stat, threads},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -13,12 +14,12 @@ pub struct Thread {
     pub name: String,
     /// Unknown while the thread runs.
     pub stack_pointer: Option<u64>,
-    /// Where its control block starts and its static thread-local storage ends.
+    /// Where its control block and its static thread-local storage meet.
     pub thread_pointer: Option<u64>,
     /// An address inside glibc's control block, which the kernel tells without stopping the thread.
     pub robust_list: Option<u64>,
     pub registers: Vec<u64>,
-    pub system_call: Option<i64>,
+    pub system_call: Option<Doing>,
 }
 
 impl Thread {
@@ -35,22 +36,22 @@ impl Thread {
     }
 
     /// A core file keeps no thread's own name.
-    pub(in crate::scan) fn dumped(dump: &Dump) -> Vec<Self> {
-        let threads = dump.threads().iter().cloned();
+    pub(in crate::scan) fn dumped(dump: &Dump, modules: &[Image]) -> Vec<Self> {
+        let code = |address| {
+            let image = spans::find(modules, address, |image| &image.span)?;
+            Some(u32::from_le_bytes(*image.file_bytes(address)?.first_chunk()?))
+        };
+        let threads =
+            dump.threads().iter().map(|(tid, stopped)| (*tid, stopped.clone().checked(code)));
         threads.map(|(tid, stopped)| Self::new(tid, dump.comm().to_owned(), stopped)).collect()
     }
 
     fn new(tid: u32, name: String, stopped: Stopped) -> Self {
-        let Stopped {
-            system_call,
-            preserved: mut registers,
-            scratch,
-            stack_pointer,
-            thread_pointer,
-            ..
-        } = stopped;
+        let system_call = stopped.doing();
+        let Stopped { preserved: mut registers, scratch, stack_pointer, thread_pointer, .. } =
+            stopped;
         // A call that never returns leaves only stale values in the scratch registers.
-        if system_call != Some(libc::SYS_exit_group) {
+        if system_call != Some(Doing::EndingProcess) {
             registers.extend(scratch);
         }
         let thread_pointer = Some(thread_pointer).filter(|&base| base != 0);
@@ -76,9 +77,7 @@ impl Thread {
 
     /// Whether it could be halfway through moving a block, with the contents in no recorded one.
     pub(in crate::scan) fn may_be_allocating(&self) -> bool {
-        use libc::{SYS_brk, SYS_madvise, SYS_mmap, SYS_mremap, SYS_munmap};
-        let allocating = [SYS_brk, SYS_madvise, SYS_mmap, SYS_mremap, SYS_munmap];
-        self.system_call.is_none_or(|call| allocating.contains(&call))
+        self.system_call.is_none_or(|doing| doing == Doing::Mapping)
     }
 }
 

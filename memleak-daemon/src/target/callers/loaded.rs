@@ -30,7 +30,7 @@ impl Loaded {
         let task = process.task();
         let load = |(mapping, module): (&Mapping, &Arc<Module>)| {
             let mut biases = module.elf.biases(mapping.range.start, mapping.offset);
-            let last = mapping.range.end - PAGE;
+            let last = mapping.range.end - arch::page_size();
             let bias = biases.find(|&bias| {
                 module.elf.code_offset(last.wrapping_sub(bias)) == Some(mapping.file_offset(last))
                     || last == mapping.range.start

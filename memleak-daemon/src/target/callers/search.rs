@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loaded::{self, Loaded};
 use crate::{
-    arch::{self, Call, Callee, Listing},
+    arch::{self, Call, Callee, Code, Listing},
     spans,
     target::{Module, Probe, Process, Survey},
 };
@@ -329,7 +329,7 @@ fn functions_that_name(file: &Loaded, wanted: &FxHashSet<u64>) -> impl Iterator<
     let references = elf.code().flat_map(|(start, bytes)| {
         let length = bytes.len().min(room);
         room -= length;
-        arch::references(&bytes[..length], start)
+        arch::references(elf.isa(), &bytes[..length], start)
     });
     let found = references.filter(|(from, to)| {
         wanted.contains(&to.wrapping_add(file.bias))
@@ -363,7 +363,7 @@ fn leading_to(
     // A function that begins with a jump is a stub, or the first of a table of them.
     let whole = arch::stub_at(elf, start).is_none();
     let whole = whole.then(|| (start, Entry { factors: &[], ..entry.clone() }));
-    let stubs = arch::stub_starts(jump.bytes.start)
+    let stubs = arch::stub_starts(elf, jump.bytes.start)
         .filter(|&start| arch::stub_at(elf, start) == Some(jump.bytes.end))
         .map(|start| (start, entry.clone()));
     stubs.chain(whole).map(|(start, entry)| (start.wrapping_add(file.bias), entry))

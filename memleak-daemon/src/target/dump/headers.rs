@@ -9,7 +9,7 @@ use object::{
 
 use super::notes::Notes;
 use crate::{
-    arch::{self, PAGE},
+    arch::{self, Isa, PAGE},
     spans::{self, Span},
     units,
 };
@@ -44,12 +44,13 @@ pub struct Headers {
     /// By address, disjoint, and of whole pages. No two share a byte of the file.
     pub segments: Vec<Segment>,
     pub notes: Notes,
+    pub isa: &'static Isa,
 }
 
 impl Headers {
     pub fn parse<'a>(file: impl ReadRef<'a>) -> Result<Self> {
         let length = file.len().unwrap_or(0);
-        let header = identify(file, length)?;
+        let (header, isa) = identify(file, length)?;
         let count = header.phnum(LE, file).unwrap_or(usize::MAX);
         let table = (count <= MOST_SEGMENTS).then(|| header.program_headers(LE, file).ok());
         let table = table.flatten().with_context(|| cut_off("its headers are cut off"))?;
@@ -71,8 +72,8 @@ impl Headers {
                     room = room.checked_sub(stored).context(DAMAGED)?;
                     let mut each = entry.notes(LE, file).ok().flatten().context(DAMAGED)?;
                     while let Some(note) = each.next().ok().context(DAMAGED)? {
-                        if note.name() == elf::ELF_NOTE_CORE {
-                            notes.add(note.n_type(LE), note.desc()).context(DAMAGED)?;
+                        if [elf::ELF_NOTE_CORE, elf::ELF_NOTE_LINUX].contains(&note.name()) {
+                            notes.add(isa, note.n_type(LE), note.desc()).context(DAMAGED)?;
                         }
                     }
                 }
@@ -83,7 +84,7 @@ impl Headers {
             notes.is_of_a_process(),
             "it is no core of a Linux process\nFor the dump of a kernel, use crash or drgn."
         );
-        let headers = Self { segments: sorted(segments).context(DAMAGED)?, notes };
+        let headers = Self { segments: sorted(segments).context(DAMAGED)?, notes, isa };
         ensure!(
             headers.has_a_stack(),
             "it was filtered, and has none of the process's private memory\n\
@@ -103,7 +104,10 @@ impl Headers {
     }
 }
 
-fn identify<'a>(file: impl ReadRef<'a>, length: u64) -> Result<&'a FileHeader64<LE>> {
+fn identify<'a>(
+    file: impl ReadRef<'a>,
+    length: u64,
+) -> Result<(&'a FileHeader64<LE>, &'static Isa)> {
     ensure!(length > 0, cut_off("it is empty"));
     let start = file.read_bytes_at(0, length.min(64)).unwrap_or_default();
     if let Some((_, tool)) = PACKED.iter().find(|(magic, _)| start.starts_with(magic)) {
@@ -116,16 +120,17 @@ fn identify<'a>(file: impl ReadRef<'a>, length: u64) -> Result<&'a FileHeader64<
         |what| format!("it is {what}\nTake one with `gcore PID`, or run `memleak heap PID`.");
     ensure!(start.starts_with(&elf::ELFMAG), none("not a core file"));
     ensure!(start.len() == 64, cut_off("its headers are cut off"));
-    let native =
-        |it: &&FileHeader64<LE>| it.endian().is_ok() && it.e_machine(LE) == arch::ELF_MACHINE;
-    let header = FileHeader64::<LE>::parse(file).ok().filter(native).with_context(|| {
-        format!(
-            "it is not from a 64-bit {} process\nmemleak reads no other; a debugger can.",
-            arch::NAME
-        )
-    })?;
+    let known =
+        |it: &'a FileHeader64<LE>| Some((it, arch::of_elf(it.e_machine(it.endian().ok()?))?));
+    let (header, isa) =
+        FileHeader64::<LE>::parse(file).ok().and_then(known).with_context(|| {
+            format!(
+                "it is not from a 64-bit {} process\nmemleak reads no other; a debugger can.",
+                arch::names()
+            )
+        })?;
     ensure!(header.e_type(LE) == elf::ET_CORE, none("a program or a library, not a core file"));
-    Ok(header)
+    Ok((header, isa))
 }
 
 fn cut_off(what: &str) -> String {

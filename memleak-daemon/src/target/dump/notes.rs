@@ -2,10 +2,10 @@
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
-use object::elf::{NT_AUXV, NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
+use object::elf::{NT_ARM_TLS, NT_AUXV, NT_FILE, NT_PRPSINFO, NT_PRSTATUS};
 
 use crate::{
-    arch::{self, PAGE, Stopped},
+    arch::{Isa, PAGE, Stopped},
     target::maps::{Mapping, backing},
 };
 
@@ -14,6 +14,7 @@ const THREAD_ID: usize = 32;
 const REGISTERS: usize = 112;
 const PROCESS_ID: usize = 24;
 const NAME: std::ops::Range<usize> = 40..56;
+const MOST_REGISTERS: usize = 64;
 const MOST_THREADS: usize = 1 << 16;
 const MOST_FILES: u64 = 1 << 20;
 
@@ -32,11 +33,18 @@ pub struct Notes {
 
 impl Notes {
     /// `None` if the note is damaged.
-    pub fn add(&mut self, kind: u32, bytes: &[u8]) -> Option<()> {
+    pub fn add(&mut self, isa: &Isa, kind: u32, bytes: &[u8]) -> Option<()> {
         let id = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
         match kind {
             NT_PRSTATUS if self.threads.len() < MOST_THREADS => {
-                self.threads.push((id(THREAD_ID)?, arch::dumped(bytes.get(REGISTERS..)?)?));
+                let words = bytes.get(REGISTERS..)?.as_chunks().0.iter().take(MOST_REGISTERS);
+                let words = Vec::from_iter(words.copied().map(u64::from_le_bytes));
+                self.threads.push((id(THREAD_ID)?, (isa.stopped)(&words)?));
+            }
+            // It follows its thread's status.
+            NT_ARM_TLS => {
+                self.threads.last_mut()?.1.thread_pointer =
+                    u64::from_le_bytes(*bytes.first_chunk()?);
             }
             NT_PRSTATUS => return None,
             NT_PRPSINFO => {

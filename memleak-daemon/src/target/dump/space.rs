@@ -17,7 +17,7 @@ use super::{
     headers::{Headers, Segment},
 };
 use crate::{
-    arch::{PAGE, Stopped},
+    arch::{Isa, PAGE, Stopped},
     spans::{self, Span},
     target::{
         maps::{Backing, Mapping},
@@ -172,6 +172,10 @@ impl AddressSpace for Dump {
             done += length;
         }
         Ok(done)
+    }
+
+    fn isa(&self) -> &'static Isa {
+        self.headers.isa
     }
 
     fn is_dump(&self) -> bool {

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 
 use super::Dump;
 use crate::{
-    arch::{self, PAGE},
+    arch::PAGE,
     target::{Backing, space::AddressSpace},
 };
 
@@ -36,7 +36,7 @@ fn sound(stack_pages: u64) -> Vec<u8> {
         note(elf::NT_FILE, &[&files, &b"/gone/x\0/gone/x\0"[..]].concat()),
     ]
     .concat();
-    let kind = u64::from(elf::ET_CORE) | u64::from(arch::ELF_MACHINE) << 16 | 1 << 32;
+    let kind = u64::from(elf::ET_CORE) | u64::from(elf::EM_X86_64) << 16 | 1 << 32;
     let load = u64::from(elf::PT_LOAD) | u64::from(elf::PF_R | elf::PF_W) << 32;
     let mut file = [
         bytes(&[0x0001_0102_464c_457f, 0, kind, 0, 64, 0, 56 << 48 | 64 << 32, 3]),

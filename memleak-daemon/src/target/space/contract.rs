@@ -2,7 +2,11 @@
 
 use anyhow::Result;
 
-use crate::{arch::PAGE, spans::Span, target::Mapping};
+use crate::{
+    arch::{HOST, Isa, PAGE},
+    spans::Span,
+    target::Mapping,
+};
 
 /// Small enough to stay in the processor's cache between copying and sifting.
 const BUFFER_BYTES: u64 = 256 << 10;
@@ -36,6 +40,11 @@ pub trait AddressSpace {
     /// calls both not resident, and either may be read.
     fn is_dump(&self) -> bool {
         false
+    }
+
+    /// What its code runs on.
+    fn isa(&self) -> &'static Isa {
+        HOST
     }
 
     /// Fails once the address space is gone.

@@ -136,7 +136,8 @@ fn is_special(path: &Path) -> bool {
     let (flags, mask) = (libc::AT_STATX_DONT_SYNC, libc::STATX_TYPE);
     // SAFETY: the path is a C string, and `found` is a place for the result.
     let _ = path.with_nix_path(|path| unsafe {
-        libc::statx(libc::AT_FDCWD, path.as_ptr(), flags, mask, &raw mut found)
+        // The oldest glibc that a release runs on has no function for it.
+        libc::syscall(libc::SYS_statx, libc::AT_FDCWD, path.as_ptr(), flags, mask, &raw mut found)
     });
     matches!(u32::from(found.stx_mode) & libc::S_IFMT, libc::S_IFCHR | libc::S_IFBLK)
 }

@@ -1,4 +1,6 @@
 //! Finds a process's resident pages, since reading any other would fault it in.
+//!
+//! A span may begin or end within one of the kernel's pages, where those are larger than the least.
 
 use std::{
     fs::File,
@@ -7,12 +9,12 @@ use std::{
 };
 
 use crate::{
-    arch::PAGE,
+    arch::page_size,
     spans::{self, Span},
 };
 
-/// Few enough pages that the answer is still true when they are read.
-const BATCH: u64 = 4096;
+/// Few enough bytes that the answer is still true when they are read.
+const BATCH: u64 = 16 << 20;
 
 /// The first resident pages of `span`, and the address up to which it looked.
 pub fn next_batch(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
@@ -22,15 +24,16 @@ pub fn next_batch(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
 /// Since Linux 6.7. It skips terabytes of untouched address space at once.
 fn by_search(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
     let mut found = [libc::page_region { start: 0, end: 0, categories: 0 }; 256];
+    let page = page_size();
     let mut query = libc::pm_scan_arg {
         size: size_of::<libc::pm_scan_arg>() as u64,
         flags: 0,
-        start: span.start,
+        start: span.start / page * page,
         end: span.end,
         walk_end: 0,
         vec: found.as_mut_ptr() as u64,
         vec_len: found.len() as u64,
-        max_pages: BATCH,
+        max_pages: BATCH / page,
         category_inverted: libc::PAGE_IS_PFNZERO.into(),
         category_mask: (libc::PAGE_IS_PRESENT | libc::PAGE_IS_PFNZERO).into(),
         category_anyof_mask: 0,
@@ -42,12 +45,13 @@ fn by_search(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
     if query.walk_end <= span.start {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok((found[..count].iter().map(|region| region.start..region.end).collect(), query.walk_end))
+    let runs = found[..count].iter().map(|it| it.start.max(span.start)..it.end.min(span.end));
+    Ok((runs.collect(), query.walk_end.min(span.end)))
 }
 
 fn by_listing(pagemap: &File, span: &Span) -> io::Result<(Vec<Span>, u64)> {
     const PRESENT: u64 = 1 << 63;
-    let end = span.end.min(span.start + BATCH * PAGE);
+    let end = span.end.min(span.start + BATCH);
     Ok((flagged(pagemap, &(span.start..end), PRESENT)?, end))
 }
 
@@ -57,11 +61,13 @@ pub fn swapped(pagemap: &File, span: &Span) -> io::Result<Vec<Span>> {
 }
 
 fn flagged(pagemap: &File, span: &Span, flag: u64) -> io::Result<Vec<Span>> {
-    let mut entries = vec![0; ((span.end - span.start) / PAGE * 8) as usize];
-    pagemap.read_exact_at(&mut entries, span.start / PAGE * 8)?;
-    let pages = (span.start..).step_by(PAGE as usize).zip(entries.as_chunks().0);
+    let page = page_size();
+    let (first, end) = (span.start / page, span.end.div_ceil(page));
+    let mut entries = vec![0; ((end - first) * 8) as usize];
+    pagemap.read_exact_at(&mut entries, first * 8)?;
+    let pages = (first * page..).step_by(page as usize).zip(entries.as_chunks().0);
     let flagged = pages.filter(|(_, entry)| u64::from_ne_bytes(**entry) & flag != 0);
-    Ok(spans::merge(flagged.map(|(page, _)| page..page + PAGE)))
+    Ok(spans::merge(flagged.map(|(at, _)| at.max(span.start)..span.end.min(at + page))))
 }
 
 #[cfg(test)]
@@ -70,12 +76,13 @@ mod tests {
 
     #[test]
     fn both_ways_find_the_pages_that_were_written() {
-        let mut memory = memmap2::MmapMut::map_anon(64 * 4096).unwrap();
+        let size = page_size() as usize;
+        let mut memory = memmap2::MmapMut::map_anon(64 * size).unwrap();
         memory.advise(memmap2::Advice::NoHugePage).unwrap();
         for page in [3, 4, 63] {
-            memory[page * 4096] = 1;
+            memory[page * size] = 1;
         }
-        let at = |page: u64| memory.as_ptr() as u64 + page * PAGE;
+        let at = |page: u64| memory.as_ptr() as u64 + page * page_size();
         let pagemap = File::open("/proc/self/pagemap").unwrap();
         for way in [next_batch, by_listing] {
             let expected = (vec![at(3)..at(5), at(63)..at(64)], at(64));

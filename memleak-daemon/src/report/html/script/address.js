@@ -1,6 +1,13 @@
 // The address holds the whole view, so that whoever is sent it sees the same.
 import { freshView } from "./state.js";
 
+/** @type {[string, Measure][]} */
+const MEASURES = [
+  ["live", "live_bytes"],
+  ["growth", "growth_bytes_per_second"],
+  ["cpu", "samples"],
+];
+
 /** @param {string} hash @returns {View} */
 export function viewOf(hash) {
   const given = new URLSearchParams(hash.slice(1));
@@ -20,7 +27,7 @@ export function viewOf(hash) {
     type: given.get("type"),
     tables,
     allFindings: given.get("findings") === "all",
-    flameOf: given.get("flame") === "growth" ? "growth_bytes_per_second" : "live_bytes",
+    flameOf: MEASURES.find(([name]) => name === given.get("flame"))?.[1] ?? null,
     zoom: given.getAll("zoom"),
   };
 }
@@ -40,7 +47,7 @@ function hashOf({ process, saved, site, type, tables, allFindings, flameOf, zoom
       [`${id}.page`, page > 0 && `${page + 1}`],
     ]),
     ["findings", allFindings && "all"],
-    ["flame", flameOf !== "live_bytes" && "growth"],
+    ["flame", MEASURES.find(([, measure]) => measure === flameOf)?.[0]],
     ...zoom.map((name) => ["zoom", name]),
   ];
   return `${new URLSearchParams(/** @type {string[][]} */ (pairs.filter(([, value]) => value)))}`;

@@ -1,4 +1,4 @@
-// Flame graphs of live bytes and of growth, with callers above their callees.
+// Flame graphs of live bytes, of growth and of CPU time, with callers above their callees.
 import { byId, fill, h, note } from "./dom.js";
 import { remembered, reveal, state, update } from "./state.js";
 import { VERDICTS, bytes, label, named, percent, rate, roughly, searchWords } from "./words.js";
@@ -21,32 +21,68 @@ function flame(name, parent) {
   };
 }
 
-/** @param {Process} report @param {typeof state.flameOf} field */
-function merge(report, field) {
+/** @param {{ value: number, frames: Frame[], stack_complete: boolean, site?: Site }[]} stacks */
+function merge(stacks) {
   const root = flame("all", null);
-  for (const site of report.sites.filter((each) => each[field] > 0)) {
-    const path = site.frames
+  for (const { value, frames, stack_complete, site } of stacks.filter((each) => each.value > 0)) {
+    const path = frames
       .map(label)
-      .concat(site.stack_complete ? [] : ["[truncated]"])
+      .concat(stack_complete ? [] : ["[truncated]"])
       .reverse();
     let node = root;
     for (let depth = 0; ; depth++) {
-      node.value += site[field];
-      node.shares[site.verdict] += site[field];
+      node.value += value;
+      node.shares[site?.verdict ?? "unknown"] += value;
       if (depth === path.length) break;
       const child = node.children.get(path[depth]) ?? flame(path[depth], node);
       node.children.set(child.label, child);
       node = child;
     }
-    node.site ??= site;
+    node.site ??= site ?? null;
   }
   return root;
 }
 
+/** @param {"live_bytes" | "growth_bytes_per_second"} field */
+const ofSites = (field) =>
+  remembered((/** @type {Process} */ report) =>
+    merge(report.sites.map((site) => ({ ...site, value: site[field], site }))),
+  );
+
 const TREES = {
-  live_bytes: remembered((/** @type {Process} */ report) => merge(report, "live_bytes")),
-  growth_bytes_per_second: remembered((/** @type {Process} */ report) => merge(report, "growth_bytes_per_second")),
+  live_bytes: ofSites("live_bytes"),
+  growth_bytes_per_second: ofSites("growth_bytes_per_second"),
+  samples: remembered((/** @type {Process} */ report) =>
+    merge((report.cpu ?? []).map((stack) => ({ ...stack, value: stack.samples }))),
+  ),
 };
+
+const WHEN_EMPTY = {
+  live_bytes: "No traced block is live.",
+  growth_bytes_per_second: "No site grows.",
+  samples: "No sample found it running.",
+};
+
+/** @param {Process} report @returns {Measure} */
+function measureOf(report) {
+  const measure = state.flameOf ?? "samples";
+  return measure === "samples" && !report.cpu ? "live_bytes" : measure;
+}
+
+/** @param {Process} report @param {number} value */
+function amountOf(report, value) {
+  const measure = measureOf(report);
+  if (measure === "samples") return `~${(value / (report.cpu_sampling?.hertz || 1)).toFixed(2)} s`;
+  return roughly(report) + (measure === "live_bytes" ? bytes : rate)(value);
+}
+
+/** @param {Process} report */
+function legendOf(report) {
+  if (measureOf(report) !== "samples")
+    return "Its colour is the verdict on most of it, and its red line the share that leaks. ";
+  const lost = report.cpu_sampling?.lost_samples;
+  return `Widths are estimated from samples${lost ? `, of which ${lost} more were lost` : ""}.`;
+}
 
 /**
  * From the root down to it.
@@ -97,12 +133,11 @@ function graph(entry, report, root) {
   }
   const pixels = byId("flame").clientWidth;
   const boxes = layOut(zoomed, LEAST_PIXELS / pixels);
-  const spell = state.flameOf === "live_bytes" ? bytes : rate;
   const search = searchWords(state.tables.sites.search);
   const readout = h("p", { id: "flame-readout", class: "clip small" });
   /** @param {Flame} node */
   const describe = (node) =>
-    `${roughly(report)}${spell(node.value)}, ${percent(node.value / root.value)}: ${node === root ? named(entry) : node.label}`;
+    `${amountOf(report, node.value)}, ${percent(node.value / root.value)}: ${node === root ? named(entry) : node.label}`;
   /** @type {HTMLElement[]} */
   const buttons = boxes.map(({ node, depth, left, width }, at) => {
     const path = () =>
@@ -151,7 +186,7 @@ function graph(entry, report, root) {
     readout,
     h("div", { class: "flames", style: `height:${(boxes[boxes.length - 1].depth + 1) * ROW_HEIGHT}px` }, buttons),
     note(
-      "Click a frame to zoom, or use the arrow keys, Enter and Esc. Its colour is the verdict on most of it, and its red line the share that leaks. ",
+      `Click a frame to zoom, or use the arrow keys, Enter and Esc. ${legendOf(report)}`,
       site && h("button", { class: "link", click: () => reveal(entry, { site: site.id }) }, "Show this site"),
     ),
   ];
@@ -166,15 +201,16 @@ export function drawFlame(entry, report) {
   const inputs = [report, state.flameOf, state.zoom, state.tables.sites.search, byId("flame").clientWidth];
   if (inputs.every((value, at) => value === drawnFrom[at])) return;
   drawnFrom = inputs;
-  /** @param {typeof state.flameOf} field @param {string} text */
+  const measure = measureOf(report);
+  /** @param {Measure} field @param {string} text */
   const tab = (field, text) =>
     h(
       "button",
-      { "data-key": field, "aria-pressed": state.flameOf === field, click: () => update({ flameOf: field }) },
+      { "data-key": field, "aria-pressed": measure === field, click: () => update({ flameOf: field }) },
       text,
     );
   const reset = state.zoom.length > 0 && h("button", { click: () => update({ zoom: [] }) }, "Reset zoom");
-  const root = TREES[state.flameOf](report);
+  const root = TREES[measure](report);
   fill(
     byId("flame"),
     h(
@@ -184,9 +220,8 @@ export function drawFlame(entry, report) {
       reset,
       tab("live_bytes", "Live bytes"),
       tab("growth_bytes_per_second", "Growth"),
+      report.cpu && tab("samples", "CPU time"),
     ),
-    root.value > 0
-      ? graph(entry, report, root)
-      : note(state.flameOf === "live_bytes" ? "No traced block is live." : "No site grows."),
+    root.value > 0 ? graph(entry, report, root) : note(WHEN_EMPTY[measure]),
   );
 }

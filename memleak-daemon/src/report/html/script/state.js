@@ -11,7 +11,7 @@ export const freshView = () => ({
   type: null,
   tables: { processes: freshTable(), reports: freshTable(), types: freshTable(), sites: freshTable() },
   allFindings: false,
-  flameOf: "live_bytes",
+  flameOf: null,
   zoom: [],
 });
 

@@ -180,6 +180,8 @@ interface Program {
 }
 
 interface Process extends Gist, Program {
+  cpu?: { samples: number; stack_complete: boolean; frames: Frame[] }[];
+  cpu_sampling?: { hertz: number; lost_samples: number };
   allocators: string[];
   started_at: number;
   from_start: boolean;

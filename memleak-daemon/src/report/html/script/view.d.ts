@@ -38,7 +38,8 @@ interface View {
   type: string | null;
   tables: Record<TableId, TableState>;
   allFindings: boolean;
-  flameOf: "live_bytes" | "growth_bytes_per_second";
+  /** Null until the reader chooses. */
+  flameOf: Measure | null;
   /** The labels from the root down to the frame that fills the flame graph. */
   zoom: string[];
 }
@@ -83,6 +84,8 @@ interface Box {
   width: number;
   height: number;
 }
+
+type Measure = "live_bytes" | "growth_bytes_per_second" | "samples";
 
 interface Flame {
   label: string;

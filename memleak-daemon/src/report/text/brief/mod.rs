@@ -11,6 +11,7 @@ mod stack;
 mod tests;
 
 use super::{
+    cpu,
     fit::{self, ROOM},
     form::Form,
     head,
@@ -43,6 +44,8 @@ pub fn render(report: &Report, form: Form) -> String {
         [only] => sections.push(process::render(only, MOST_FINDINGS, form)),
         _ => sections.push(job::render(&others, form)),
     }
+    sections
+        .extend(report.has_cpu().then(|| cpu::render(report, form).trim_start().to_owned() + "\n"));
     let more = "More:      --full shows every site and type, with whole stacks and the evidence.";
     format!("{}{}\n", sections.join("\n"), style.dim(more))
 }

@@ -1,13 +1,10 @@
 //! Chooses where, after a call, to probe for its result.
 
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register};
-
-use super::{
-    flow::decode,
-    passing::writes,
-    placement::{copy, is_emulated},
+use super::flow::decode;
+use crate::arch::{
+    code::{Call, Code, Listing, Placement},
+    instruction::{Flow, Instruction, Probing, READABLE, SP, bit, members},
 };
-use crate::arch::code::{Call, Code, Listing, Placement};
 
 /// A cookie has one byte for the distance.
 const FURTHEST: u64 = 255;
@@ -17,58 +14,39 @@ const FURTHEST: u64 = 255;
 pub fn after_call(code: &impl Code, function: &Listing, call: &Call) -> Option<(Placement, bool)> {
     let alone = search(code, function, call.bytes.end, false).map(|place| (place, false));
     alone.or_else(|| {
-        decode(code, call.bytes.start).filter(|call| is_emulated(code, call))?;
+        decode(code, call.bytes.start).filter(Instruction::is_emulated)?;
         search(code, function, call.bytes.end, true).map(|place| (place, true))
     })
 }
 
-/// An instruction that runs once each time that the call before `resume` returns, with the stack
-/// pointer unchanged and the result in a register. An emulated one is best.
+/// An instruction that runs once each time that the call before `resume` returns, with the frame
+/// unchanged and the result in a register. An emulated one is best.
 fn search(code: &impl Code, function: &Listing, resume: u64, may_join: bool) -> Option<Placement> {
-    let (mut holds, mut stepped) = (1u16 << Register::RAX.number(), None);
-    let (mut address, mut factory) = (resume, InstructionInfoFactory::new());
-    while holds != 0
+    let (isa, mut holds) = (code.isa(), [None; 64]);
+    holds[usize::from(isa.results[0])] = Some(());
+    // Where calls push nothing, an epilogue may restore the frame pointer before it moves the stack's.
+    let frame = bit(SP) | isa.link.map_or(0, |_| bit(isa.frame_pointer));
+    let (mut address, mut stepped) = (resume, None);
+    while let Some(holder) = members(READABLE).find(|&it| holds[it].is_some())
         && address - resume <= FURTHEST
         && function.bounds.contains(&address)
         && (may_join || !function.jump_targets.contains(&address))
     {
         let instruction = decode(code, address)?;
-        let (registers, emulated) =
-            (vec![holds.trailing_zeros() as u8], is_emulated(code, &instruction));
-        if emulated {
-            return Some(Placement { address, emulated, registers });
+        let here = |emulated| Some(Placement { address, emulated, registers: vec![holder as u8] });
+        match instruction.probing {
+            Probing::Emulated => return here(true),
+            Probing::Plain => stepped = stepped.or(here(false)),
+            Probing::Doubtful => {}
+            Probing::Barred => break,
         }
-        if stepped.is_none() && is_plain(&instruction) {
-            stepped = Some(Placement { address, emulated, registers });
-        }
-        let copied = copy(&instruction).filter(|&(_, from)| holds >> from & 1 != 0);
-        let info = factory.info(&instruction);
-        for used in info.used_registers().iter().filter(|used| writes(used.access())) {
-            match used.register().full_register() {
-                Register::RSP => return stepped,
-                register if register.is_gpr64() => holds &= !(1 << register.number()),
-                _ => {}
-            }
-        }
-        if instruction.flow_control() != FlowControl::Next {
+        if instruction.flow != Flow::Next || instruction.writes & frame != 0 {
             break;
         }
-        holds |= copied.map_or(0, |(to, _)| 1 << to);
-        address = instruction.next_ip();
+        instruction.carry(&mut holds);
+        address = instruction.end;
     }
     stepped
-}
-
-/// Whether every kernel can single-step it. One that it refuses would fail the whole link.
-fn is_plain(instruction: &Instruction) -> bool {
-    use Mnemonic::*;
-    let mut registers = (0..instruction.op_count()).map(|n| instruction.op_register(n));
-    matches!(
-        instruction.mnemonic(),
-        Mov | Movzx | Movsxd | Lea | Test | Cmp | Add | Sub | And | Or | Xor | Pop | Ret
-    ) && !instruction.has_lock_prefix()
-        && !instruction.has_segment_prefix()
-        && registers.all(|register| register == Register::None || register.is_gpr())
 }
 
 #[cfg(test)]

@@ -1,48 +1,57 @@
 //! Chooses where to read the result of a function that must not have a return probe.
 //!
-//! The kernel single-steps a `ret`, but emulates the jump that leads to it. There the flags tell
+//! On x86-64 the kernel single-steps a `ret`, but emulates the jump that leads to it. There the flags tell
 //! which way the jump goes, and the result is mostly in a register already.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register};
 use memleak_common::Way;
 
-use super::{
-    flow::decode,
-    passing::writes,
-    placement::{copy, is_emulated},
+use super::flow::decode;
+use crate::arch::{
+    code::{Body, Code, Exit},
+    instruction::{Base, Flow, Instruction, Probing, READABLE, SP, Value, bit},
 };
-use crate::arch::code::{Body, Code, Exit};
 
 /// A function with more edges, or a longer stretch between two jumps, is probed at each `ret`.
 const MOST_EDGES: usize = 1024;
 const LONGEST_STRETCH: usize = 256;
 
 /// Each call that returns passes one of these. `is_free` says whether an address can take a probe.
-pub fn exits(code: &impl Code, body: &Body, is_free: impl Fn(u64) -> bool) -> Vec<Exit> {
-    let (mut early, mut stepped) = (BTreeMap::new(), BTreeSet::new());
-    let is_plain = !body.computes_jumps && body.edges.len() <= MOST_EDGES;
-    for &(jump, to) in body.edges.iter().filter(|_| is_plain) {
+/// `None` if some way out can have none.
+pub fn exits(code: &impl Code, body: &Body, is_free: impl Fn(u64) -> bool) -> Option<Vec<Exit>> {
+    let probing = |ret| decode(code, ret).map_or(Probing::Barred, |it| it.probing);
+    if body.returns.iter().any(|&ret| probing(ret) == Probing::Barred) {
+        return None;
+    }
+    let (mut early, mut at_ret) = (BTreeMap::new(), BTreeSet::new());
+    let moves = !body.computes_jumps
+        && body.edges.len() <= MOST_EDGES
+        && body.returns.iter().all(|&ret| probing(ret) != Probing::Emulated);
+    for &(jump, to) in body.edges.iter().filter(|_| moves) {
         let Some(stretch) = stretch(code, to) else {
-            stepped.extend(&body.returns);
+            at_ret.extend(&body.returns);
             continue;
         };
-        let Some(ret) = stretch.last().map(Instruction::ip).filter(|it| body.returns.contains(it))
+        let Some(ret) = stretch.last().map(|it| it.address).filter(|it| body.returns.contains(it))
         else {
             continue;
         };
         let jump = jump.filter(|&it| is_free(it) && !early.contains_key(&it));
         match jump.and_then(|jump| Some((jump, way(code, jump, to, &stretch)?))) {
             Some((jump, way)) => _ = early.insert(jump, (ret, way)),
-            None => _ = stepped.insert(ret),
+            None => _ = at_ret.insert(ret),
         }
     }
-    stepped.extend(body.returns.iter().filter(|_| !is_plain));
-    early.retain(|_, (ret, _)| !stepped.contains(ret));
+    at_ret.extend(body.returns.iter().filter(|_| !moves));
+    early.retain(|_, (ret, _)| !at_ret.contains(ret));
     let early = early.into_iter().map(|(address, (_, way))| Exit { address, emulated: true, way });
-    let at_ret = |address| Exit { address, emulated: false, way: Way::default() };
-    early.chain(stepped.into_iter().map(at_ret)).collect()
+    let on_ret = |address| Exit {
+        address,
+        emulated: probing(address) == Probing::Emulated,
+        way: Way::default(),
+    };
+    Some(early.chain(at_ret.into_iter().map(on_ret)).collect())
 }
 
 /// The instructions from an address on, up to one that doesn't lead to the next.
@@ -52,50 +61,38 @@ fn stretch(code: &impl Code, mut address: u64) -> Option<Vec<Instruction>> {
     while bounds.as_ref().is_some_and(|bounds| bounds.contains(&address)) {
         let instruction = decode(code, address).filter(|_| all.len() < LONGEST_STRETCH)?;
         all.push(instruction);
-        if instruction.flow_control() != FlowControl::Next {
+        if instruction.flow != Flow::Next {
             break;
         }
-        address = instruction.next_ip();
+        address = instruction.end;
     }
     Some(all)
 }
 
 /// What a probe on a jump must know, for when it goes to `to` and so through the stretch.
 fn way(code: &impl Code, jump: u64, to: u64, stretch: &[Instruction]) -> Option<Way> {
-    let jump = decode(code, jump).filter(|jump| is_emulated(code, jump))?;
-    let mut way = Way::default();
-    if jump.is_jcc_short_or_near() {
+    let (isa, mut way) = (code.isa(), Way::default());
+    if let Flow::Branch { to: target, condition } =
+        decode(code, jump).filter(Instruction::is_emulated)?.flow
+    {
         // The last bit of a condition's code negates it.
-        let code = jump.condition_code() as u8 - 1;
-        way.condition = Some(code ^ u8::from(to != jump.near_branch_target()));
+        way.condition = Some(condition? ^ u8::from(to != target));
     }
-    let mut holds: [_; 16] = std::array::from_fn(|register| Some(register as u8));
-    let mut factory = InstructionInfoFactory::new();
+    let mut holds = std::array::from_fn(|register| Some(register as u8));
     for instruction in &stretch[..stretch.len() - 1] {
-        let target = instruction.op0_register();
-        let words = match instruction.mnemonic() {
-            Mnemonic::Pop if target.is_gpr64() && target != Register::RSP => Some(1),
-            Mnemonic::Add if target == Register::RSP => {
-                Some(instruction.try_immediate(1).ok().filter(|bytes| bytes % 8 == 0)? / 8)
-            }
-            _ => None,
-        };
-        let copied = copy(instruction).map(|(to, from)| (to, holds[from]));
-        for used in
-            factory.info(instruction).used_registers().iter().filter(|it| writes(it.access()))
-        {
-            match used.register().full_register() {
-                Register::RSP if words.is_some() => {}
-                Register::RBP if words.is_some() => way.frame_pointer = Some(way.words),
-                Register::RSP | Register::RBP => return None,
-                register if register.is_gpr64() => holds[register.number()] = None,
-                _ => {}
-            }
+        if instruction.writes & bit(isa.frame_pointer) != 0 {
+            let Value::Load(at) = instruction.value_of(isa.frame_pointer)? else { return None };
+            at.from(Base::Register(SP)).filter(|&offset| offset == 0)?;
+            way.frame_pointer = Some(way.words);
         }
-        copied.inspect(|&(to, held)| holds[to] = held);
-        way.words = way.words.checked_add(words.unwrap_or(0).try_into().ok()?)?;
+        if instruction.writes & bit(SP) != 0 {
+            let Value::Sum(SP, bytes) = instruction.value_of(SP)? else { return None };
+            let words = u8::try_from(bytes / 8).ok().filter(|_| bytes % 8 == 0)?;
+            way.words = way.words.checked_add(words)?;
+        }
+        instruction.carry(&mut holds);
     }
-    way.result = holds[Register::RAX.number()].filter(|&it| it != Register::RSP.number() as u8)?;
+    way.result = holds[usize::from(isa.results[0])].filter(|&it| READABLE & bit(it) != 0)?;
     (way.words <= Way::MOST_WORDS).then_some(way)
 }
 
@@ -111,7 +108,10 @@ mod tests {
     fn probes(listing: &str, taken: u64) -> Vec<(u64, Option<Way>)> {
         let code = Function::new(listing);
         let all = exits(&code, &follow(&code, BASE, &BTreeSet::new()), |it| it != BASE + taken);
-        all.into_iter().map(|it| (it.address - BASE, it.emulated.then_some(it.way))).collect()
+        all.unwrap()
+            .into_iter()
+            .map(|it| (it.address - BASE, it.emulated.then_some(it.way)))
+            .collect()
     }
 
     const FAST_AND_SLOW: &str = "

@@ -1,11 +1,12 @@
 use std::collections::BTreeSet;
 
+use iced_x86::{FlowControl, Instruction};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::arch::{
     code::sample::{BASE, Function},
-    x86_64::flow::follow,
+    follow,
 };
 
 const RDI: u8 = 7;

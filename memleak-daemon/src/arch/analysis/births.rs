@@ -5,18 +5,14 @@
 
 use std::ops::Range;
 
-use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind,
-    Register,
-};
-
 use super::{
-    flow::decode,
-    listing::{LONGEST_FUNCTION, list},
-    passing::writes,
-    placement::{copy, is_emulated},
+    flow::{decode, in_order},
+    listing::list,
 };
-use crate::arch::code::{Birth, Code, Referent};
+use crate::arch::{
+    code::{Birth, Code, Referent},
+    instruction::{Base, Flow, IF_ZERO, Instruction, Place, READABLE, SP, UNLESS_ZERO, Value, bit},
+};
 
 /// The most instructions from the jump to the hook's call.
 const FURTHEST: usize = 24;
@@ -43,8 +39,7 @@ struct Approach {
 impl Hook {
     /// Learns it from a function that does nothing else. `state` is the runtime's.
     pub fn of(code: &impl Code, function: u64, state: u64) -> Option<Self> {
-        let jump = instructions(code, code.bounds(function)?).find(is_test)?;
-        let call = approach(code, if_set(&jump))?;
+        let call = approach(code, in_order(code, code.bounds(function)?).find_map(if_set)?)?;
         Some(match (call.to, call.third) {
             (Some(to), _) => Self::At(to),
             (None, Some((true, address))) => Self::Given(address, address.wrapping_sub(state)),
@@ -67,12 +62,11 @@ impl Hook {
 /// Those in one function. Each is an instruction that the kernel emulates.
 pub fn births(code: &impl Code, function: Range<u64>, hook: &Hook) -> Vec<Birth> {
     let each = |jump: Instruction| {
-        let start = Some(if_set(&jump)).filter(|&start| may_call(code, start, hook))?;
+        let start = if_set(jump).filter(|&start| may_call(code, start, hook))?;
         let call = approach(code, start).filter(|call| hook.is(call))?;
-        is_emulated(code, &jump).then_some(Birth { address: jump.ip(), object: call.first? })
+        jump.is_emulated().then_some(Birth { address: jump.address, object: call.first? })
     };
-    let mut found: Vec<_> =
-        instructions(code, function.clone()).filter(is_test).filter_map(each).collect();
+    let mut found: Vec<_> = in_order(code, function.clone()).filter_map(each).collect();
     // Only a function that decodes as a whole is sure to have its instructions there.
     if !found.is_empty() && list(code, function).is_none() {
         found.clear();
@@ -82,102 +76,83 @@ pub fn births(code: &impl Code, function: Range<u64>, hook: &Hook) -> Vec<Birth>
 
 /// Where the direct jumps go that leave a function.
 pub fn jumps_out(code: &impl Code, function: Range<u64>) -> Vec<u64> {
-    let jumps = instructions(code, function.clone()).filter(|it| !it.is_call_near());
-    let targets = jumps.map(|it| it.near_branch_target());
-    targets.filter(|to| *to != 0 && !function.contains(to)).collect()
+    let targets = in_order(code, function.clone()).filter_map(|it| it.jump_target());
+    targets.filter(|to| !function.contains(to)).collect()
 }
 
-fn instructions(code: &impl Code, bounds: Range<u64>) -> impl Iterator<Item = Instruction> {
-    let length = bounds.end.saturating_sub(bounds.start).min(LONGEST_FUNCTION) as usize;
-    let bytes = code.code_at(bounds.start).and_then(|bytes| bytes.get(..length));
-    Decoder::with_ip(64, bytes.unwrap_or_default(), bounds.start, DecoderOptions::NONE).into_iter()
-}
-
-fn is_test(jump: &Instruction) -> bool {
-    matches!(jump.mnemonic(), Mnemonic::Je | Mnemonic::Jne)
-}
-
-/// Where a jump leads if what it tests is not zero.
-fn if_set(jump: &Instruction) -> u64 {
-    if jump.mnemonic() == Mnemonic::Jne { jump.near_branch_target() } else { jump.next_ip() }
+/// Where a jump that tests for zero leads if it finds something else.
+fn if_set(jump: Instruction) -> Option<u64> {
+    match jump.flow {
+        Flow::Branch { to, condition: Some(UNLESS_ZERO) } => Some(to),
+        Flow::Branch { condition: Some(IF_ZERO), .. } => Some(jump.end),
+        _ => None,
+    }
 }
 
 /// The instructions from `start` to the first that calls, branches or returns.
 fn run(code: &impl Code, start: u64) -> impl Iterator<Item = Instruction> {
-    let next = |last: &Instruction| match last.flow_control() {
-        FlowControl::Next => decode(code, last.next_ip()),
-        FlowControl::UnconditionalBranch => decode(code, last.near_branch_target()),
+    let next = |last: &Instruction| match last.flow {
+        Flow::Next => decode(code, last.end),
+        Flow::Jump(Value::Constant(to)) => decode(code, to),
         _ => None,
     };
     std::iter::successors(decode(code, start), next).take(FURTHEST)
 }
 
+/// Where a call goes, or a jump that stands for one: `None` within, if that is through a pointer.
+fn callee(instruction: &Instruction) -> Option<Option<u64>> {
+    match instruction.flow {
+        Flow::Call(Value::Constant(to)) => Some(Some(to)),
+        Flow::Call(_) | Flow::Jump(_) if instruction.jump_target().is_none() => Some(None),
+        _ => None,
+    }
+}
+
 /// It spares most jumps the following of registers.
 fn may_call(code: &impl Code, start: u64, hook: &Hook) -> bool {
-    run(code, start).last().is_some_and(|last| match *hook {
-        Hook::At(address) => last.near_branch_target() == address,
-        Hook::Given(..) => last.is_call_near_indirect() || last.is_jmp_near_indirect(),
-    })
+    let wanted = if let Hook::At(address) = *hook { Some(address) } else { None };
+    run(code, start).last().is_some_and(|last| callee(&last) == Some(wanted))
 }
 
 fn approach(code: &impl Code, start: u64) -> Option<Approach> {
-    let mut values: [_; 16] =
-        std::array::from_fn(|number| Some(Referent::Register(number as u8, 0)));
-    let (mut second_is_zero, mut third, mut stack_is_same) = (false, None, true);
-    let mut stored = Vec::new();
-    let mut factory = InstructionInfoFactory::new();
+    let [first, second, third, ..] = code.isa().arguments;
+    let mut values = std::array::from_fn(|number| {
+        (READABLE & bit(number as u8) != 0).then_some(Referent::Register(number as u8, 0))
+    });
+    let mut call = Approach { to: None, first: None, second_is_zero: false, third: None };
+    let (mut stored, mut stack_is_same) = (Vec::new(), true);
     for it in run(code, start) {
-        let first = values[Register::RDI.number()];
-        match it.flow_control() {
-            FlowControl::Call => {
-                return Some(Approach {
-                    to: Some(it.near_branch_target()),
-                    first,
-                    second_is_zero,
-                    third,
-                });
-            }
-            FlowControl::IndirectCall | FlowControl::IndirectBranch => {
-                return Some(Approach { to: None, first, second_is_zero, third });
-            }
-            _ => {}
+        if let Some(to) = callee(&it) {
+            return Some(Approach { to, first: values[usize::from(first)], ..call });
         }
-        let (to, base, offset) = (it.op0_register(), it.memory_base(), it.memory_displacement64());
-        let is_plain = it.op1_kind() == OpKind::Memory && it.memory_index() == Register::None;
-        let loads = it.mnemonic() == Mnemonic::Mov && is_plain && to.is_gpr64();
-        let value = match it.mnemonic() {
-            _ if loads && base == Register::RSP && stack_is_same && !stored.contains(&offset) => {
-                Some(Referent::Stacked(offset))
+        it.update(&mut values, |values, value| match value {
+            Value::Sum(from, 0) => values[usize::from(from)],
+            Value::Sum(from, more) => match values[usize::from(from)]? {
+                Referent::Register(number, 0) => Some(Referent::Register(number, more)),
+                _ => None,
+            },
+            Value::Load(at) if stack_is_same => {
+                at.from(Base::Register(SP)).filter(|it| !stored.contains(it)).map(Referent::Stacked)
             }
-            Mnemonic::Lea if is_plain && base.is_gpr64() && base != Register::RSP => {
-                match values[base.number()] {
-                    Some(Referent::Register(number, 0)) => Some(Referent::Register(number, offset)),
-                    _ => None,
+            _ => None,
+        });
+        stack_is_same &= it.writes & bit(SP) == 0;
+        if it.writes & bit(second) != 0 {
+            call.second_is_zero = it.value_of(second) == Some(Value::Constant(0));
+        }
+        if it.writes & bit(third) != 0 {
+            call.third = match it.value_of(third) {
+                Some(Value::Load(at)) if at.index.is_none() => {
+                    Some((!matches!(at.base, Base::Register(_)), at.offset))
                 }
-            }
-            _ => copy(&it)
-                .filter(|&(_, from)| from != Register::RSP.number())
-                .and_then(|(_, from)| values[from]),
-        };
-        let info = factory.info(&it);
-        for used in info.used_registers().iter().filter(|used| writes(used.access())) {
-            let register = used.register().full_register();
-            match register {
-                Register::RSP => stack_is_same = false,
-                Register::RSI => {
-                    second_is_zero = it.mnemonic() == Mnemonic::Xor && to == it.op1_register()
-                }
-                Register::RDX => third = loads.then_some((!base.is_gpr64(), offset)),
-                _ => {}
-            }
-            if register.is_gpr64() {
-                values[register.number()] = value.filter(|_| register == to);
-            }
+                _ => None,
+            };
         }
         // What is stored on the way may be loaded back, and was not there at the jump.
-        if it.op0_kind() == OpKind::Memory && base == Register::RSP && stack_is_same {
-            stored.push(offset);
-        }
+        stored.extend(it.moves.iter().flatten().filter_map(|(to, _)| match to {
+            Place::Memory(at) if at.base == Base::Register(SP) => Some(at.offset),
+            _ => None,
+        }));
     }
     None
 }
@@ -233,7 +208,7 @@ mod tests {
             let code = Function([&[0x74, 0][..], &bytes].concat());
             let hook = Hook::of(&code, BASE, 0).unwrap_or(Hook::At(BASE));
             for birth in births(&code, code.bounds(BASE).unwrap(), &hook) {
-                prop_assert!(is_test(&decode(&code, birth.address).unwrap()));
+                prop_assert!(if_set(decode(&code, birth.address).unwrap()).is_some());
             }
         }
     }
