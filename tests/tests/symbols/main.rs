@@ -120,3 +120,21 @@ fn debuginfod_is_asked_once_and_its_answer_is_checked() {
     }
     assert_eq!(good.requests_for(id), before + 1);
 }
+
+#[test]
+fn https_trusts_a_private_authority_only_once_it_is_named() {
+    let (stripped, keys) = (Stripped::trace(), tempfile::tempdir().unwrap());
+    let server = Server::secure(&stripped.build_id, stripped.debug_file.clone(), keys.path());
+    let urls = ("DEBUGINFOD_URLS", &*server.url);
+    let (named, said) = stripped.show(&[], &[urls]);
+    assert!(!named && said.contains("not trusted") && said.contains("SSL_CERT_FILE"), "{said}");
+    let (named, said) = stripped.show(&[], &[urls, ("SSL_CERT_FILE", "typo.pem")]);
+    assert!(!named && said.contains("typo.pem"), "{said}");
+
+    stripped.put("trusted/ca.pem", &fs::read(keys.path().join("ca.pem")).unwrap());
+    for trust in [("SSL_CERT_FILE", "trusted/ca.pem"), ("SSL_CERT_DIR", "trusted")] {
+        let (named, said) = stripped.show(&[], &[urls, trust, ("DEBUGINFOD_CACHE_PATH", trust.0)]);
+        assert!(named, "{said}");
+    }
+    assert_eq!(server.requests_for(&stripped.build_id), 2);
+}

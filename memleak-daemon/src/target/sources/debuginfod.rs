@@ -14,7 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::{NamedTempFile, TempDir};
 use ureq::{Agent, tls::TlsConfig};
 
-use super::search::identify;
+use super::{roots, search::identify};
 use crate::units;
 
 const ANSWER_TIME: Duration = Duration::from_secs(30);
@@ -25,6 +25,8 @@ pub struct Debuginfod {
     /// Those that have not failed to answer.
     servers: Vec<String>,
     agent: Agent,
+    /// What to do about a server that is not trusted.
+    untrusted: String,
     largest_file: u64,
     cache: PathBuf,
     /// Holds the files where there is no cache that we can write.
@@ -48,8 +50,10 @@ impl Debuginfod {
             setting("DEBUGINFOD_MAXSIZE", units::parse_size)?.unwrap_or(LARGEST_FILE);
         #[allow(deprecated, reason = "it lacks post-quantum key exchange; only build ids are sent")]
         let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let (roots, untrusted) = roots::load();
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).root_certs(roots);
         let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(crypto).build())
+            .tls_config(tls.build())
             .user_agent(concat!("memleak/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(answer))
             .timeout_recv_response(Some(answer))
@@ -61,7 +65,8 @@ impl Debuginfod {
             Some(cache) => (cache, None),
             None => tempfile::tempdir().map(|dir| (dir.path().to_owned(), Some(dir)))?,
         };
-        Ok(Some(Self { servers, agent: config.build().new_agent(), largest_file, cache, _scratch }))
+        let agent = config.build().new_agent();
+        Ok(Some(Self { servers, agent, untrusted, largest_file, cache, _scratch }))
     }
 
     /// The debug file with this build id, which must be hex. `say` hears of progress and failures.
@@ -99,6 +104,9 @@ impl Debuginfod {
         let url = if url.contains("://") { url } else { format!("http://{url}") };
         match self.agent.get(url).call() {
             Err(ureq::Error::StatusCode(404)) => Ok(None),
+            Err(error) if error.to_string().contains("UnknownIssuer") => {
+                Err(anyhow!("its certificate is not trusted; {}", self.untrusted))
+            }
             response => Ok(Some(Box::new(response?.into_body().into_reader()))),
         }
     }

@@ -1,6 +1,7 @@
 //! Debug files that do not lie beside their programs: in folders that the user names, or on servers.
 
 mod debuginfod;
+mod roots;
 mod search;
 
 use std::path::{Path, PathBuf};
