@@ -68,3 +68,29 @@ fn pprof_reads_both_routes_and_their_totals_equal_the_reports() {
         }
     }
 }
+
+#[test]
+fn a_scraper_gets_stable_labels_and_a_person_gets_all() {
+    let (home, mut target) = (Home::new(), service().start());
+    let daemon =
+        Daemon::start(&["--pid", &target.pid().to_string(), "--exact", "--interval", "100ms"]);
+    target.ask("sites 100");
+    wait_until("its sites", || daemon.report(target.pid()).process().sites.len() == 100);
+    // How many different sets of text labels the samples have.
+    let series = |agent: &str, query: &str| {
+        let url = format!("http://{}/debug/pprof/allocs{query}", daemon.address);
+        let client =
+            ureq::Agent::config_builder().proxy(None).user_agent(agent).build().new_agent();
+        let body = client.get(url).call().unwrap().into_body().read_to_vec().unwrap();
+        std::fs::write(home.path("profile"), body).unwrap();
+        let mut pprof = Command::new("go");
+        let raw = run(pprof.args(["tool", "pprof", "-raw"]).arg(home.path("profile"))).success();
+        let labels = Vec::from_iter(raw.stdout.lines().filter(|line| line.contains("pid:[")));
+        assert_eq!(labels.len(), 100, "{}", raw.stdout);
+        std::collections::HashSet::<_>::from_iter(labels).len()
+    };
+    let (alloy, pprof) = ("Alloy/v1.8.0 (linux; helm)", "Go-http-client/1.1");
+    assert_eq!([series(alloy, ""), series(pprof, "?labels=stable")], [1, 1]);
+    assert_eq!(series("Alloy OTel Extension/v1.12.0", ""), 1);
+    assert_eq!([series(pprof, ""), series(alloy, "?labels=all")], [100, 100]);
+}

@@ -1,5 +1,6 @@
 //! Heap profiles in pprof's format, with the sample types of Go's own.
 
+mod labels;
 mod proto;
 mod tables;
 
@@ -9,8 +10,9 @@ use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
 
+pub use self::labels::Labels;
 use self::{
-    proto::{Label, Profile, Sample, ValueType},
+    proto::{Profile, Sample, ValueType},
     tables::Tables,
 };
 use crate::model::{Process, Report};
@@ -31,12 +33,16 @@ const SAMPLE_TYPES: [(&str, &str); 4] = [
 
 /// The gzipped profile of every process in the report.
 pub fn encode(report: &Report, view: View) -> Result<Vec<u8>> {
+    encode_with(report, view, Labels::All)
+}
+
+pub fn encode_with(report: &Report, view: View, labels: Labels) -> Result<Vec<u8>> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    gzip.write_all(&profile(&super::stacks::of_types(report), view).encode_to_vec())?;
+    gzip.write_all(&profile(&super::stacks::of_types(report), view, labels).encode_to_vec())?;
     Ok(gzip.finish()?)
 }
 
-fn profile(report: &Report, view: View) -> Profile {
+fn profile(report: &Report, view: View, labels: Labels) -> Profile {
     let mut tables = Tables::new();
     let mut value_type =
         |(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) };
@@ -47,7 +53,7 @@ fn profile(report: &Report, view: View) -> Profile {
         View::Allocated => "alloc_space",
     });
     let processes = || report.processes.iter();
-    let sample = processes().flat_map(|process| samples(process, &mut tables)).collect();
+    let sample = processes().flat_map(|process| samples(process, labels, &mut tables)).collect();
     let comment = processes().flat_map(comments).map(|comment| tables.text(&comment)).collect();
     let end = processes().map(|p| p.started_at + p.duration_seconds).fold(0.0, f64::max);
     let period = processes().filter_map(|p| p.overhead.sample_interval_bytes).max();
@@ -63,32 +69,22 @@ fn profile(report: &Report, view: View) -> Profile {
     }
 }
 
-fn samples<'a>(process: &'a Process, tables: &mut Tables<'a>) -> Vec<Sample> {
+fn samples<'a>(process: &'a Process, labels: Labels, tables: &mut Tables<'a>) -> Vec<Sample> {
     // Viewers take the first mapping for the program.
     let program = process.modules.iter().find(|m| process.executable.as_ref() == Some(&m.path));
     if let Some(program) = program {
         tables.mapping(program);
     }
     let mappings: Vec<_> = process.modules.iter().map(|module| tables.mapping(module)).collect();
-    let pid = process.pid.to_string();
     let sample = |site: &'a crate::model::Site| {
-        let labels = [
-            ("pid", pid.as_str()),
-            ("comm", &process.comm),
-            ("mode", process.method()),
-            ("kind", site.kind.as_str()),
-            ("site", &site.id),
-            ("verdict", site.verdict.as_str()),
-        ];
-        let label =
-            labels.map(|(key, text)| Label { key: tables.text(key), text: tables.text(text) });
+        let label = labels.of(process, site, tables);
         let calls = site.frames.split_inclusive(|frame| !frame.inlined);
         let values =
             [site.allocated_objects, site.allocated_bytes, site.live_objects, site.live_bytes];
         Sample {
             location_id: calls.map(|call| tables.location(call, &mappings)).collect(),
             value: values.map(signed).into(),
-            label: label.into(),
+            label,
         }
     };
     process.sites.iter().map(sample).collect()
@@ -128,7 +124,7 @@ mod tests {
             ..Process::default()
         };
         let sampled = Process { pid: 2, mode: Mode::Sampled, ..exact.clone() };
-        let profile = profile(&Report::new(vec![exact, sampled]), View::InUse);
+        let profile = profile(&Report::new(vec![exact, sampled]), View::InUse, Labels::All);
 
         let text = |index: i64| profile.string_table[index as usize].as_str();
         assert_eq!(text(0), "");

@@ -55,6 +55,8 @@ pub struct Label {
     pub key: i64,
     #[prost(int64, tag = "2")]
     pub text: i64,
+    #[prost(int64, tag = "3")]
+    pub number: i64,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use axum::{
     Router,
     extract::{Query, State},
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     response::{Html, IntoResponse, Response},
     routing::get,
 };
@@ -14,11 +14,17 @@ use serde::Deserialize;
 
 use crate::{
     model::{Process, Report},
-    report::{self, pprof::View},
+    report::{
+        self,
+        pprof::{Labels, View},
+    },
     serve::{daemon::Daemon, snapshot::Resource, traced::Traced},
 };
 
 const JSON: &str = "application/json";
+
+/// How the scrapers that feed Pyroscope begin their `User-Agent`.
+const SCRAPERS: [&str; 2] = ["Alloy", "GrafanaAgent"];
 
 type App = State<Arc<Daemon>>;
 
@@ -29,6 +35,7 @@ struct Choice {
     saved: Option<String>,
     /// pprof asks for the change over some seconds with this.
     seconds: Option<String>,
+    labels: Option<Labels>,
 }
 
 pub fn router(daemon: Arc<Daemon>) -> Router {
@@ -38,8 +45,14 @@ pub fn router(daemon: Arc<Daemon>) -> Router {
         .route("/healthz", get(health))
         .route("/api/v1/processes", get(processes))
         .route("/api/v1/report", get(json_report))
-        .route("/debug/pprof/heap", get(|app, choice| profile(app, choice, View::InUse)))
-        .route("/debug/pprof/allocs", get(|app, choice| profile(app, choice, View::Allocated)))
+        .route(
+            "/debug/pprof/heap",
+            get(|app, choice, head| profile(app, choice, head, View::InUse)),
+        )
+        .route(
+            "/debug/pprof/allocs",
+            get(|app, choice, head| profile(app, choice, head, View::Allocated)),
+        )
         .fallback(async || (StatusCode::NOT_FOUND, "not found; try / or /metrics\n"))
         .layer(axum::middleware::map_response(async |response: Response| {
             let fresh = (header::CACHE_CONTROL, "no-store");
@@ -97,14 +110,27 @@ async fn saved_report(daemon: Arc<Daemon>, name: String) -> Response {
     rendered(daemon, resource, JSON, render).await
 }
 
-async fn profile(State(daemon): App, Query(choice): Query<Choice>, view: View) -> Response {
+async fn profile(
+    State(daemon): App,
+    Query(choice): Query<Choice>,
+    head: HeaderMap,
+    view: View,
+) -> Response {
     if choice.seconds.is_some() {
         let remedy = "`seconds` is not supported; fetch two profiles, and use pprof's -base\n";
         return (StatusCode::BAD_REQUEST, remedy).into_response();
     }
     let Some(targets) = choose(&daemon, choice.pid, Daemon::active) else { return not_traced() };
-    let route = if matches!(view, View::InUse) { "heap" } else { "allocs" };
-    let render = move |_: &Daemon| report::pprof::encode(&latest(&targets), view);
+    let agent = head.get(header::USER_AGENT).map_or(&[][..], |it| it.as_bytes());
+    let is_scraper = SCRAPERS.iter().any(|name| agent.starts_with(name.as_bytes()));
+    let labels = choice.labels.unwrap_or(if is_scraper { Labels::Stable } else { Labels::All });
+    let route = match (view, labels) {
+        (View::InUse, Labels::All) => "heap",
+        (View::InUse, Labels::Stable) => "stable heap",
+        (View::Allocated, Labels::All) => "allocs",
+        (View::Allocated, Labels::Stable) => "stable allocs",
+    };
+    let render = move |_: &Daemon| report::pprof::encode_with(&latest(&targets), view, labels);
     rendered(
         daemon,
         (route, choice.pid.map(|it| it.to_string())),
