@@ -9,16 +9,17 @@ use std::{
 use anyhow::{Result, anyhow};
 
 use super::{read_categories, read_limit, read_resident};
-use crate::model::{SCHEMA, memory::MemoryMap};
+use crate::{
+    model::{SCHEMA, memory::MemoryMap},
+    target::{Access, refusal},
+};
 
 pub fn read_map(pid: u32) -> Result<MemoryMap> {
     let no_memory =
         || anyhow!("process {pid} has no memory of its own: it is a kernel thread, or has exited");
     let explain = |error: io::Error| match error.raw_os_error() {
         Some(libc::ENOENT | libc::ESRCH) => anyhow!("no such process: {pid}"),
-        Some(libc::EACCES | libc::EPERM) => anyhow!(
-            "not permitted to read the memory map of process {pid}; run as its user, as root, or with CAP_SYS_PTRACE"
-        ),
+        Some(libc::EACCES | libc::EPERM) => refusal(pid, Access::Map),
         _ => anyhow!(error).context(format!("cannot read the memory map of process {pid}")),
     };
     read(pid).map_err(explain)?.ok_or_else(no_memory)

@@ -17,7 +17,7 @@ use crate::{
     own_heap,
     patience::errand,
     probe::Size,
-    target::{Process, Survey, survey},
+    target::{Process, Survey, require_pidfds, survey},
 };
 
 #[derive(Clone)]
@@ -55,12 +55,9 @@ impl Tracer {
     ) -> Result<Self> {
         allow_more_files();
         own_heap::keep_compact();
-        Ok(Self {
-            core: Core::start(size)?,
-            allowance,
-            notify: Arc::new(notify),
-            may_follow: Arc::new(|_| true),
-        })
+        let core = Core::start(size)?;
+        require_pidfds()?;
+        Ok(Self { core, allowance, notify: Arc::new(notify), may_follow: Arc::new(|_| true) })
     }
 
     /// Leaves alone the children whose PIDs fail `test`.

@@ -35,12 +35,10 @@ impl Process {
     fn unreaped_status(&self) -> Option<i32> {
         let stat = read_line(format!("/proc/{}/stat", self.pid()))?;
         let status = stat.rsplit_once(')')?.1.split_ascii_whitespace().nth(EXIT_CODE)?;
-        // Once it is reaped, the PID may be another's. Signal 0 only asks whether it is there.
-        // SAFETY: the only pointer is null, which the call allows.
-        let asked = unsafe {
-            libc::syscall(libc::SYS_pidfd_send_signal, self.exit_fd().as_raw_fd(), 0, 0, 0)
-        };
-        status.parse().ok().filter(|_| asked == 0)
+        // The field reads as zero to those who may not look, and this link is guarded alike.
+        let may_look = std::fs::read_link(format!("/proc/{}/ns/pid", self.pid())).is_ok();
+        // Once it is reaped, the PID may be another's.
+        status.parse().ok().filter(|_| may_look && self.handle.stat().is_some())
     }
 
     /// Linux keeps it since 6.15.

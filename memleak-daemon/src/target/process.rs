@@ -1,23 +1,21 @@
 //! One program image of one process, held so that a reused PID can't be mistaken for it.
 
 use std::{
-    fs, io,
+    fs,
     ops::Range,
-    os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
+    os::fd::BorrowedFd,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
-use nix::{
-    poll::{PollFd, PollFlags, PollTimeout, poll},
-    time::ClockId,
-    unistd::Pid,
-};
+use nix::{errno::Errno, sys::signal::kill, time::ClockId, unistd::Pid};
 
 use super::{
     elf::Elf,
+    handle::Handle,
     maps::{Mapping, read_maps},
+    refusal::{Access, refusal},
     space::{AddressSpace, Gone, Live},
     stat::{Stat, runs, threads},
 };
@@ -25,7 +23,7 @@ use crate::arch::BREAKPOINT;
 
 pub struct Process {
     pid: u32,
-    pidfd: OwnedFd,
+    pub(super) handle: Handle,
     memory: Live,
 }
 
@@ -65,28 +63,27 @@ impl Process {
                 "/proc belongs to another PID namespace; mount this one's (`unshare --mount-proc`)"
             );
         }
-        if Stat::of_thread(pid).ok_or_else(missing)?.kernel {
+        // No signal is sent. It only asks whether there is a process that procfs does not show.
+        let is_hidden =
+            || pid as i32 > 0 && kill(Pid::from_raw(pid as i32), None) == Err(Errno::EPERM);
+        let unseen = || if is_hidden() { refusal(pid, Access::Memory) } else { missing() };
+        let stat = Stat::of_thread(pid).ok_or_else(unseen)?;
+        if stat.kernel {
             bail!("PID {pid} is a kernel thread, which has no heap; for the kernel, use kmemleak");
         }
         match owner_of(pid).ok_or_else(missing)? {
             owner if owner == pid => {}
             owner => bail!("{pid} is a thread of process {owner}; use PID {owner}"),
         }
-        // SAFETY: the call takes no pointers.
-        let pidfd = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
-        if pidfd < 0 {
-            let error = io::Error::last_os_error();
-            return Err(match error.raw_os_error() {
-                Some(libc::ESRCH | libc::EINVAL) => missing(),
+        let handle =
+            Handle::open(pid, stat.started).map_err(|error| match error.raw_os_error() {
+                Some(libc::ESRCH | libc::EINVAL | libc::ENOENT) => missing(),
                 _ => anyhow!(error).context(format!("cannot open PID {pid}")),
-            });
-        }
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        let pidfd = unsafe { OwnedFd::from_raw_fd(pidfd as i32) };
+            })?;
         let exited = || anyhow!("process {pid} has exited");
         let memory =
             Live::open(pid, None).map_err(|it| if it.is::<Gone>() { exited() } else { it })?;
-        let process = Self { pid, pidfd, memory };
+        let process = Self { pid, handle, memory };
         if process.has_exited() { Err(exited()) } else { Ok(process) }
     }
 
@@ -94,13 +91,13 @@ impl Process {
         self.pid
     }
 
-    /// Readable once the process has exited.
+    /// Readable once the process has exited, provided that `require_pidfds` passes.
     pub fn exit_fd(&self) -> BorrowedFd<'_> {
-        self.pidfd.as_fd()
+        self.handle.fd()
     }
 
     pub fn has_exited(&self) -> bool {
-        poll(&mut [PollFd::new(self.exit_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+        self.handle.has_exited(|| self.image_is_gone())
     }
 
     /// Whether the address space is gone, by exit or exec.

@@ -127,7 +127,7 @@ fn seize(tid: u32) -> Result<()> {
     let thread = Pid::from_raw(tid as i32);
     match ptrace::seize(thread, ptrace::Options::empty()).and_then(|()| ptrace::interrupt(thread)) {
         Err(error) if lives(tid) => bail!(Unpausable(format!(
-            "it is under ptrace already, or memleak lacks CAP_SYS_PTRACE ({error})"
+            "it is under ptrace already, or a sandbox or the lack of CAP_SYS_PTRACE forbids ptrace ({error})"
         ))),
         _ => Ok(()),
     }

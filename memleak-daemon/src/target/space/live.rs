@@ -16,6 +16,7 @@ use crate::{
     spans::Span,
     target::{
         maps::{Backing, Mapping, read_maps, read_smaps},
+        refusal::{Access, refusal},
         stat::{runs, threads},
     },
 };
@@ -145,10 +146,9 @@ fn explain(pid: u32, error: io::Error) -> Error {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::UnexpectedEof => Gone(pid).into(),
         _ if error.raw_os_error() == Some(libc::ESRCH) => Gone(pid).into(),
-        ErrorKind::PermissionDenied => anyhow!(
-            "no permission to read process {pid}; run as root, or with CAP_SYS_PTRACE and \
-             CAP_DAC_READ_SEARCH. Probes need CAP_BPF and CAP_PERFMON too"
-        ),
+        // The files of a process that is exiting become root's.
+        ErrorKind::PermissionDenied if !threads(pid).any(runs) => Gone(pid).into(),
+        ErrorKind::PermissionDenied => refusal(pid, Access::Memory),
         _ => anyhow!("cannot read the memory of process {pid}: {error}"),
     }
 }
