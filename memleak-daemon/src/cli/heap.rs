@@ -19,7 +19,7 @@ use super::{
         symbol::SymbolArgs,
     },
     exit::misuse,
-    interrupts,
+    instead, interrupts,
     progress::Progress,
     service::{Length, Plan},
 };
@@ -115,6 +115,7 @@ impl Args {
             none if none.is_empty() => self.of_one()?,
             selectors => self.of_services(selectors)?,
         };
+        instead::warn_of_privileges(&mut report);
         filters.age(&mut report)?;
         let finished = filters.finish(report, output);
         failure.map_or(Ok(()), Err)?;

@@ -11,6 +11,7 @@ mod doctor;
 mod exit;
 mod heap;
 mod inspect;
+mod instead;
 mod interrupts;
 mod interval;
 mod list;

@@ -10,13 +10,16 @@ use anyhow::{Error, Result, bail, ensure};
 
 use super::{
     args::scan::{ScanArgs, Scanned},
-    interrupts,
+    instead, interrupts,
     progress::Progress,
 };
 use crate::{
     census::Allowance,
     model::{Ended, Process, Report, Verdict, service::Service},
-    report::{filter::drop_younger, text::service::title},
+    report::{
+        filter::drop_younger,
+        text::{for_shell, service::title},
+    },
     scan::{self, Untraced},
     service::{Crew, Record, Selector, Source},
     session::{Notice, Options, Size, Tracer},
@@ -75,6 +78,7 @@ impl Plan<'_> {
         let tracer = self.has_probes.then(|| {
             crate::last_resort::arm()?;
             Tracer::start(Size::under(self.options.budget), allowance.clone(), notify)
+                .map_err(|error| self.or_census(error))
         });
         let mut crew =
             Crew::new(self.selectors.clone(), &self.options, allowance, tracer.transpose()?);
@@ -90,6 +94,17 @@ impl Plan<'_> {
             ensure!(warnings.is_empty(), "{}", warnings.join("\n"));
         }
         Ok(finished)
+    }
+
+    fn or_census(&self, error: Error) -> Error {
+        let words = |selector: &Selector| {
+            let words = selector.to_string();
+            let (option, value) = words.split_once(' ').unwrap_or_default();
+            format!("{option} {}", for_shell(value))
+        };
+        let all = Vec::from_iter(self.selectors.iter().map(words)).join(" ");
+        let duration = if let Length::For(duration) = self.length { duration } else { None };
+        instead::census(error, &[all], duration, self.scan.wanted())
     }
 
     /// Returns why it stopped.

@@ -24,6 +24,7 @@ mod damage;
 mod harm;
 mod hoard;
 mod kept;
+mod rights;
 mod scan;
 mod series;
 mod statistics;

@@ -23,6 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let (mut findings, features) = machine::check();
+        findings.extend(without_probes(features.is_some()));
         let mut text = finding::render("This machine", &findings);
         if let Some(pid) = self.pid.get() {
             let (heading, found) = process::check(pid, features);
@@ -34,6 +35,14 @@ impl Args {
         std::io::stdout().write_all(text.as_bytes())?;
         Ok(if blocked { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
+}
+
+/// What stands in the way of any reading, and what works even so if probes do not.
+fn without_probes(has_probes: bool) -> impl Iterator<Item = Finding> {
+    let yama = crate::target::yama_obstacle().map(|why| Finding::new(Level::Fail, "ptrace", why));
+    let census = "`memleak heap`, its scan and the daemon need no probes, only the right to read \
+                  the process. They name the types that leak and their holders, but no lines.";
+    yama.into_iter().chain((!has_probes).then(|| Finding::new(Level::Ok, "census", census)))
 }
 
 fn conclusion(blocked: bool, findings: &[Finding]) -> &'static str {

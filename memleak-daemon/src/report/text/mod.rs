@@ -21,6 +21,7 @@ mod tests;
 pub use brief::headlines;
 pub use form::{Form, Presence};
 pub use kind::render_type;
+pub use next::for_shell;
 pub use site::place;
 pub(super) use site::stack;
 use style::{Style, say};

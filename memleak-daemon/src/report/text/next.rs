@@ -42,7 +42,7 @@ impl Running {
     }
 }
 
-fn for_shell(word: &str) -> String {
+pub fn for_shell(word: &str) -> String {
     let word = clipped(word, 4096);
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-@:".contains(c));
     if is_plain { word } else { format!("'{}'", word.replace('\'', r"'\''")) }
