@@ -43,7 +43,12 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
       tolerations:
         - operator: Exists
           effect: NoSchedule
@@ -72,7 +77,9 @@ spec:
             capabilities:
               drop: [ALL]
               # SYS_ADMIN joins the node's cgroup namespace, and places probes before Linux 6.6.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]
+              # SYS_NICE lets two threads run ahead of a busy target: to read events, and to take probes out.
+              # SYS_RESOURCE lifts the limit on locked memory, which BPF maps count against on Linux 5.10.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN, SYS_NICE, SYS_RESOURCE]
           volumeMounts:
             - { name: config, mountPath: /etc/memleak, readOnly: true }
             - { name: run, mountPath: /run/memleak }
