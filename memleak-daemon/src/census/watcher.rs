@@ -75,6 +75,13 @@ impl Watcher {
         &self.target
     }
 
+    /// What a report says before any census.
+    pub fn outline(&self) -> model::Process {
+        let mut process = self.outline.clone();
+        process.trend.reason = "its first census is under way".into();
+        process
+    }
+
     pub fn observer(&self) -> SharedObserver {
         self.observer.clone()
     }

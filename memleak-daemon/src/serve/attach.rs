@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use tracing::{info, warn};
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     gate::Gate,
     log::PROMISED,
     traced::Traced,
+    unprobed,
 };
 use crate::{
     model::{Ended, listing::Origin},
@@ -95,6 +96,7 @@ pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
     if is_taken || daemon.is_left_alone(identity) || daemon.is_stopping() {
         return;
     }
+    daemon.unprobed().into_iter().for_each(|warning| counter.warn(warning));
     match earlier.filter(|it| it.is_of(identity) && !it.latest().census_only) {
         // Its lines are worth more than a report of the count alone.
         Some(trace) => {
@@ -114,11 +116,11 @@ pub fn admit_counted(daemon: &Daemon, identity: Identity, counter: Counter) {
 pub fn has_room(daemon: &Daemon) -> Result<()> {
     ensure!(!daemon.is_stopping(), "the daemon is shutting down");
     let most = daemon.settings.max_traced;
-    if daemon.running().len() >= most {
+    if daemon.placed().len() >= most {
         finish_ended(daemon);
     }
     ensure!(
-        daemon.running().len() < most,
+        daemon.placed().len() < most,
         "the limit of {most} traced processes is reached; detach one, or raise --max-traced"
     );
     Ok(())
@@ -144,17 +146,27 @@ fn attach(
 ) -> Result<Arc<Traced>> {
     let pid = identity.pid;
     ensure!(pid != std::process::id(), "process {pid} is the daemon itself");
-    has_room(daemon)?;
+    if !daemon.placed().iter().any(|it| it.identity == identity && it.stands_in()) {
+        has_room(daemon)?;
+    }
     ensure!(identity.is_running(), "process {pid} has exited");
+    let failed = |_: &Error| _ = daemon.attach_errors.fetch_add(1, Ordering::Relaxed);
+    // Only a user's request is worth another try at loading.
+    let tracer = match daemon.unprobed().filter(|_| origin != Origin::Attach) {
+        Some(warning) => Err(anyhow!(warning)),
+        None => unprobed::load(daemon, gate),
+    };
+    // `--auto` has its own places for counts.
+    if tracer.is_err() && options.census && origin != Origin::Auto {
+        return stand_in(daemon, identity, origin, options).inspect_err(failed);
+    }
     let earlier = daemon.target(pid);
     let same = earlier.as_ref().filter(|it| it.is_of(identity));
     let observer = same.filter(|_| options.census).and_then(|it| it.observer());
     let joined = observer.is_some();
-    let tracer = gate.tracer().context("the daemon cannot trace");
+    let tracer = tracer.context("the daemon cannot trace");
     let session =
-        tracer.and_then(|tracer| tracer.attach(pid, options, observer)).inspect_err(|_| {
-            daemon.attach_errors.fetch_add(1, Ordering::Relaxed);
-        })?;
+        tracer.and_then(|tracer| tracer.attach(pid, options, observer)).inspect_err(failed)?;
     daemon.expected.lock().push(session.clone());
     if let Some(earlier) = daemon.archive.resume(identity) {
         session.warn(earlier.gap());
@@ -180,6 +192,29 @@ fn attach(
         Some(earlier) => end(daemon, &earlier, Why::Replaced),
         None => {}
     }
+    Ok(admit(daemon, target))
+}
+
+/// Has a count take the place of a trace. One that is under way goes on.
+fn stand_in(
+    daemon: &Daemon,
+    identity: Identity,
+    origin: Origin,
+    options: &Options,
+) -> Result<Arc<Traced>> {
+    let assign = |target: &Traced| {
+        let mut state = target.state.lock();
+        (state.origin, state.in_place_of) = (origin, Some(options.clone()));
+    };
+    let earlier = daemon.target(identity.pid);
+    if let Some(count) = earlier.clone().filter(|it| it.is_active() && it.is_of(identity)) {
+        assign(&count);
+        return Ok(count);
+    }
+    let counter = unprobed::count(daemon, identity, options)?;
+    earlier.inspect(|earlier| end(daemon, earlier, Why::Replaced));
+    let target = Traced::new(identity, origin, Source::Count(counter.into()), None);
+    assign(&target);
     Ok(admit(daemon, target))
 }
 

@@ -58,6 +58,8 @@ pub struct Daemon {
     pub archive: Archive,
     /// Held while attaching, so that no process is attached twice.
     pub gate: Shared<Gate>,
+    /// If the kernel programs last failed to load: the warning, and when.
+    pub no_probes: Shared<Option<(String, Instant)>>,
     /// Sessions begun here whose notices are still to come. Any other notice is of a forked child.
     pub expected: Shared<Vec<Arc<Session>>>,
     /// Traces and counts, running and kept, oldest first. At most one has any PID.
@@ -96,6 +98,7 @@ impl Daemon {
             services: Shared::new(Services::new(&selection)),
             pooled: Shared::default(),
             selection,
+            no_probes: Shared::default(),
             expected: Shared::default(),
             targets: Shared::default(),
             wishes: Shared::default(),
@@ -132,6 +135,18 @@ impl Daemon {
     /// Those that have probes.
     pub fn running(&self) -> Vec<Arc<Traced>> {
         self.targets.lock().iter().filter(|target| target.session().is_some()).cloned().collect()
+    }
+
+    /// Those, and while there are no probes, the counts that stand in for traces.
+    pub fn placed(&self) -> Vec<Arc<Traced>> {
+        let (mut all, is_unprobed) = (self.targets(), self.unprobed().is_some());
+        all.retain(|target| target.session().is_some() || is_unprobed && target.stands_in());
+        all
+    }
+
+    /// What is missing, why, and the remedy, if there can be no probes.
+    pub fn unprobed(&self) -> Option<String> {
+        self.no_probes.lock().as_ref().map(|(warning, _)| warning.clone())
     }
 
     pub fn target(&self, pid: u32) -> Option<Arc<Traced>> {
@@ -181,6 +196,7 @@ impl Daemon {
             services: &self.pooled(),
             ended,
             attach_errors: self.attach_errors.load(Ordering::Relaxed),
+            is_unprobed: self.unprobed().is_some(),
             can_save: self.archive.trouble().is_none(),
         };
         match exporter.render(&figures, &self.settings) {
@@ -206,7 +222,7 @@ impl Daemon {
         Listing {
             schema: SCHEMA,
             interval_seconds: self.interval().as_secs_f64(),
-            warnings: self.archive.trouble().into_iter().collect(),
+            warnings: self.archive.trouble().into_iter().chain(self.unprobed()).collect(),
             processes,
             services: services
                 .iter()

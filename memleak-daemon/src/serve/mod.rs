@@ -3,7 +3,7 @@
 //! Three threads (`workers`) watch the machine, refresh the reports and save them. Each change is
 //! published as a `snapshot`, which is all that HTTP reads.
 //!
-//! From the top: `run`; `workers`, `control` and `http`; `steer`; `auto`; `attach`; `ending`; the state in
+//! From the top: `run`; `workers`, `control` and `http`; `steer`; `auto`; `attach`; `unprobed` and `ending`; the state in
 //! `daemon`; and its parts, which know nothing of it.
 
 mod accept;
@@ -30,6 +30,7 @@ mod snapshot;
 mod steer;
 mod store;
 mod traced;
+mod unprobed;
 mod workers;
 
 pub use run::run;

@@ -23,7 +23,7 @@ pub enum Request {
     List,
     /// The daemon's own tracing `Options`.
     Defaults,
-    /// `Listed`, once the probes are live.
+    /// `Listed`, once the probes are live or, where there can be none, its heap is being counted.
     Attach { pid: u32, options: Option<Options> },
     /// `Listed`, once the probes are out.
     Detach { pid: u32 },

@@ -12,6 +12,7 @@ use super::{
     attach::{has_room, identify, pick},
     auto::Auto,
     daemon::{Daemon, Wish},
+    unprobed,
 };
 use crate::{
     model::listing::Origin,
@@ -36,7 +37,7 @@ pub struct Steer {
 
 impl Steer {
     /// Attaches to each `--pid`, and recalls what the last daemon was asked to trace. Fails if the
-    /// settings select processes and none could ever be traced.
+    /// settings select processes and none could ever be traced or counted.
     pub fn start(daemon: &Daemon) -> Result<Self> {
         let Daemon { settings, selection, .. } = daemon;
         settings
@@ -44,8 +45,11 @@ impl Steer {
             .iter()
             .try_for_each(|&pid| identify(pid).map(drop).context("cannot use --tree"))?;
         let open_ended = settings.auto || !selection.include.is_empty();
-        if open_ended {
-            daemon.gate.lock().tracer()?;
+        if open_ended
+            && let Err(error) = unprobed::load(daemon, &mut daemon.gate.lock())
+            && !daemon.options.census
+        {
+            return Err(error);
         }
         let matched = daemon.watched().iter().any(|seen| selection.matches(seen));
         if !matched && !selection.include.is_empty() {
@@ -92,12 +96,13 @@ impl Steer {
     }
 
     pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
+        unprobed::retry_if_due(daemon);
         let began = Instant::now();
         let running = |identity: &Identity| Seen::find(watched, *identity).is_some();
         self.retries.retain(|identity, _| running(identity));
         daemon.wishes.lock().retain(|identity, _| running(identity) || identity.is_running());
 
-        let traced: HashSet<_> = daemon.running().iter().map(|target| target.identity).collect();
+        let traced: HashSet<_> = daemon.placed().iter().map(|target| target.identity).collect();
         let untraced = || watched.iter().filter(|seen| !traced.contains(&seen.identity));
         for seen in untraced() {
             let due = self.retries.get(&seen.identity).is_none_or(|(at, _)| *at <= began);
@@ -136,7 +141,7 @@ impl Steer {
         if pinned {
             return Some((Origin::Selector, daemon.options.clone()));
         }
-        let running = daemon.running();
+        let running = daemon.placed();
         let services = daemon.services.lock();
         let selects = services.selects(seen, &running) && daemon.selection.may_pick(seen);
         selects.then(|| (Origin::Selector, services.options_for(seen.identity, &daemon.options)))

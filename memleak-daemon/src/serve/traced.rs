@@ -48,6 +48,8 @@ pub struct State {
     /// When that was, if it failed.
     pub unsaved_at: Option<Instant>,
     pub finished: Option<Instant>,
+    /// For a count that stands in for a trace, how that was to be made.
+    pub in_place_of: Option<Options>,
     /// None once it is finished.
     source: Option<Source>,
     /// From then on, what its probes had found.
@@ -72,14 +74,19 @@ impl Traced {
         earlier: Option<Arc<Process>>,
     ) -> Self {
         let process = source.process();
+        let report = match &source {
+            Source::Count(counter) => counter.outline.clone(),
+            Source::Probes(_) => Arc::default(),
+        };
         let state = State {
             origin,
-            report: Arc::default(),
+            report,
             baseline: None,
             saved: None,
             age_at_save: Duration::ZERO,
             unsaved_at: None,
             finished: None,
+            in_place_of: None,
             source: Some(source),
             trail: None,
             sequel: None,
@@ -118,6 +125,11 @@ impl Traced {
 
     pub fn is_active(&self) -> bool {
         self.state.lock().finished.is_none()
+    }
+
+    /// Whether it is a running count that stands in for a trace.
+    pub fn stands_in(&self) -> bool {
+        self.is_active() && self.state.lock().in_place_of.is_some()
     }
 
     pub fn has_sequel(&self) -> bool {
@@ -258,8 +270,9 @@ impl Traced {
     }
 
     pub fn roster_entry(&self) -> Option<Entry> {
-        let options = self.options()?;
+        let options = self.options();
         let state = self.state.lock();
+        let options = options.or(state.in_place_of.clone().filter(|_| state.finished.is_none()))?;
         let (origin, saved) = (state.origin, state.saved.clone());
         Some(Entry { identity: self.identity, origin, options, saved })
     }

@@ -6,30 +6,43 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::{
     census::{self, Allowance, SharedObserver, Watcher},
     locks::lock,
     model::{Ended, Process},
     report::findings,
+    scan::{self, Findings, Progress, Scan, Untraced},
     target,
-    verdict::Losses,
+    verdict::{self, Losses},
     watch::Identity,
 };
 
 /// The time between censuses grows to this part of the time so far.
 const LENGTHENING: u32 = 40;
+const MOST_WARNINGS: usize = 8;
 
 struct State {
     watcher: Mutex<Watcher>,
+    /// What the last scan found, and how many seconds into the count.
+    scanned: Mutex<Option<(Findings, f64)>>,
+    latest: Mutex<Latest>,
+}
+
+#[derive(Default)]
+struct Latest {
     /// None until the first census has been tried.
-    latest: Mutex<Option<Arc<Process>>>,
+    report: Option<Arc<Process>>,
+    /// For every report.
+    warnings: Vec<String>,
 }
 
 pub struct Counter {
     pub observer: SharedObserver,
     pub process: Arc<target::Process>,
+    /// Stands for its report until there is one.
+    pub outline: Arc<Process>,
     /// None only as it is dropped.
     state: Option<Arc<State>>,
     thread: Option<Thread>,
@@ -60,7 +73,8 @@ impl Counter {
     fn run(watcher: Watcher, steps: Option<[Duration; 2]>) -> Result<Self> {
         let [first, interval] = steps.unwrap_or_default();
         let (observer, process) = (watcher.observer(), watcher.target().clone());
-        let state = Arc::new(State { watcher: Mutex::new(watcher), latest: Mutex::default() });
+        let (outline, (scanned, latest)) = (watcher.outline().into(), Default::default());
+        let state = Arc::new(State { watcher: Mutex::new(watcher), scanned, latest });
         let (weak, began) = (Arc::downgrade(&state), Instant::now());
         let step = move || (began.elapsed() / LENGTHENING).max(first).min(interval);
         let thread = steps
@@ -68,6 +82,7 @@ impl Counter {
         Ok(Self {
             observer,
             process,
+            outline,
             state: Some(state),
             thread: thread.transpose()?.map(|it| it.thread().clone()),
         })
@@ -75,7 +90,38 @@ impl Counter {
 
     /// As of the last census. Asking never waits for one.
     pub fn report(&self) -> Option<Arc<Process>> {
-        lock(&self.state.as_ref()?.latest).clone()
+        lock(&self.state.as_ref()?.latest).report.clone()
+    }
+
+    pub fn warn(&self, warning: String) {
+        let Some(mut latest) = self.state.as_ref().map(|state| lock(&state.latest)) else { return };
+        if latest.warnings.len() < MOST_WARNINGS && !latest.warnings.contains(&warning) {
+            latest
+                .report
+                .iter_mut()
+                .for_each(|it| Arc::make_mut(it).warnings.push(warning.clone()));
+            latest.warnings.push(warning);
+        }
+    }
+
+    /// Scans the process. Its reports have the findings from now on.
+    pub fn scan(
+        &self,
+        options: &scan::Options,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Scan> {
+        let state = self.state.as_ref().context("the count has ended")?;
+        // The PID may be another program's by now, or become so meanwhile.
+        self.process.memory().check()?;
+        let scan = scan::run(&Untraced(self.process.pid()), options, progress)?;
+        let mut watcher = lock(&state.watcher);
+        // Findings are shown with their types, which may be newer than the last census.
+        watcher.take(Default::default())?;
+        let seconds = crate::model::fate::now() - self.outline.started_at;
+        *lock(&state.scanned) = Some((scan.findings().clone(), seconds));
+        let ended = watcher.ended();
+        state.publish(&mut watcher, ended);
+        Ok(scan)
     }
 
     /// Takes a last census, with all that a report shows. `losses` may scan the process.
@@ -85,6 +131,24 @@ impl Counter {
         let _ = watcher.take(census::for_report());
         let losses = losses(watcher.target());
         Some(Process { ended: watcher.ended(), ..watcher.report(losses) })
+    }
+}
+
+impl State {
+    fn publish(&self, watcher: &mut Watcher, ended: Option<Ended>) {
+        let scanned = lock(&self.scanned);
+        let losses = scanned.as_ref().map(|(found, _)| found.type_losses()).unwrap_or_default();
+        let mut report = watcher.paying(|watcher| watcher.report(losses));
+        if let Some((found, seconds)) = &*scanned {
+            found.annotate(&mut report);
+            report.scan.summary.iter_mut().for_each(|summary| summary.at_seconds = *seconds);
+            verdict::conclude(&mut report);
+        }
+        report.ended = ended;
+        findings::enter(&mut report);
+        let mut latest = lock(&self.latest);
+        report.warnings.extend(latest.warnings.iter().cloned());
+        latest.report = Some(Arc::new(report));
     }
 }
 
@@ -101,10 +165,8 @@ fn count(state: &Weak<State>, step: impl Fn() -> Duration) {
         watcher.set_interval(step());
         let (due, polled) = (watcher.census_is_due(), watcher.poll());
         if due || !matches!(polled, Ok(false)) {
-            let mut report = watcher.paying(|watcher| watcher.report(Losses::default()));
-            report.ended = polled.is_err().then(|| watcher.ended().unwrap_or(Ended::Exit));
-            findings::enter(&mut report);
-            *lock(&state.latest) = Some(Arc::new(report));
+            let ended = polled.is_err().then(|| watcher.ended().unwrap_or(Ended::Exit));
+            state.publish(&mut watcher, ended);
         }
         if polled.is_err() {
             return;

@@ -40,7 +40,8 @@ fn memory_that_the_allocator_keeps_gets_that_answer_and_no_probes() {
         let totals = ["counted", "traced"]
             .map(|it| series(&scrape, &format!("memleak_{it}_processes"), &[])[0]);
         assert_eq!(totals, [1.0, 0.0]);
-        let refusal = run(&mut daemon.command(&["scan", &pid])).code(1).stderr;
+        assert!(json(&daemon, &["scan", &pid])["processes"][0]["scan"].is_object());
+        let refusal = run(&mut daemon.command(&["inspect", &pid, "0x1000"])).code(1).stderr;
         assert!(refusal.contains("only counted"), "{refusal}");
         assert!(!is_probed(&target) && !daemon.child.stderr().contains("attached to"));
 

@@ -16,3 +16,4 @@ mod release;
 mod selectors;
 mod services;
 mod support;
+mod unprobed;

@@ -6,7 +6,7 @@ use memleak_tests::{Child, Report, Site, in_pid_namespace, run, wait_until};
 
 use crate::support::{Home, NOBODY, deployed, listed, port_of, service, text};
 
-fn as_nobody(home: &Home, args: &[&str]) -> Command {
+pub fn as_nobody(home: &Home, args: &[&str]) -> Command {
     let mut command = Command::new(home.path("binary"));
     command.args(args).uid(NOBODY).gid(NOBODY).env_clear();
     command.envs(["XDG_RUNTIME_DIR", "XDG_STATE_HOME"].map(|name| (name, home.path(""))));
@@ -31,8 +31,8 @@ fn with_no_privileges_two_daemons_watch_from_the_users_own_folders() {
         let list = || run(&mut as_nobody(&home, &["list"])).success().stdout;
         wait_until("the list to say so", || list().contains("not traced, growing"));
         let refused = run(&mut as_nobody(&home, &["attach", &target.pid().to_string()])).code(1);
-        assert!(refused.stderr.contains("CAP_BPF"), "{refused:?}");
-        let pointless = run(as_nobody(&home, &args).arg("--auto")).code(1);
+        assert!(refused.stderr.contains("another user"), "{refused:?}");
+        let pointless = run(as_nobody(&home, &args).args(["--auto", "--no-census"])).code(1);
         assert!(pointless.stderr.contains("CAP_BPF"), "{pointless:?}");
     });
 }
@@ -67,7 +67,7 @@ fn suffice(capabilities: &[String]) -> bool {
     let mut daemon = Child::spawn(command.arg(daemon.get_program()).args(daemon.get_args()));
     port_of(&mut daemon);
     let pid = target.pid().to_string();
-    if !run(&mut home.client(&["attach", &pid, "--exact"])).status.success() {
+    if !run(&mut home.client(&["attach", &pid, "--exact"])).stdout.starts_with("attached to") {
         return false;
     }
     target.ask("hold");
@@ -75,6 +75,29 @@ fn suffice(capabilities: &[String]) -> bool {
     let held = |site: &&Site| site["held_by"][0]["root"] == "held_text";
     scan.status.success()
         && Report::parse(&scan.stdout).process().sites_in("hold_text").iter().any(held)
+}
+
+#[test]
+fn the_daemon_sets_capabilities_let_the_reader_run_ahead() {
+    let manifest = fs::read_to_string(deployed("kubernetes/memleak.yaml")).unwrap();
+    let list = manifest.lines().find_map(|line| line.trim().strip_prefix("add: [")).unwrap();
+    let list = list.trim_end_matches(']').to_lowercase().replace(", ", ",+");
+    let (home, target) = (Home::new(), service().start());
+    let (mut command, daemon) = (Command::new("prlimit"), home.daemon(&[]));
+    command.args([
+        "--nice=0",
+        "setpriv",
+        "--inh-caps=-all",
+        &format!("--bounding-set=-all,+{list}"),
+    ]);
+    let mut daemon = Child::spawn(command.arg(daemon.get_program()).args(daemon.get_args()));
+    port_of(&mut daemon);
+    run(&mut home.client(&["attach", &target.pid().to_string()])).success();
+    let daemon = procfs::process::Process::new(daemon.pid() as i32).unwrap();
+    wait_until("the reader's priority", || {
+        let mut threads = daemon.tasks().unwrap().flatten().flat_map(|it| it.stat());
+        threads.any(|it| it.comm == "reader" && it.nice < 0)
+    });
 }
 
 #[test]

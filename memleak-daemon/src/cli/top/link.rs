@@ -59,7 +59,10 @@ impl Link {
             (self.client.clone(), self.messages.clone(), self.poller.clone());
         thread::spawn(move || {
             let outcome = match action {
-                Action::Attach => client.attach(pid).map(|_| format!("attached to {pid}")),
+                Action::Attach => client.attach(pid).map(|process| match process.counting {
+                    true => format!("counting the heap of {pid}, with no probes"),
+                    false => format!("attached to {pid}"),
+                }),
                 Action::Detach => client.detach(pid).map(|_| format!("detached from {pid}")),
                 Action::Baseline => client.baseline(pid).map(|_| format!("baseline set for {pid}")),
                 Action::Scan => client

@@ -49,14 +49,14 @@ impl Counts {
 
     pub fn admit_started(&mut self, round: &Round) {
         // By the time that it grows again, it may have another heap.
-        self.opaque.retain(|&identity| round.is_growing(identity));
+        self.opaque.retain(|&it| round.is_growing(it) || round.heirs.contains(&it));
         let started: Vec<_> = self.starting.extract_if(|_, it| it.report().is_some()).collect();
         for (identity, counter) in started {
             match counter.report().filter(|report| report.ended.is_none()) {
                 Some(report) if report.heap.is_some() => {
                     admit_counted(round.daemon, identity, counter)
                 }
-                Some(report) => self.give_up(identity, &report.warnings.join("; ")),
+                Some(report) => self.give_up(round, identity, &report.warnings.join("; ")),
                 None => {}
             }
         }
@@ -73,7 +73,8 @@ impl Counts {
         let (daemon, now) = (round.daemon, Instant::now());
         waiting.retain(|seen| !policy.is_cooling(Work::Count, seen.identity, now));
         let (mut to_probe, mut holders, mut leaking) = (Vec::new(), Vec::new(), 0);
-        let present = daemon.present();
+        let mut present = daemon.present();
+        present.retain(|target| !target.stands_in());
         let has_place =
             present.iter().filter(|it| it.is_active() && it.counter().is_some() && !it.has_leak());
         let wanted = has_place.count() + self.starting.len() + waiting.len();
@@ -115,12 +116,14 @@ impl Counts {
         let steps = Some([round.daemon.interval(); 2]);
         match Counter::start(identity, &Allowance::background(), steps) {
             Ok(counter) => drop(self.starting.insert(identity, counter)),
-            Err(error) => self.give_up(identity, &format!("{error:#}")),
+            Err(error) => self.give_up(round, identity, &format!("{error:#}")),
         }
     }
 
-    fn give_up(&mut self, identity: Identity, why: &str) {
+    fn give_up(&mut self, round: &Round, identity: Identity, why: &str) {
         self.opaque.insert(identity);
-        info!("cannot count the heap of {}, so it takes probes: {}", identity.pid, printable(why));
+        let next =
+            round.daemon.unprobed().map_or("so it takes probes", |_| "and there are no probes");
+        info!("cannot count the heap of {}, {next}: {}", identity.pid, printable(why));
     }
 }

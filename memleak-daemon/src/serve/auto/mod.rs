@@ -4,11 +4,13 @@ mod counts;
 mod places;
 mod policy;
 mod round;
+mod scans;
 mod traces;
 
 use counts::Counts;
 use policy::Policy;
 use round::Round;
+use scans::Scans;
 use traces::Traces;
 
 use super::daemon::Daemon;
@@ -18,12 +20,13 @@ pub struct Auto {
     policy: Policy,
     counts: Counts,
     traces: Traces,
+    scans: Scans,
 }
 
 impl Auto {
     pub fn new(daemon: &Daemon) -> Self {
-        let (counts, traces) = Default::default();
-        Self { policy: Policy::new(daemon.settings.clone()), counts, traces }
+        let (counts, traces, scans) = Default::default();
+        Self { policy: Policy::new(daemon.settings.clone()), counts, traces, scans }
     }
 
     /// Whether a first census or a scan is awaited.
@@ -32,7 +35,9 @@ impl Auto {
     }
 
     pub fn round(&mut self, daemon: &Daemon, watched: &[Seen]) {
-        let Self { policy, counts, traces } = self;
+        let Self { policy, counts, traces, scans } = self;
+        let has_probes = daemon.unprobed().is_none();
+        policy.has_probes = has_probes;
         let heirs = daemon.services.lock().heirs(&daemon.settings);
         let round = Round { daemon, watched, heirs };
         let tracing = traces.review(&round, policy);
@@ -46,7 +51,10 @@ impl Auto {
             round.seen(target.identity).inspect(|seen| daemon.services.lock().found(seen, watched));
         }
         let was_mine = |seen: &Seen| {
-            interrupted.iter().any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
+            has_probes
+                && interrupted
+                    .iter()
+                    .any(|it| it.identity == seen.identity && it.origin == Origin::Auto)
         };
         let is_new = |seen: &&Seen| {
             (seen.listed.growing || was_mine(seen) || round.heirs.contains(&seen.identity))
@@ -56,12 +64,16 @@ impl Auto {
                 && !daemon.has_faulted(seen.identity)
                 && daemon.selection.may_pick(seen)
         };
-        let heirs =
+        let mut heirs =
             Vec::from_iter(round.heirs.iter().filter_map(|&it| round.seen(it)).filter(is_new));
         let others = watched.iter().filter(is_new).filter(|it| !round.heirs.contains(&it.identity));
-        let (mut to_probe, to_count): (Vec<_>, Vec<_>) = others.partition(|seen| {
+        let (mut to_probe, mut to_count): (Vec<_>, Vec<_>) = others.partition(|seen| {
             !daemon.options.census || was_mine(seen) || counts.is_opaque(seen.identity)
         });
+        if !has_probes {
+            to_count.extend(heirs.drain(..).filter(|it| !counts.is_opaque(it.identity)));
+            daemon.settings.auto_scan.then(|| scans.start_next(daemon, policy));
+        }
         to_probe.extend(counts.review(&round, policy, to_count));
         traces.fill(&round, policy, &tracing, to_probe, heirs);
     }

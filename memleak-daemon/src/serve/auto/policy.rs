@@ -26,10 +26,13 @@ pub enum Step {
 pub enum Work {
     Count,
     Probes,
+    Scan,
 }
 
 pub struct Policy {
     settings: Settings,
+    /// While it is false, every process rests from probes.
+    pub has_probes: bool,
     /// When each process was last given up.
     cooling: HashMap<(Work, Identity), Instant>,
     /// How old each trace was when it found its present leaking site.
@@ -38,12 +41,13 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, cooling: HashMap::new(), leaking_since: HashMap::new() }
+        Self { settings, has_probes: true, cooling: HashMap::new(), leaking_since: HashMap::new() }
     }
 
     pub fn is_cooling(&self, work: Work, identity: Identity, now: Instant) -> bool {
         let since = self.cooling.get(&(work, identity));
-        since.is_some_and(|since| now - *since < self.settings.auto_cooldown)
+        work == Work::Probes && !self.has_probes
+            || since.is_some_and(|since| now - *since < self.settings.auto_cooldown)
     }
 
     /// `growing` is the watch's word on its resident memory; `crowded`, whether another process

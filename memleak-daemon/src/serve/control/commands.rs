@@ -85,18 +85,21 @@ pub fn run(daemon: &Daemon, request: Request, replies: &Replies) -> Result<()> {
         }
         Request::Scan { pid, options, exports, min_age } => {
             let target = known(daemon, pid)?;
-            scanning::scan(&*live(&target)?, &options, &exports, replies)?;
+            active(&target)?;
+            let source =
+                target.source().with_context(|| format!("the trace of {pid} has ended"))?;
+            scanning::scan(&source, &options, &exports, replies)?;
             target.refresh();
             daemon.publish();
             replies.done(Report::new(vec![target.report(min_age)?]))
         }
         Request::Inspect { pid, query } => {
-            let session = live(&*known(daemon, pid)?)?;
+            let session = live(daemon, &*known(daemon, pid)?)?;
             replies.done(scanning::inspect(&session, &query, replies)?)
         }
         Request::Interval { pid, op } => {
             let target = known(daemon, pid)?;
-            live(&target)?.edit_intervals(op);
+            live(daemon, &target)?.edit_intervals(op);
             target.refresh();
             daemon.publish();
             line(&target)
@@ -129,11 +132,14 @@ fn active(target: &Traced) -> Result<()> {
     Ok(())
 }
 
-fn live(target: &Traced) -> Result<Arc<Session>> {
+fn live(daemon: &Daemon, target: &Traced) -> Result<Arc<Session>> {
     let pid = target.identity.pid;
     active(target)?;
     target.session().with_context(|| {
-        format!("process {pid} is only counted, and this needs probes; run `memleak attach {pid}`")
+        let remedy = daemon
+            .unprobed()
+            .map_or(format!("run `memleak attach {pid}`"), |why| format!("there are {why}"));
+        format!("process {pid} is only counted, and this needs probes; {remedy}")
     })
 }
 

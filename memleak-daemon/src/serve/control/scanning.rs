@@ -8,22 +8,27 @@ use super::replies::Replies;
 use crate::{
     scan::{self, Export, Inspection, Query},
     serve::{daemon::SCAN_TURN, protocol::Reply},
+    service::Source,
     session::Session,
 };
 
 /// An export is sent in pieces of about this many bytes.
 const PIECE: usize = 256 << 10;
 
-/// Gives the session its findings, and sends the exports.
+/// Gives the trace or the count its findings, and sends the exports.
 pub fn scan(
-    session: &Session,
+    source: &Source,
     options: &scan::Options,
     exports: &[Export],
     replies: &Replies,
 ) -> Result<()> {
     in_turn(replies, || {
-        let scan = scan::run(session, options, &mut |at| replies.progress(at))?;
-        session.set_findings(scan.findings().clone());
+        let progress = &mut |at| replies.progress(at);
+        let scan = match source {
+            Source::Probes(session) => scan::run(&**session, options, progress)
+                .inspect(|scan| session.set_findings(scan.findings().clone()))?,
+            Source::Count(counter) => counter.scan(options, progress)?,
+        };
         for &kind in exports {
             let mut pieces = Pieces { kind, replies, pending: Vec::new() };
             scan.export(kind, &mut pieces)?;

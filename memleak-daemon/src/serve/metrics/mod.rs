@@ -34,6 +34,7 @@ pub struct Figures<'a> {
     pub services: &'a [Service],
     pub ended: BTreeMap<Ended, u64>,
     pub attach_errors: u64,
+    pub is_unprobed: bool,
     pub can_save: bool,
 }
 
@@ -131,6 +132,7 @@ fn own_series(sheet: &mut Sheet, figures: &Figures) -> Result<()> {
     sheet.add(&sheet::TRACED, &[], running.count() as f64)?;
     let counted = |target: &&Arc<Traced>| target.is_watched() && target.latest().heap.is_some();
     sheet.add(&sheet::COUNTED, &[], figures.targets.iter().filter(counted).count() as f64)?;
+    sheet.add(&sheet::UNPROBED, &[], f64::from(figures.is_unprobed))?;
     sheet.add(&sheet::WRITABLE, &[], f64::from(figures.can_save))?;
     sheet.add(&sheet::ATTACH_ERRORS, &[], figures.attach_errors as f64)?;
     let mut ended = figures.ended.iter();

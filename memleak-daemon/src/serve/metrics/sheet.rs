@@ -31,6 +31,7 @@ metrics! {
     OMITTED = "omitted_processes" [] "Watched processes left out by metrics.max_processes.";
     ATTACH_ERRORS = "attach_errors_total" [] "Attempts to attach that failed.";
     ENDED = "traces_ended_total" [reason] "Traces that have ended.";
+    UNPROBED = "probes_unavailable" [] "1 if the kernel programs could not be loaded, so that heaps are only counted.";
     WRITABLE = "state_writable" [] "0 if reports cannot be saved.";
 
     INFO = "process_info" [pid, comm, executable, cgroup, container, pod, mode, current_mode]

@@ -63,6 +63,16 @@ fn a_leak_that_cannot_be_probed_stays_counted() {
 }
 
 #[test]
+fn with_no_probes_a_leak_stays_counted_and_other_growth_makes_way() {
+    let policy = Policy { has_probes: false, ..policy() };
+    let step = |verdict, cause| {
+        let report = counted(900.0, verdict, Some(cause));
+        policy.after_census(Identity::default(), &report, true, true, Instant::now())
+    };
+    assert_eq!([step(Leaking, Cause::Leak), step(Stable, Cause::Mappings)], [Count, Release]);
+}
+
+#[test]
 fn a_trace_stops_at_a_lasting_verdict_or_at_the_time_limit() {
     let mut policy = policy();
     let mut done = |duration_seconds, verdict, growing| {
