@@ -25,6 +25,7 @@ mod damage;
 mod harm;
 mod hoard;
 mod kept;
+mod rights;
 mod scan;
 mod series;
 mod statistics;
