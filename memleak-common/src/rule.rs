@@ -7,6 +7,8 @@ numbered! {
     RuleKind {
         /// Not code. The frame is dropped and the stack is cut.
         Invalid,
+        /// In the place of a rule that the table lacks.
+        Missing,
         /// Code that can't be unwound.
         Unknown,
         /// `sp + offset`.

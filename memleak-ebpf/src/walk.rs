@@ -6,8 +6,8 @@ use core::ffi::c_void;
 
 use aya_ebpf::{bindings::BPF_RB_NO_WAKEUP, helpers::generated};
 use memleak_common::{
-    Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, RuleKind, RuleSet,
-    StackPage, Tag, WalkEnd,
+    Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, Rule, RuleKind,
+    RuleSet, StackPage, Tag, WalkEnd,
 };
 
 use crate::{
@@ -122,14 +122,19 @@ fn unwind_frame(scratch: &mut Scratch) -> i64 {
         return STOP;
     }
     let key = RuleSet::key(head.code_epoch, head.registers.pc);
+    // An `Option` would leave a register unset, which the verifier refuses even to see stored.
     let rule = RULES.get(RuleSet::index(key)).and_then(|set| set.find(key));
-    if rule.is_some_and(|rule| rule.is(RuleKind::Invalid)) {
+    let rule = rule.unwrap_or(Rule::plain(RuleKind::Missing));
+    if rule.is(RuleKind::Invalid) {
         return STOP;
     }
     frames[*count as usize % MAX_DEPTH] = head.registers.pc;
     *count += 1;
-    if let Some(rule) = rule
-        && *count + 2 <= MAX_DEPTH as u64
+    if rule.is(RuleKind::Missing) {
+        head.event.walk_end = WalkEnd::Miss as u8;
+        return STOP;
+    }
+    if *count + 2 <= MAX_DEPTH as u64
         && let Some([what, place]) = rule.notes(&head.registers, |address| stack.read(address))
     {
         frames[*count as usize % MAX_DEPTH] = what;
@@ -137,7 +142,7 @@ fn unwind_frame(scratch: &mut Scratch) -> i64 {
         (*count, *depth) = (*count + 2, *depth + 2);
     }
     let read = |address| Some(stack.read(address)).filter(|&word| word != 0);
-    match rule.ok_or(WalkEnd::Miss).and_then(|rule| rule.step(&mut head.registers, read)) {
+    match rule.step(&mut head.registers, read) {
         Ok(()) => CONTINUE,
         Err(end) => {
             head.event.walk_end = end as u8;

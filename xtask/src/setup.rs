@@ -68,6 +68,7 @@ const JUDGES: &[Need] = &[
     ("fonts-dejavu-core", "/usr/share/fonts/truetype/dejavu"),
     ("graphviz", "dot"),
     ("tmux", "tmux"),
+    ("openssl", "openssl"),
     ("binutils-aarch64-linux-gnu", "aarch64-linux-gnu-objdump"),
     ("libc6-arm64-cross", "/usr/aarch64-linux-gnu/lib/libc.so.6"),
 ];

@@ -95,7 +95,7 @@ impl Tracer {
         }
         let own = process.clone();
         let result = errand(move || Arc::new(survey(&own))).and_then(|survey| {
-            self.check(&survey, origin)?;
+            self.check(&survey, origin == Origin::Attached && !options.cpu)?;
             let session =
                 Arc::new(Session::new(&self.core, process.clone(), options.clone(), origin)?);
             let observe = || {
@@ -119,8 +119,8 @@ impl Tracer {
         }
     }
 
-    fn check(&self, survey: &Survey, origin: Origin) -> Result<()> {
-        if let Some(blindness) = survey.blindness().filter(|_| origin == Origin::Attached) {
+    fn check(&self, survey: &Survey, needs_heap: bool) -> Result<()> {
+        if let Some(blindness) = survey.blindness().filter(|_| needs_heap) {
             bail!(
                 [blindness].iter().chain(&survey.warnings).cloned().collect::<Vec<_>>().join("\n")
             );

@@ -46,7 +46,13 @@ pub const SUITES: [Suite; 4] = [
             "harm::no_page_is_faulted_in_or_unshared::glibc",
             "scan::finds_what_leaked_before::jemalloc",
         ],
-        more: &["harm::", "scan::finds_what", "::shared", "series::a_container_that_doubles"],
+        more: &[
+            "harm::",
+            "rights::",
+            "scan::finds_what",
+            "::shared",
+            "series::a_container_that_doubles",
+        ],
     },
     Suite {
         name: "holders",

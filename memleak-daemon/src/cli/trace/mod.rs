@@ -152,8 +152,11 @@ impl Args {
             .transpose()?;
 
         let is_family = options.follow_forks && self.pid.all.len() < 2;
-        let mut run = Run::start(options, self.scan.clone()).map_err(|error| {
-            super::instead::census(error, &self.pid.all, self.duration, self.scan.wanted())
+        let mut run = Run::start(options, self.scan.clone()).map_err(|error| match self.cpu {
+            true => error,
+            false => {
+                super::instead::census(error, &self.pid.all, self.duration, self.scan.wanted())
+            }
         })?;
         let job = command.as_ref().map(|command| Job::new(scope, command.pid()));
         match command.zip(job.clone()) {

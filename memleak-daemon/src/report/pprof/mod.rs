@@ -1,5 +1,6 @@
-//! Heap profiles in pprof's format, with the sample types of Go's own.
+//! Profiles in pprof's format, with the sample types of Go's own.
 
+mod cpu;
 mod labels;
 mod proto;
 mod tables;
@@ -12,7 +13,7 @@ use prost::Message;
 
 pub use self::labels::Labels;
 use self::{
-    proto::{Profile, Sample, ValueType},
+    proto::{Profile, Sample, ValueType, signed},
     tables::Tables,
 };
 use crate::model::{Process, Report};
@@ -38,7 +39,11 @@ pub fn encode(report: &Report, view: View) -> Result<Vec<u8>> {
 
 pub fn encode_with(report: &Report, view: View, labels: Labels) -> Result<Vec<u8>> {
     let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-    gzip.write_all(&profile(&super::stacks::of_types(report), view, labels).encode_to_vec())?;
+    let profile = match report.has_cpu() {
+        true => cpu::profile(report),
+        false => profile(&super::stacks::of_types(report), view, labels),
+    };
+    gzip.write_all(&profile.encode_to_vec())?;
     Ok(gzip.finish()?)
 }
 
@@ -70,19 +75,13 @@ fn profile(report: &Report, view: View, labels: Labels) -> Profile {
 }
 
 fn samples<'a>(process: &'a Process, labels: Labels, tables: &mut Tables<'a>) -> Vec<Sample> {
-    // Viewers take the first mapping for the program.
-    let program = process.modules.iter().find(|m| process.executable.as_ref() == Some(&m.path));
-    if let Some(program) = program {
-        tables.mapping(program);
-    }
-    let mappings: Vec<_> = process.modules.iter().map(|module| tables.mapping(module)).collect();
+    let mappings = tables.mappings(process);
     let sample = |site: &'a crate::model::Site| {
         let label = labels.of(process, site, tables);
-        let calls = site.frames.split_inclusive(|frame| !frame.inlined);
         let values =
             [site.allocated_objects, site.allocated_bytes, site.live_objects, site.live_bytes];
         Sample {
-            location_id: calls.map(|call| tables.location(call, &mappings)).collect(),
+            location_id: tables.locations(&site.frames, &mappings),
             value: values.map(signed).into(),
             label,
         }
@@ -93,10 +92,6 @@ fn samples<'a>(process: &'a Process, labels: Labels, tables: &mut Tables<'a>) ->
 fn comments(process: &Process) -> impl Iterator<Item = String> {
     let notes = super::caveat::caveat(process).into_iter().chain(process.warnings.iter().cloned());
     notes.map(|note| format!("{} ({}): {note}", process.pid, process.comm))
-}
-
-fn signed(count: u64) -> i64 {
-    i64::try_from(count).unwrap_or(i64::MAX)
 }
 
 #[cfg(test)]

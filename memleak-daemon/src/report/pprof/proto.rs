@@ -1,4 +1,4 @@
-//! The messages of pprof's `profile.proto` that a heap profile needs.
+//! The messages of pprof's `profile.proto` that these profiles need.
 //!
 //! Text is an index into the profile's string table, and ids count from one.
 
@@ -20,6 +20,8 @@ pub struct Profile {
     pub string_table: Vec<String>,
     #[prost(int64, tag = "9")]
     pub time_nanos: i64,
+    #[prost(int64, tag = "10")]
+    pub duration_nanos: i64,
     #[prost(message, optional, tag = "11")]
     pub period_type: Option<ValueType>,
     #[prost(int64, tag = "12")]
@@ -102,4 +104,9 @@ pub struct Function {
     pub name: i64,
     #[prost(int64, tag = "4")]
     pub filename: i64,
+}
+
+/// The format's numbers have signs.
+pub fn signed(count: u64) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::proto::{Function, Line, Location, Mapping, Profile};
 use crate::{
-    model::{Frame, ModuleFile},
+    model::{Frame, ModuleFile, Process},
     units::printable,
 };
 
@@ -41,7 +41,17 @@ impl<'a> Tables<'a> {
         index
     }
 
-    pub fn mapping(&mut self, module: &ModuleFile) -> u64 {
+    /// The id of each of a process's modules.
+    pub fn mappings(&mut self, process: &Process) -> Vec<u64> {
+        // Viewers take the first mapping for the program.
+        let program = process.modules.iter().find(|m| process.executable.as_ref() == Some(&m.path));
+        if let Some(program) = program {
+            self.mapping(program);
+        }
+        process.modules.iter().map(|module| self.mapping(module)).collect()
+    }
+
+    fn mapping(&mut self, module: &ModuleFile) -> u64 {
         let filename = self.text(&module.path);
         let build_id = self.text(module.build_id.as_deref().unwrap_or_default());
         *self.mappings.entry((filename, build_id)).or_insert_with(|| {
@@ -59,8 +69,13 @@ impl<'a> Tables<'a> {
         })
     }
 
-    /// `call` is the frames of one return address; `mappings` has the id of each of its process's modules.
-    pub fn location(&mut self, call: &'a [Frame], mappings: &[u64]) -> u64 {
+    /// One for each call of a stack. `mappings` are those of its process.
+    pub fn locations(&mut self, frames: &'a [Frame], mappings: &[u64]) -> Vec<u64> {
+        let calls = frames.split_inclusive(|frame| !frame.inlined);
+        calls.map(|call| self.location(call, mappings)).collect()
+    }
+
+    fn location(&mut self, call: &'a [Frame], mappings: &[u64]) -> u64 {
         let outer = call.last();
         let mapping = outer.and_then(|frame| mappings.get(frame.module_index? as usize));
         let mapping_id = mapping.copied().unwrap_or(0);

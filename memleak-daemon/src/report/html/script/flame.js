@@ -220,7 +220,7 @@ export function drawFlame(entry, report) {
       reset,
       tab("live_bytes", "Live bytes"),
       tab("growth_bytes_per_second", "Growth"),
-      report.cpu && tab("samples", "CPU time"),
+      !!report.cpu && tab("samples", "CPU time"),
     ),
     root.value > 0 ? graph(entry, report, root) : note(WHEN_EMPTY[measure]),
   );
