@@ -17,7 +17,7 @@ pub use event::{Allocation, Event, Glimpse, MAX_DEPTH, PAGE_SIZE, SIEVED, StackP
 pub use interpreter::{
     Field, Interpreted, MAX_CLASSES, MAX_INTERPRETED, MAX_THREADS, NO_FIELD, Offspring,
 };
-pub use rule::{ADDRESS_MASK, NOTE, NOTE_MASK, Registers, Rule, RuleKind, WalkEnd};
+pub use rule::{NOTE, NOTE_MASK, Registers, Rule, RuleKind, WalkEnd};
 pub use rule_set::RuleSet;
 pub use sample::{is_sampled, sample_weight};
 pub use tables::{

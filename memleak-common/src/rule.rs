@@ -74,8 +74,6 @@ const BP_BITS: u32 = 12;
 const RETURN_BITS: u32 = 20;
 const OFFSET_SHIFT: u32 = KIND_BITS + BP_BITS + RETURN_BITS;
 
-/// What is left of an arm64 address without its signature or its tag.
-pub const ADDRESS_MASK: u64 = (1 << 48) - 1;
 /// For [`Registers::link`]: `sp` is only a lower bound, as an arm64 frame pointer may point anywhere
 /// in its frame.
 const UNSURE: u64 = 1;
@@ -145,6 +143,12 @@ impl Rule {
         self.offset().checked_sub(self.slots().0).filter(|_| self.is(RuleKind::Sp))
     }
 
+    /// Whether `bp` is saved just below the return address, where a frame pointer would then point.
+    #[inline(always)]
+    pub fn has_record(self) -> bool {
+        self.slots().1 == 8u64.wrapping_neg()
+    }
+
     #[inline(always)]
     pub fn is(self, kind: RuleKind) -> bool {
         self.kind() == kind as u8
@@ -177,7 +181,8 @@ impl Rule {
         Some([NOTE | what & !NOTE_MASK, NOTE | place & !NOTE_MASK])
     }
 
-    /// Moves `at` to the caller's frame, or says why the walk ends here.
+    /// Moves `at` to the caller's frame, or says why the walk ends here. On arm64 the new `pc` may
+    /// still have its signature.
     #[inline(always)]
     pub fn step(
         self,
@@ -190,9 +195,8 @@ impl Rule {
         if IS_AARCH64 {
             (link, at.link) = (at.link, 0);
         }
-        // The frame pointer of such a frame points at the two.
-        let has_record = link == UNSURE && apart == 8u64.wrapping_neg();
-        let cfa = if self.is(RuleKind::Sp) && !has_record {
+        let by_record = link == UNSURE && self.has_record();
+        let cfa = if self.is(RuleKind::Sp) && !by_record {
             at.sp.wrapping_add(offset)
         } else if self.kind() >= RuleKind::Chained as u8 {
             let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
@@ -203,7 +207,7 @@ impl Rule {
             if !self.is(RuleKind::Switch) && !(1..MAX_FRAME).contains(&sp.wrapping_sub(at.sp)) {
                 return Err(WalkEnd::Cut);
             }
-            (at.pc, at.sp, at.bp_saved_at) = (unsigned(read(bp.wrapping_add(8))?), sp, bp);
+            (at.pc, at.sp, at.bp_saved_at) = (read(bp.wrapping_add(8))?, sp, bp);
             if IS_AARCH64 && !self.is(RuleKind::Bytecode) {
                 at.link = UNSURE;
             }
@@ -214,7 +218,7 @@ impl Rule {
                 bp_saved_at = bp;
                 read(bp.wrapping_add(offset))?
             } else {
-                bp.wrapping_add(if has_record { below + 8 } else { offset })
+                bp.wrapping_add(if by_record { below + 8 } else { offset })
             }
         } else if self.is(RuleKind::Signal) {
             let saved = at.sp.wrapping_add(offset);
@@ -237,18 +241,13 @@ impl Rule {
         let slot = cfa.wrapping_sub(below);
         at.pc = match below {
             0 if !is_leaf => return Err(WalkEnd::Cut),
-            0 => unsigned(link),
-            _ => unsigned(read(slot)?),
+            0 => link,
+            _ => read(slot)?,
         };
         at.sp = cfa;
         at.bp_saved_at = if apart == 0 { bp_saved_at } else { slot.wrapping_add(apart) };
         if at.pc == 0 { Err(WalkEnd::Cut) } else { Ok(()) }
     }
-}
-
-#[inline(always)]
-fn unsigned(return_address: u64) -> u64 {
-    if IS_AARCH64 { return_address & ADDRESS_MASK } else { return_address }
 }
 
 const _: () = assert!(RuleKind::ALL.len() <= 1 << KIND_BITS && KIND_BITS + BP_BITS == 16);

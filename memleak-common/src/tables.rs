@@ -117,6 +117,8 @@ pub struct Global {
     /// Raised after each change to the bitmap of missed frees.
     pub missed_frees: Word,
     pub ring_bytes: Word,
+    /// The bits of a return address that are no signature.
+    pub address_mask: Word,
     /// The device and inode of memleak's PID namespace, or zeros if that is the initial one.
     pub namespace: [Word; 2],
     /// Nanoseconds by [`Cost`].

@@ -27,6 +27,8 @@ struct Declined {
 static DECLINED: PerCpuArray<Declined> = PerCpuArray::with_max_entries(1, 0);
 
 const MREMAP_DONTUNMAP: u64 = 4;
+/// In the place of a return address.
+const NO_CALL: u64 = u64::MAX;
 
 /// Returns whether the call needs its return probe.
 #[inline(always)]
@@ -195,21 +197,22 @@ fn remember(hit: &Hit, address: u64, size: u64, detail: u64) -> bool {
     let sp = hit.regs().sp;
     // No function jumps to itself, so its own entry is that of an abandoned call.
     let outer = pending::get(hit, sp).filter(|outer| outer.cookie != hit.cookie);
-    let outer = outer.map(|outer| outer.return_address);
+    // Older verifiers refuse to see the unset half of an `Option` loaded.
+    let outer = outer.map_or(NO_CALL, |outer| outer.return_address);
     // SAFETY: the pointer is into this CPU's map value.
     let declined = DECLINED.get_ptr_mut(0).map(|last| unsafe { &mut *last });
     let declined = declined.filter(|last| (last.tid, last.sp) == (hit.tid.into(), sp));
     // The read is dear, and only tells calls apart.
     let is_alone = hit.cookie.has(Cookie::PAIRED)
         && pending::stripe_is_free(hit)
-        && outer.is_none()
+        && outer == NO_CALL
         && declined.is_none();
     let Some(return_address) = (if is_alone { Some(0) } else { hit.regs().return_address(sp) })
     else {
         give_up(hit, address);
         return false;
     };
-    if is_trampoline(return_address) && outer.is_some_and(|outer| outer != return_address) {
+    if is_trampoline(return_address) && outer != NO_CALL && outer != return_address {
         return false;
     }
     if let Some(last) = declined.filter(|last| last.return_address == return_address) {

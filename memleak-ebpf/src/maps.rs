@@ -1,6 +1,6 @@
 //! The maps that the daemon shares, and the atomic operations on their words.
 
-use core::intrinsics::{self, AtomicOrdering::SeqCst};
+use core::intrinsics::{self, AtomicOrdering};
 
 use aya_ebpf::{
     bindings::BPF_F_MMAPABLE,
@@ -29,15 +29,16 @@ pub static SLOTS: HashMap<u32, u32> = HashMap::with_max_entries(3 * MAX_TARGETS,
 #[inline(always)]
 pub fn add(word: &Word, amount: u64) {
     // SAFETY: a word is aligned and may be changed through a shared reference.
-    unsafe { intrinsics::atomic_xadd::<u64, u64, { SeqCst }>(word.as_ptr(), amount) };
+    unsafe { intrinsics::atomic_xadd::<u64, u64, ADDITION>(word.as_ptr(), amount) };
 }
 
 pub use atomics::*;
 
 #[cfg(not(feature = "basic"))]
 mod atomics {
-    use super::{SeqCst, Word, intrinsics};
+    use super::{AtomicOrdering, AtomicOrdering::SeqCst, Word, intrinsics};
 
+    pub const ADDITION: AtomicOrdering = SeqCst;
     pub const CAN_CLAIM: bool = true;
 
     #[inline(always)]
@@ -66,8 +67,10 @@ mod atomics {
 
 #[cfg(feature = "basic")]
 mod atomics {
-    use super::{Word, add};
+    use super::{AtomicOrdering, Word, add};
 
+    /// Any stronger one makes an instruction that fetches too.
+    pub const ADDITION: AtomicOrdering = AtomicOrdering::Relaxed;
     pub const CAN_CLAIM: bool = false;
 
     /// Two processors that add the same bit at once carry it to the next, so it is checked again.

@@ -76,8 +76,6 @@ mod machine {
 
 #[cfg(feature = "aarch64")]
 mod machine {
-    use memleak_common::ADDRESS_MASK;
-
     /// The bytes that a call puts on the stack.
     pub const PUSHED: u64 = 0;
 
@@ -107,10 +105,10 @@ mod machine {
             self.link
         }
 
-        /// At a function's start or its `ret`.
+        /// At a function's start or its `ret`, where it is not signed.
         #[inline(always)]
         pub fn return_address(&self, _sp: u64) -> Option<u64> {
-            Some(self.link & ADDRESS_MASK)
+            Some(self.link)
         }
 
         /// By their numbers in a cookie.

@@ -26,6 +26,7 @@ pub struct Scratch {
     pub slot: u64,
     pub count: u64,
     pub depth: u64,
+    pub address_mask: u64,
     pub next_page: u64,
     pub pages_left: u64,
     pub stack_top: u64,

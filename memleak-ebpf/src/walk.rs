@@ -6,8 +6,8 @@ use core::ffi::c_void;
 
 use aya_ebpf::{bindings::BPF_RB_NO_WAKEUP, helpers::generated};
 use memleak_common::{
-    Allocation, Cost, Event, FILTER_STEP, Loss, MAX_DEPTH, PAGE_SIZE, Registers, Rule, RuleKind,
-    RuleSet, StackPage, Tag, WalkEnd,
+    Allocation, Cost, Event, FILTER_STEP, IS_AARCH64, Loss, MAX_DEPTH, PAGE_SIZE, Registers, Rule,
+    RuleKind, RuleSet, StackPage, Tag, WalkEnd,
 };
 
 use crate::{
@@ -51,7 +51,7 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
     scratch.head.code_epoch =
         hit.target.code_epoch.get() ^ if hit.is_sample() { RuleSet::SAMPLED } else { 0 };
     scratch.head.registers = outcome.caller;
-    scratch.depth = hit.target.depth.get();
+    (scratch.depth, scratch.address_mask) = (hit.target.depth.get(), hit.global.address_mask.get());
     repeat!(
         &mut scratch,
         (MAX_DEPTH / FRAMES_A_ROUND) as u32,
@@ -117,7 +117,7 @@ fn unwind_frames(scratch: &mut Scratch) -> i64 {
 
 #[inline(always)]
 fn unwind_frame(scratch: &mut Scratch) -> i64 {
-    let Scratch { count, depth, stack, head, frames, .. } = scratch;
+    let Scratch { count, depth, address_mask, stack, head, frames, .. } = scratch;
     if *count >= *depth || *count >= MAX_DEPTH as u64 {
         return STOP;
     }
@@ -143,7 +143,10 @@ fn unwind_frame(scratch: &mut Scratch) -> i64 {
     }
     let read = |address| Some(stack.read(address)).filter(|&word| word != 0);
     match rule.step(&mut head.registers, read) {
-        Ok(()) => CONTINUE,
+        Ok(()) => {
+            head.registers.pc &= if IS_AARCH64 { *address_mask } else { u64::MAX };
+            CONTINUE
+        }
         Err(end) => {
             head.event.walk_end = end as u8;
             STOP

@@ -32,8 +32,8 @@ pub struct Isa {
     pub(super) link: Option<Register>,
     /// How many registers can hold a pointer.
     pub registers: u64,
-    /// The bits of a word that make an address. The others may hold a tag or a signature.
-    pub address_mask: u64,
+    /// Whether the bits above an address may hold a tag or a signature.
+    pub(super) has_tags: bool,
 
     /// As DWARF numbers them.
     pub dwarf_stack_pointer: gimli::Register,
@@ -54,6 +54,12 @@ pub struct Isa {
 }
 
 impl Isa {
+    /// The bits of a word that make an address, given one near the top of the address space. How many
+    /// there are depends on the kernel's page size and on the processor.
+    pub fn address_mask(&self, highest: u64) -> u64 {
+        u64::MAX >> if self.has_tags { (highest | 1).leading_zeros() } else { 0 }
+    }
+
     /// How many registers a function may save for its caller.
     pub fn preserved_registers(&self) -> u64 {
         self.preserved.count_ones().into()

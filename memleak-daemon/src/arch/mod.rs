@@ -31,6 +31,12 @@ pub fn page_size() -> u64 {
     procfs::page_size()
 }
 
+/// For the processes of this machine, which all have their first stack at the top.
+pub fn address_mask() -> u64 {
+    // SAFETY: the call takes no memory.
+    HOST.address_mask(unsafe { libc::getauxval(libc::AT_RANDOM) })
+}
+
 pub fn of_elf(machine: u16) -> Option<&'static Isa> {
     ALL.into_iter().find(|isa| isa.elf_machine == machine)
 }

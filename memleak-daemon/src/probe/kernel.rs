@@ -16,7 +16,7 @@ use super::{
     relay::Relays,
     shared::descriptor,
 };
-use crate::locks::lock;
+use crate::{arch, locks::lock};
 
 macro_rules! object {
     ($name:literal) => {
@@ -87,7 +87,7 @@ pub(super) enum Programs {
     /// aya holds them.
     Perf,
     /// The same, behind a relay for each probe.
-    Relayed(Relays),
+    Relayed(Box<Relays>),
 }
 
 pub struct Kernel {
@@ -109,6 +109,7 @@ impl Kernel {
             .load(object)?;
         let tables = Tables::new(&bpf)?;
         tables.global().ring_bytes.set(ring_bytes.into());
+        tables.global().address_mask.set(arch::address_mask());
         let events = descriptor(&bpf, "EVENTS")?;
         let (ring, waiter) = (Ring::new(events, ring_bytes)?, Waiter::new(events)?);
         for (name, tracepoint) in TRACEPOINTS {
@@ -118,7 +119,7 @@ impl Kernel {
         }
         let programs = match edition {
             Edition::Full => choose_programs(object, &bpf)?,
-            Edition::Basic => Programs::Relayed(Relays::new(object, &mut bpf)?),
+            Edition::Basic => Programs::Relayed(Relays::new(object, &mut bpf)?.into()),
         };
         let kernel = Self {
             log: Mutex::new(EbpfLogger::init(&mut bpf)?),
@@ -178,17 +179,21 @@ impl Kernel {
     }
 }
 
-/// The best kind of link that works, found by trying each.
+/// The best kind of link that works, found by trying each with a program that is quick to verify.
 fn choose_programs(object: &[u8], bpf: &Ebpf) -> Result<Programs> {
     let load = |name, attach_type| Program::load(object, bpf, name, attach_type);
     let session = |name, entry| {
-        let program = load(name, multi::ATTACH_SESSION)?;
-        ensure!(program.is_supported(), "this kernel has no uprobe sessions");
-        Ok(Programs::Session { both: program, entry: load(entry, multi::ATTACH_MULTI)? })
+        ensure!(
+            load("empty", multi::ATTACH_SESSION)?.is_supported(),
+            "this kernel has no uprobe sessions"
+        );
+        let both = load(name, multi::ATTACH_SESSION)?;
+        Ok(Programs::Session { both, entry: load(entry, multi::ATTACH_MULTI)? })
     };
     let multi = || {
+        let empty = load("empty", multi::ATTACH_MULTI)?;
+        ensure!(empty.is_supported() && empty.sees_all_threads(), "this kernel has no multi links");
         let entry = load("call_entry", multi::ATTACH_MULTI)?;
-        ensure!(entry.is_supported() && entry.sees_all_threads(), "this kernel has no multi links");
         Ok(Programs::Multi { entry, exit: load("call_return", multi::ATTACH_MULTI)? })
     };
     match std::env::var("MEMLEAK_PROGRAMS").as_deref() {

@@ -52,7 +52,8 @@ impl Snapshot {
         // Roots come first, so that what they point to exists by the time it is read.
         wanted.sort_by_key(|mapping| !is_data(mapping) && mapping.backing != Backing::Stack);
         let total = wanted.iter().map(|mapping| mapping.resident).sum();
-        let (plausible, mut walk) = (plausible(&self.mappings, self.isa), Walk::default());
+        let (plausible, mut walk) =
+            (plausible(&self.mappings, self.address_mask()), Walk::default());
         for mapping in wanted {
             walk.enter(&mapping.range, mapping.is_named("[heap]"));
             target.sweep(mapping.range.clone(), &mut |address, words| {
@@ -78,7 +79,7 @@ impl Snapshot {
             return Ok(());
         }
         let mappings = target.measured_mappings()?;
-        let plausible = plausible(&mappings, self.isa);
+        let plausible = plausible(&mappings, self.address_mask());
         for mapping in mappings.iter().filter(|mapping| mapping.readable && mapping.writable) {
             for span in spans::clip(&pages, mapping.range.clone()) {
                 target.sweep(span, &mut |address, words| {
@@ -147,6 +148,11 @@ impl Snapshot {
         Some(&self.counted).filter(|counted| !self.heap.whole && !counted.territory.is_empty())
     }
 
+    /// What is left of a pointer without any tag or signature.
+    pub fn address_mask(&self) -> u64 {
+        self.isa.address_mask(self.mappings.last().map_or(u64::MAX, |it| it.range.end - 1))
+    }
+
     pub fn block_count(&self) -> usize {
         self.heap.blocks.len().max(self.counted.blocks.len())
     }
@@ -174,7 +180,7 @@ impl Snapshot {
     }
 }
 
-fn plausible(mappings: &[Mapping], isa: &Isa) -> Plausible {
+fn plausible(mappings: &[Mapping], mask: u64) -> Plausible {
     let user = mappings.iter().filter(|mapping| mapping.backing != Backing::Kernel);
-    Plausible::near(user.map(|mapping| mapping.range.clone()), isa.address_mask)
+    Plausible::near(user.map(|mapping| mapping.range.clone()), mask)
 }

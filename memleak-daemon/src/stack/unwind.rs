@@ -3,6 +3,8 @@
 use memleak_common::{NOTE, NOTE_MASK, PAGE_SIZE, Registers, Rule, RuleKind, WalkEnd};
 use rustc_hash::FxHashMap;
 
+use crate::arch;
+
 /// The most pages held for allocations that haven't arrived.
 const MAX_PAGES: usize = 1024;
 
@@ -74,6 +76,7 @@ pub fn resume(
         if let Err(end) = rule.step(&mut at, &read) {
             return end;
         }
+        at.pc &= arch::address_mask();
     }
     WalkEnd::Cut
 }

@@ -144,7 +144,7 @@ static void obey(void) {
         memset(sbrk(first), 0x77, first);
     } else {
         REQUIRE(command_is("wall"));
-        void *end = (void *)(((uintptr_t)sbrk(0) + 4095) & -4096);
+        void *end = (void *)(((uintptr_t)sbrk(0) + getpagesize() - 1) & -getpagesize());
         REQUIRE(mmap(end, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == end);
     }
 }

@@ -35,7 +35,7 @@ SITE static void *turn(void *unused) {
 }
 
 SITE static void allocate(void) {
-    for (int n = 0; n < 1000; n++) free(keep(calloc(1, 20000)));
+    for (int n = 0; n < 1000; n++) free(keep(malloc(2000)));
 }
 
 SITE static void call_kernel(int file) {

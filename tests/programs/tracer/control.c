@@ -70,7 +70,7 @@ static void confine(void) {
 static void patch(void) {
     char *code = keep((void *)valloc);
     int all = PROT_READ | PROT_WRITE | PROT_EXEC;
-    void *pages = (void *)((size_t)code & -4096);
+    void *pages = (void *)((size_t)code & -getpagesize());
     REQUIRE(mprotect(pages, 8192, all) == 0);
     memset(code, 0x90, 32);
     successes += mprotect(pages, 8192, PROT_READ | PROT_EXEC) == 0;

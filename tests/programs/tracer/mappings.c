@@ -4,7 +4,7 @@
 
 #include "steer.h"
 
-#define PAGE 4096UL
+#define PAGE ((size_t)getpagesize())
 #define USABLE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define MAPS(name, pages, protection)                                                   \

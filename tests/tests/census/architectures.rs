@@ -21,7 +21,8 @@ fn assert_found(process: &Process) {
         let holder = &of(size)["held_by"][0];
         assert_eq!(
             (&of(size)["unreachable_bytes"], &holder["root_kind"]),
-            (&0.into(), &kind.into())
+            (&0.into(), &kind.into()),
+            "{holder}"
         );
         assert!(holder["path"].as_str().is_some_and(|it| it.contains(path)), "{holder}");
     }

@@ -63,8 +63,13 @@ fn pprof_reads_the_profile() {
 #[test]
 fn a_walk_goes_on_through_the_allocator() {
     let (_, process) = sampled(&[], &[], "allocate 3000");
-    let through = process.cpu_share(&["calloc", "allocate", "main"]);
-    assert!(through > 0.5, "{through}: {:#?}", &process.cpu[..3]);
+    let inside = process.cpu.iter().filter(|it| {
+        it.frames.first().is_some_and(|leaf| leaf.module.as_deref() == Some("libc.so.6"))
+    });
+    let (whole, cut): (Vec<_>, Vec<_>) =
+        inside.partition(|it| it.has("allocate") && it.has("main"));
+    let [whole, cut] = [whole, cut].map(|stacks| stacks.iter().map(|it| it.samples).sum::<u64>());
+    assert!(whole > 100 && cut * 5 < whole, "{whole} and {cut}");
 }
 
 #[test]

@@ -2,8 +2,6 @@
 
 use crate::support::{link_kinds, program, traced_with};
 
-const PAGE: u64 = 4096;
-
 /// A function of `mappings.c`, then its usable and its reserved pages.
 const TRUTH: &[(&str, u64, u64)] = &[
     ("whole", 10, 0),
@@ -31,15 +29,16 @@ const TRUTH: &[(&str, u64, u64)] = &[
 
 #[test]
 fn mappings_are_ranges_of_whole_pages() {
+    let page = procfs::page_size();
     for kind in link_kinds() {
         let mut target = program("mappings.c").start();
         let process = traced_with(&mut target, &["run"], &[("MEMLEAK_LINKS", kind)]);
         for &(function, usable, reserved) in TRUTH {
             let site = process.site(function);
             let seen = (site.kind.as_str(), site.live_bytes, site.reserved_bytes);
-            assert_eq!(seen, ("mmap", usable * PAGE, reserved * PAGE), "{function}, {kind} links");
+            assert_eq!(seen, ("mmap", usable * page, reserved * page), "{function}, {kind} links");
         }
         assert_eq!(process.sites.len(), TRUTH.len(), "{}", process.summary());
-        assert_eq!(process.live_bytes, TRUTH.iter().map(|row| row.1 * PAGE).sum::<u64>());
+        assert_eq!(process.live_bytes, TRUTH.iter().map(|row| row.1 * page).sum::<u64>());
     }
 }

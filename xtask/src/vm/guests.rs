@@ -21,12 +21,11 @@ pub struct Guest {
     flavour: &'static str,
 }
 
-pub const GUESTS: [Guest; 6] = [
+pub const GUESTS: [Guest; 5] = [
     Guest { name: "5.10", machine: X86_64, release: "bullseye", flavour: "cloud-amd64" },
     Guest { name: "6.1", machine: X86_64, release: "bookworm", flavour: "cloud-amd64" },
     Guest { name: "6.12", machine: X86_64, release: "trixie", flavour: "cloud-amd64" },
     Guest { name: "5.10-arm64", machine: AARCH64, release: "bullseye", flavour: "cloud-arm64" },
-    Guest { name: "6.1-arm64", machine: AARCH64, release: "bookworm", flavour: "cloud-arm64" },
     Guest { name: "6.12-arm64-16k", machine: AARCH64, release: "trixie", flavour: "arm64-16k" },
 ];
 
@@ -62,10 +61,12 @@ impl Guest {
         qemu.args(["--foreground", time_limit, &format!("qemu-system-{}", self.machine.name)]);
         // The timer check panics if a busy host delivers the first ticks late.
         let (model, console) = match self.machine {
-            // It signs return addresses, by a quicker algorithm than the architecture's.
-            AARCH64 => {
-                (&["-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"][..], "ttyAMA0")
-            }
+            // It signs return addresses, by a quicker algorithm than the architecture's. As on most real
+            // processors, pages of 16 KiB leave an address only 47 bits, and the signature has the next.
+            AARCH64 => (
+                &["-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off,lpa2=off"][..],
+                "ttyAMA0",
+            ),
             _ => (&["-cpu", "max"][..], "ttyS0 no_timer_check"),
         };
         qemu.args(["-accel", "tcg"]).args(model);

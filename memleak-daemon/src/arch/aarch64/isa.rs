@@ -1,7 +1,7 @@
 //! Arm's procedure call standard, and Linux's conventions.
 
 use gimli::AArch64;
-use memleak_common::{ADDRESS_MASK, Rule};
+use memleak_common::Rule;
 
 use super::{
     calls, decode,
@@ -31,7 +31,7 @@ pub static ISA: Isa = Isa {
     frame_pointer: FRAME_POINTER,
     link: Some(LINK),
     registers: 31,
-    address_mask: ADDRESS_MASK,
+    has_tags: true,
     dwarf_stack_pointer: AArch64::SP,
     dwarf_frame_pointer: AArch64::X29,
     dwarf_return_address: AArch64::X30,

@@ -25,7 +25,7 @@ pub static ISA: Isa = Isa {
     frame_pointer: decode::RBP,
     link: None,
     registers: 16,
-    address_mask: u64::MAX,
+    has_tags: false,
     dwarf_stack_pointer: X86_64::RSP,
     dwarf_frame_pointer: X86_64::RBP,
     dwarf_return_address: X86_64::RA,

@@ -6,10 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::tree::Tree;
-use crate::{
-    heap::{pages::Pages, words::pointers},
-    spans::Span,
-};
+use crate::{heap::pages::Pages, spans::Span};
 
 /// The words of a thread's data in which its link and bins lie.
 const WORDS: usize = 512;
@@ -19,8 +16,6 @@ const RUN: usize = 4;
 const GAP: usize = 32;
 /// The bins' stacks lie one after the other, and none is longer.
 const MAX_STACK: u64 = 1 << 16;
-/// How far from the tree's root jemalloc's other variables are looked for.
-const NEAR: u64 = 256 << 10;
 const MAX_THREADS: usize = 1 << 16;
 const MAX_CACHED: usize = 1 << 22;
 const TRIES: usize = 3;
@@ -50,7 +45,7 @@ pub type Heads = Vec<(u64, u64)>;
 #[derive(Default)]
 pub struct Cached {
     /// Their addresses, last first.
-    pub blocks: Vec<u64>,
+    blocks: Vec<u64>,
     /// Where each thread's stacks lie. A slot keeps its address after the block is handed out.
     pub stacks: Vec<Span>,
     /// How many bins each of those threads has.
@@ -101,10 +96,7 @@ impl Cached {
 }
 
 pub fn heads(pages: &mut Pages, tree: &Tree, data: &Span) -> Heads {
-    let root = tree.slots();
-    let before = root.start.saturating_sub(NEAR).max(data.start)..root.start;
-    let near = [before, root.end..data.end.min(root.end + NEAR)];
-    let candidates = near.map(|span| pointers(pages, span, |_, _, _| true)).concat();
+    let candidates = tree.variables(pages, data);
     let head = |(slot, thread): (u64, u64)| {
         let words = Some(words(pages, thread).0).filter(|words| !stacks(words).is_empty())?;
         let (link, _) = (0..).step_by(8).zip(words).find(|&(link, next)| {

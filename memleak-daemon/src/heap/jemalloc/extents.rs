@@ -1,17 +1,20 @@
 //! Lists the extents of a tree by address, each checked against the entries for both of its ends.
 
 use super::{
-    record::Record,
+    record::{Contents, LAYOUTS, Record},
     tree::{Leaf, Tree},
 };
 use crate::{
-    heap::pages::Pages,
+    heap::{pages::Pages, words::pointers},
     spans::{self, Span},
 };
 
 pub const TRIES: usize = 4;
 /// After so many entries in a row that lead to no sound record, the rest of the leaf is given up.
 const MAX_FAULTS: u64 = 1 << 10;
+/// The most places that are taken for arenas, and how much of each is searched.
+const MAX_ARENAS: usize = 64;
+const ARENA_BYTES: u64 = 128 << 10;
 
 pub struct Extents {
     tree: Tree,
@@ -93,8 +96,29 @@ impl Extents {
         }
     }
 
+    /// An arena may have all its extents in one leaf. It lies beside them, and points to some of its
+    /// slabs. `variables` are the addresses that jemalloc's own hold.
+    pub fn check_arenas(&mut self, pages: &mut Pages, variables: impl Iterator<Item = u64>) {
+        let is_apart = |&at: &u64| {
+            spans::find(&self.covered, at, |it| it).is_none()
+                && pages.mapping(at).is_some_and(|it| !it.is_file())
+        };
+        let places = variables.filter(is_apart).take(MAX_ARENAS);
+        for place in spans::merge(places.map(|at| at..at + ARENA_BYTES)) {
+            for (_, at) in pointers(pages, place, |_, _, word| word.is_multiple_of(64)) {
+                let is_slab = |record: &Record| {
+                    let mut contents = LAYOUTS.iter().map(|layout| layout.contents(record));
+                    contents.any(|it| matches!(it, Some(Contents::Slab { settled: true, .. })))
+                };
+                if let Some(slab) = Record::read(pages, at, self.tree.page()).filter(is_slab) {
+                    self.expect(pages, slab.span);
+                }
+            }
+        }
+    }
+
     /// Takes memory that is known to be jemalloc's, and counts it as unread if no leaf stands for it.
-    pub fn expect(&mut self, pages: &Pages, span: Span) {
+    fn expect(&mut self, pages: &Pages, span: Span) {
         if spans::find(&self.covered, span.start, |it| it).is_none()
             && pages.mapping(span.start).is_some_and(|it| !it.is_file() && span.end <= it.range.end)
         {

@@ -53,7 +53,7 @@ impl Reader for Jemalloc {
             }
             let cached = Cached::default();
             let walk = Walk { walked: &mut walked, sink, cached, end: 0, pad: 0, unsettled: 0 };
-            walk.tree(pages, *tree, heads).map_err(|why| NotUnderstood(why.to_owned()))?;
+            walk.tree(pages, *tree, data, heads).map_err(|why| NotUnderstood(why.to_owned()))?;
         }
         Ok(walked)
     }
@@ -71,9 +71,17 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn tree(mut self, pages: &mut Pages, tree: Tree, heads: &Heads) -> Result<(), &'static str> {
+    fn tree(
+        mut self,
+        pages: &mut Pages,
+        tree: Tree,
+        data: &Span,
+        heads: &Heads,
+    ) -> Result<(), &'static str> {
         let mut extents =
             Extents::new(pages, tree).ok_or("jemalloc's map of extents is damaged")?;
+        let variables = tree.variables(pages, data).into_iter().map(|(_, value)| value);
+        extents.check_arenas(pages, variables);
         let (mut votes, mut all, mut unsound) = (LAYOUTS.map(|layout| (0, layout)), 0, 0);
         let mut caches_due = 0;
         loop {
@@ -91,11 +99,6 @@ impl Walk<'_> {
             }
             if all >= caches_due {
                 self.cached = Cached::read(pages, heads);
-                // An arena whose leaf is hidden may have no record beside another arena's.
-                self.cached
-                    .blocks
-                    .iter()
-                    .for_each(|&at| extents.expect(pages, at..at.saturating_add(8)));
                 self.walked.records.append(&mut self.cached.stacks);
                 self.walked.caches_unread |= !self.cached.whole;
                 caches_due = all + RECORDS_PER_THREAD * self.cached.threads;

@@ -13,6 +13,8 @@ use crate::{
 const ALIGNMENT: u64 = 64;
 const POINTER: u64 = (1 << 48) - ALIGNMENT;
 const MAX_LEAVES: usize = 1 << 16;
+/// How far from the root jemalloc's other variables are looked for.
+const NEAR: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Shape {
@@ -120,6 +122,14 @@ impl Tree {
 
     pub fn slots(&self) -> Span {
         self.shape.node(self.root, self.shape.depth)
+    }
+
+    /// The address and value of each pointer near the root, in the `data` that has it.
+    pub fn variables(&self, pages: &mut Pages, data: &Span) -> Vec<(u64, u64)> {
+        let root = self.slots();
+        let before = root.start.saturating_sub(NEAR).max(data.start)..root.start;
+        let near = [before, root.end..data.end.min(root.end + NEAR)];
+        near.map(|span| pointers(pages, span, |_, _, _| true)).concat()
     }
 
     /// Those that stand for mapped memory, by address. `None` if a slot leads nowhere, or is swapped out.

@@ -87,7 +87,7 @@ impl Graph {
             for to in thread
                 .registers
                 .iter()
-                .filter_map(|&value| nodes.find(value & snapshot.isa.address_mask))
+                .filter_map(|&value| nodes.find(value & snapshot.address_mask()))
             {
                 pairs.push((as_node(*root.get_or_insert_with(|| roots.registers(thread))), to));
             }

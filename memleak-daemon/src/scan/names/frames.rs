@@ -70,8 +70,9 @@ impl<'a> Unwinder<'a> {
             return guesses.map(|bp| start(slot + WORD, bp)).collect();
         }
         // A callee may have saved the address anywhere in its frame, so that tells no stack pointer.
-        let above = self.rule(pc).and_then(Rule::return_above_sp);
-        let chained = self.pointers.get(slot - WORD).map(|bp| bp + WORD);
+        let rule = self.rule(pc);
+        let chained = self.pointers.get(slot - WORD).filter(|_| rule.is_some_and(Rule::has_record));
+        let (above, chained) = (rule.and_then(Rule::return_above_sp), chained.map(|bp| bp + WORD));
         let guess = |own: u64| {
             let sp = above.map_or(Some(slot + WORD), |above| own.checked_sub(above))?;
             (sp > slot).then(|| start(sp, own - WORD))

@@ -159,7 +159,8 @@ impl<'a, W: Watcher> Follower<'a, W> {
             return;
         };
         let Some(thread) = arch::stopped(pid) else { return };
-        let call = thread.system_call.map_or(-1, |(number, _)| number);
+        // On arm64, the end of `execve` has left no trace of it.
+        let call = thread.system_call.map_or(libc::SYS_execve, |(number, _)| number);
         let is_loaders = LOADER_CALLS.contains(&call) || arch::LOADER_CALLS.contains(&call);
         *stops += 1;
         if arch::enables_shadow_stack(&thread) {
