@@ -27,6 +27,9 @@ numbered! {
         Chained,
         /// One whose frame pointer may lead to another stack, as when Go calls C.
         Switch,
+        /// The same for Go's call of C on arm64, which starts a new chain. It keeps its goroutine and
+        /// its depth in that one's stack at `sp`, or zero if it has stayed on its own.
+        Goroutine,
         /// A frame of HotSpot's interpreter, which keeps its caller's stack pointer below `bp`.
         Bytecode,
         /// One of V8's, with a frame pointer. `offset` is where a function has its description.
@@ -87,6 +90,8 @@ const JAVA_BYTECODE: u64 = if IS_AARCH64 { 72 } else { 64 };
 const SCRIPT_CONTEXT: u64 = 8;
 const SCRIPT_FUNCTION: u64 = 16;
 const SCRIPT_BYTECODE: u64 = 40;
+/// In Go's record of a goroutine.
+const GOROUTINE_TOP: u64 = 8;
 
 /// The top byte of a word that follows a return address in a walk, and says what its frame runs.
 pub const NOTE: u64 = 0x40 << 56;
@@ -199,12 +204,23 @@ impl Rule {
         let cfa = if self.is(RuleKind::Sp) && !by_record {
             at.sp.wrapping_add(offset)
         } else if self.kind() >= RuleKind::Chained as u8 {
-            let bp = if bp_saved_at == 0 { at.bp } else { read(bp_saved_at)? };
+            let leaves = IS_AARCH64 && self.is(RuleKind::Goroutine);
+            let bp = match if leaves { read(at.sp).unwrap_or(0) } else { 0 } {
+                0 if bp_saved_at == 0 => at.bp,
+                0 => read(bp_saved_at)?,
+                goroutine => {
+                    let top = read(goroutine.wrapping_add(GOROUTINE_TOP))?;
+                    top.wrapping_sub(read(at.sp.wrapping_add(8))?).wrapping_sub(8)
+                }
+            };
             let sp = match self.is(RuleKind::Bytecode) {
                 true => read(bp.wrapping_sub(JAVA_SENDER))?,
                 false => bp.wrapping_add(16),
             };
-            if !self.is(RuleKind::Switch) && !(1..MAX_FRAME).contains(&sp.wrapping_sub(at.sp)) {
+            if !self.is(RuleKind::Switch)
+                && !leaves
+                && !(1..MAX_FRAME).contains(&sp.wrapping_sub(at.sp))
+            {
                 return Err(WalkEnd::Cut);
             }
             (at.pc, at.sp, at.bp_saved_at) = (read(bp.wrapping_add(8))?, sp, bp);

@@ -16,16 +16,19 @@ static long used(clockid_t clock) {
     return time.tv_sec * 1000000 + time.tv_nsec / 1000;
 }
 
-static inline __attribute__((always_inline)) void spin(long microseconds) {
-    long end = used(CLOCK_THREAD_CPUTIME_ID) + microseconds;
-    while (used(CLOCK_THREAD_CPUTIME_ID) < end) {
-        for (size_t n = 0; n < 50000; n++) opaque(n);
+// What it overruns in one turn comes off the next. The clock is a system call, so it is seldom read.
+static inline __attribute__((always_inline)) void spin(long *owed, long microseconds) {
+    long end = used(CLOCK_THREAD_CPUTIME_ID) + *owed + microseconds;
+    while ((*owed = end - used(CLOCK_THREAD_CPUTIME_ID)) > 0) {
+        for (size_t n = 0; n < 1000000; n++) opaque(n);
     }
 }
 
-SITE static void major(long microseconds) { spin(7 * microseconds); }
+static long owed[2];
 
-SITE static void minor(long microseconds) { spin(3 * microseconds); }
+SITE static void major(long microseconds) { spin(&owed[0], 7 * microseconds); }
+
+SITE static void minor(long microseconds) { spin(&owed[1], 3 * microseconds); }
 
 SITE static void *turn(void *unused) {
     long length = 500 + rand() % 1500;

@@ -49,7 +49,9 @@ fn stuck_scan(pid: u32, options: &[&str]) -> (Child, PipeReader) {
     writer.write_all(&vec![b'.'; capacity as usize]).unwrap();
     trace.signal(libc::SIGINT);
     wait_until("a write to standard error", || {
-        fs::read_to_string(format!("/proc/{}/syscall", trace.pid())).unwrap().starts_with("1 0x2 ")
+        fs::read_to_string(format!("/proc/{}/syscall", trace.pid()))
+            .unwrap()
+            .starts_with(&format!("{} 0x2 ", libc::SYS_write))
     });
     (trace, reader)
 }

@@ -1,4 +1,4 @@
-use memleak_tests::{Child, Program, Trace};
+use memleak_tests::{Child, Process, Program, Trace};
 
 const INTERVAL_MS: f64 = 500.0;
 
@@ -21,8 +21,18 @@ const CORPUS: [(&str, &str, Option<f64>); 13] = [
 
 #[test]
 fn every_program_gets_its_verdict_and_steady_leaks_their_rate() {
+    assert!(check(CORPUS)[7].sites.len() > 500);
+}
+
+/// An emulated processor can keep up with these.
+#[test]
+fn a_leak_is_told_from_a_warm_up() {
+    check([CORPUS[0], CORPUS[8]]);
+}
+
+fn check<const N: usize>(corpus: [(&str, &str, Option<f64>); N]) -> [Process; N] {
     let program = Program::new("trend/corpus.c");
-    let mut targets = CORPUS.map(|(name, ..)| Child::ready(program.command().arg(name)));
+    let mut targets = corpus.map(|(name, ..)| Child::ready(program.command().arg(name)));
     let pids = targets.each_ref().map(|target| target.pid().to_string());
     let mut trace = Trace::start(|command| {
         command.args(["--exact", "--interval", &format!("{INTERVAL_MS}ms"), "-p", &pids.join(",")]);
@@ -34,7 +44,7 @@ fn every_program_gets_its_verdict_and_steady_leaks_their_rate() {
     targets.iter_mut().for_each(|target| assert_eq!(target.read_line(), "done"));
     let report = trace.stop();
 
-    for ((name, verdict, per_interval), target) in CORPUS.into_iter().zip(&targets) {
+    for ((name, verdict, per_interval), target) in corpus.into_iter().zip(&targets) {
         let process = report.process_with(target.pid());
         let groups = process["groups"].as_array().unwrap();
         let context = format!("{name}: {}\n{}", groups[0]["reason"], process["live_bytes_series"]);
@@ -46,5 +56,5 @@ fn every_program_gets_its_verdict_and_steady_leaks_their_rate() {
             assert!((rate / truth - 1.0).abs() < 0.1, "{rate} against {truth}; {context}");
         }
     }
-    assert!(report.process_with(targets[7].pid()).sites.len() > 500);
+    targets.map(|target| report.process_with(target.pid()).clone())
 }

@@ -30,8 +30,9 @@ pub const GUESTS: [Guest; 5] = [
 ];
 
 /// With what they need, these are all that a guest has. The tests' programs link against them too.
-const PACKAGES: [&str; 7] = [
+const PACKAGES: [&str; 8] = [
     "busybox-static",
+    "coreutils",
     "libgoogle-perftools-dev",
     "libjemalloc-dev",
     "libmimalloc-dev",

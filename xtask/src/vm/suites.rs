@@ -24,10 +24,8 @@ pub const SUITES: [Suite; 4] = [
         more: &[
             "accounting::eight_threads",
             "accounting::every_cpp",
-            "accounting::processes_that_share",
             "allocators::musl_shared",
             "cpu::seventy",
-            "detach::a_child_forked",
             "detach::after_sigkill",
             "errors::a_kernel_thread",
             "forks::children_and_grandchildren",
@@ -55,8 +53,8 @@ pub const SUITES: [Suite; 4] = [
             "statistics::tcmalloc::static",
         ],
     },
-    Suite { name: "holders", short: &[], more: &["safety::a_paused", "safety::a_signal"] },
-    Suite { name: "verdicts", short: &[], more: &["corpus::"] },
+    Suite { name: "holders", short: &[], more: &["safety::a_signal"] },
+    Suite { name: "verdicts", short: &[], more: &["corpus::a_leak"] },
 ];
 
 impl Suite {

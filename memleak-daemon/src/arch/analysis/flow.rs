@@ -39,7 +39,9 @@ pub fn follow(code: &impl Code, entry: u64, entries: &BTreeSet<u64>) -> Body {
     let (mut seen, mut queue) = (BTreeSet::new(), vec![entry]);
     while let Some(mut address) = queue.pop() {
         let bounds = code.bounds(address);
-        body.bounded &= bounds.is_some();
+        // Some linkers give the PLT no unwind tables, but its entries are plain to see.
+        body.bounded &=
+            bounds.is_some() || first(code, address).is_some_and(|it| it.slot().is_some());
         let start = address;
         // A call that never returns can be a function's last instruction.
         while bounds.as_ref().is_none_or(|bounds| bounds.contains(&address)) {

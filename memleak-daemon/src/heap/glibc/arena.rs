@@ -8,8 +8,10 @@ use crate::{
 };
 
 const BINS: u64 = 127;
-/// From an arena's start to its bins: with fast bins, and without them, since 2.43.
-const BINS_AT: [u64; 2] = [112, 24];
+/// From an arena's start to its bins: with fast bins; without a flag before those, in 2.26; and without
+/// them, since 2.43.
+const BINS_AT: [u64; 3] = [112, 104, 24];
+const FAST_BINS: u64 = 10;
 /// These count from the bins.
 const NEXT: u64 = BINS * 16 + 16;
 const SYSTEM_BYTES: u64 = NEXT + 24;
@@ -41,7 +43,9 @@ impl Arena {
 
     /// The address of each fast bin, and the size of its chunks.
     pub fn fast_bins(self) -> impl Iterator<Item = (u64, u64)> {
-        (self.start + 16..self.top()).step_by(8).zip((32..).step_by(16))
+        (self.top().saturating_sub(8 * FAST_BINS).max(self.start + 8)..self.top())
+            .step_by(8)
+            .zip((32..).step_by(16))
     }
 
     pub fn is_contiguous(self, pages: &mut Pages) -> bool {
@@ -149,7 +153,7 @@ impl Malloc {
 }
 
 fn unknown() -> NotUnderstood {
-    NotUnderstood("its main arena is damaged, or not laid out as in glibc 2.27 to 2.43".into())
+    NotUnderstood("its main arena is damaged, or not laid out as in glibc 2.26 to 2.43".into())
 }
 
 /// Whether both ends of every bin could be chunks.

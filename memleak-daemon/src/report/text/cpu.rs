@@ -102,7 +102,8 @@ fn ranked<'a>(stacks: impl Iterator<Item = &'a Stack>, most: [usize; 2]) -> Vec<
     rows
 }
 
-/// Innermost first. What a runtime does for a function of its language is that function's own time.
+/// The one that was running comes first. What is inlined in a function is that function's own time,
+/// and so is what a runtime does for one of its language.
 fn functions(frames: &[Frame]) -> Vec<String> {
     let language = frames.iter().map(|it| it.language).find(|&it| it != Language::Native);
     let runtime = language.and_then(Language::own_package);
@@ -116,7 +117,10 @@ fn functions(frames: &[Frame]) -> Vec<String> {
         (Some(function), ..) => function.to_string(),
         (None, module, _) => format!("[{}]", module.as_deref().unwrap_or("unknown")),
     };
-    let names = Vec::from_iter(frames.iter().filter(|it| !is_runtimes(it)).map(name));
+    let mut frames = Vec::from_iter(frames.iter().filter(|it| !is_runtimes(it)));
+    let running = frames.iter().position(|it| !it.inlined);
+    running.inspect(|&running| frames.swap(0, running));
+    let names = Vec::from_iter(frames.into_iter().map(name));
     if names.is_empty() { vec!["[unknown]".to_owned()] } else { names }
 }
 
@@ -142,6 +146,8 @@ mod tests {
         let mut frames = stack(1, &["evaluate", "work"]).frames.to_vec();
         frames[0].package = Some("python".into());
         assert_eq!(functions(&frames[..1]), ["evaluate"]);
+        frames[0].inlined = true;
+        assert_eq!(functions(&frames), ["work", "evaluate"]);
         (frames[1].language, frames[1].file) = (Language::Python, Some("/srv/app.py".into()));
         assert_eq!(functions(&frames), ["work [app.py]"]);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use memleak_common::{Rule, RuleKind};
+use memleak_common::{IS_AARCH64, Rule, RuleKind};
 
 use super::table::Table;
 use crate::{
@@ -44,6 +44,7 @@ impl Code for Frames {
     fn rule(&mut self, memory: &mut Direct, at: Return) -> Option<Rule> {
         let (name, _) = self.table(memory, at)?.name(at.pc - 1)?;
         Some(match name.strip_prefix("runtime.").unwrap_or_default() {
+            "asmcgocall" if IS_AARCH64 => Rule::plain(RuleKind::Goroutine),
             name if SWITCHES.contains(&name) => Rule::plain(RuleKind::Switch),
             name if FIRST.contains(&name) => Rule::plain(RuleKind::Outermost),
             _ => Rule::FRAME_POINTER,

@@ -70,12 +70,14 @@ impl<'a> Unwinder<'a> {
             return guesses.map(|bp| start(slot + WORD, bp)).collect();
         }
         // A callee may have saved the address anywhere in its frame, so that tells no stack pointer.
-        let rule = self.rule(pc);
-        let chained = self.pointers.get(slot - WORD).filter(|_| rule.is_some_and(Rule::has_record));
-        let (above, chained) = (rule.and_then(Rule::return_above_sp), chained.map(|bp| bp + WORD));
-        let guess = |own: u64| {
-            let sp = above.map_or(Some(slot + WORD), |above| own.checked_sub(above))?;
-            (sp > slot).then(|| start(sp, own - WORD))
+        let (rule, saved_bp) = (self.rule(pc), self.pointers.get(slot - WORD));
+        let chained = saved_bp.filter(|_| rule.is_some_and(Rule::has_record)).map(|bp| bp + WORD);
+        let guess = |own: u64| match rule?.return_above_sp() {
+            Some(above) => own
+                .checked_sub(above)
+                .filter(|&sp| sp > slot)
+                .map(|sp| start(sp, saved_bp.unwrap_or(0))),
+            None => Some(start(slot + WORD, own - WORD)),
         };
         chained.into_iter().chain(later).filter_map(guess).collect()
     }
