@@ -31,7 +31,7 @@ numbered! {
         Commit,
         /// `mprotect` took all access from a range.
         Reserve,
-        /// A [`StackPage`], sent ahead of the thread's next [`Allocation`].
+        /// A [`StackPage`], sent ahead of the thread's next [`Allocation`]. `size` is that one's tag.
         StackPage,
         CodeChange,
         /// A new process. `address` is zero if it got a copy of the memory, unlike with `vfork`.

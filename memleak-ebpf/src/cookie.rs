@@ -16,12 +16,11 @@ mod source {
     }
 }
 
-/// Each probe has a relay of its own, which leaves the cookie and jumps to the real program. The
-/// kernels that need this let nothing else run on the processor in between.
+/// Each probe has a relay of its own, which leaves the cookie and jumps to the real program.
 #[cfg(feature = "basic")]
 mod source {
     use aya_ebpf::{
-        helpers::generated::bpf_tail_call,
+        helpers::{bpf_get_current_pid_tgid, generated::bpf_tail_call},
         macros::map,
         maps::{PerCpuArray, ProgramArray},
     };
@@ -29,20 +28,28 @@ mod source {
 
     use crate::regs::Regs;
 
+    /// A newer kernel may let another thread run in between, so each has a place by its id.
+    const PLACES: u32 = 4096;
+
     #[map]
-    static COOKIE: PerCpuArray<Word> = PerCpuArray::with_max_entries(1, 0);
+    static COOKIES: PerCpuArray<Word> = PerCpuArray::with_max_entries(PLACES, 0);
     /// `call_entry` and `call_return`.
     #[map]
     static PROGRAMS: ProgramArray = ProgramArray::with_max_entries(2, 0);
 
     #[inline(always)]
     pub fn cookie(_: *mut Regs) -> Option<Cookie> {
-        COOKIE.get(0).map(|cookie| Cookie(cookie.get()))
+        place().map(|cookie| Cookie(cookie.get()))
+    }
+
+    #[inline(always)]
+    fn place() -> Option<&'static Word> {
+        COOKIES.get(bpf_get_current_pid_tgid() as u32 % PLACES)
     }
 
     #[inline(always)]
     fn relay(context: *mut Regs, program: u32) -> u32 {
-        if let Some(cookie) = COOKIE.get(0) {
+        if let Some(cookie) = place() {
             cookie.set(RELAYED_COOKIE);
             // SAFETY: the helper takes this program's context, and a map of programs.
             unsafe {

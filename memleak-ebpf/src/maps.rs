@@ -63,6 +63,11 @@ mod atomics {
         // SAFETY: as in `add`.
         unsafe { intrinsics::atomic_xchg::<u64, { SeqCst }>(word.as_ptr(), 1) == 0 }
     }
+
+    #[inline(always)]
+    pub fn release_local(word: &Word) {
+        word.set(0);
+    }
 }
 
 #[cfg(feature = "basic")]
@@ -88,11 +93,19 @@ mod atomics {
         false
     }
 
-    /// These kernels preempt no program, and an interrupt ends before what it interrupted goes on.
+    /// It counts those who want it.
     #[inline(always)]
     pub fn claim_local(word: &Word) -> bool {
-        let is_free = word.get() == 0;
-        word.set(1);
-        is_free
+        add(word, 1);
+        let is_alone = word.get() == 1;
+        if !is_alone {
+            release_local(word);
+        }
+        is_alone
+    }
+
+    #[inline(always)]
+    pub fn release_local(word: &Word) {
+        add(word, u64::MAX);
     }
 }

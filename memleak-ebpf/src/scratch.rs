@@ -12,7 +12,7 @@ pub const MOST_WORDS: usize = MAX_DEPTH + 2 * MAX_INTERPRETED;
 pub const WORDS: usize = MOST_WORDS.next_power_of_two();
 
 /// A program can be preempted, so each CPU has room for a few events at once.
-pub const SLOTS: u32 = 4;
+const SLOTS: u32 = 4;
 /// Whether [`find_stack_top`] can ever tell.
 pub const FINDS_TOP: bool = cfg!(not(feature = "basic"));
 
@@ -36,10 +36,10 @@ pub struct Scratch {
     pub frames: [u64; WORDS],
 }
 
-/// Takes the first free one of so many slots. Clearing `busy` gives it back.
+/// Releasing its `busy` gives it back.
 #[inline(always)]
-pub fn claim(slots: u32) -> Option<&'static mut Scratch> {
-    (0..slots).find_map(|slot| {
+pub fn claim() -> Option<&'static mut Scratch> {
+    (0..SLOTS).find_map(|slot| {
         // SAFETY: the pointer is into this CPU's map value, and `busy` makes its use exclusive.
         let scratch = unsafe { &mut *SCRATCH.get_ptr_mut(slot)? };
         maps::claim_local(&scratch.busy).then(|| {

@@ -38,8 +38,7 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
     if fullness >= if hit.is_sample() { 6 } else { 14 } {
         return lose(hit, Loss::Allocation, outcome.detail);
     }
-    // A sample must not come between a probe's copy of this thread's stack and its event.
-    let Some(mut scratch) = scratch::claim(if hit.is_sample() { 1 } else { scratch::SLOTS }) else {
+    let Some(mut scratch) = scratch::claim() else {
         return lose(hit, Loss::Call, outcome.detail);
     };
     scratch.count = 0;
@@ -70,7 +69,7 @@ pub fn record(hit: &Hit, outcome: &Outcome) {
         hit.charge(Cost::Record, 2 * (pages + 1));
     }
     send(hit, scratch, missed && !hit.is_sample() || fullness > 0);
-    scratch.busy.set(0);
+    maps::release_local(&scratch.busy);
 }
 
 #[inline(always)]
@@ -185,7 +184,7 @@ fn copy_page(scratch: &mut Scratch) -> i64 {
     unsafe {
         (&raw mut (*page).event).write(scratch.head.event);
         (*page).event.tag = Tag::StackPage as u8;
-        (*page).event.address = address;
+        ((*page).event.address, (*page).event.size) = (address, scratch.head.event.tag.into());
         let bytes = (&raw mut (*page).bytes).cast();
         generated::bpf_probe_read_user(bytes, PAGE_SIZE as u32, address as *const c_void);
     }

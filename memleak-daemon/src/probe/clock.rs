@@ -28,12 +28,16 @@ impl Kernel {
             self.tables.global().namespace.iter().zip(namespace).for_each(|(to, it)| to.set(it));
         }
         program.load()?;
-        for cpu in aya::util::online_cpus().map_err(|(_, error)| error)? {
-            let clock = PerfEventConfig::Software(SoftwareEvent::CpuClock);
-            let period = SamplePolicy::Period(1_000_000_000 / u64::from(hertz));
-            program.attach(clock, PerfEventScope::AllProcessesOneCpu { cpu }, period, false)?;
-        }
-        Ok(())
+        let mut start = || {
+            for cpu in aya::util::online_cpus().map_err(|(_, error)| error)? {
+                let clock = PerfEventConfig::Software(SoftwareEvent::CpuClock);
+                let period = SamplePolicy::Period(1_000_000_000 / u64::from(hertz));
+                program.attach(clock, PerfEventScope::AllProcessesOneCpu { cpu }, period, false)?;
+            }
+            Ok(())
+        };
+        // Being loaded must mean that all of them tick.
+        start().inspect_err(|_| _ = program.unload())
     }
 }
 

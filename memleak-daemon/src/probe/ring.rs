@@ -47,6 +47,12 @@ impl<'a> Record<'a> {
         Some((head, native, interpreted))
     }
 
+    /// Whether it is a sample of processor time, or a page of one's stack.
+    pub fn is_of_a_sample(&self) -> bool {
+        self.tag == Tag::Sample
+            || self.tag == Tag::StackPage && self.event.size == Tag::Sample as u64
+    }
+
     /// What follows the event: for a stack page, its contents.
     pub fn payload(&self) -> &'a [u64] {
         &self.words[size_of::<Event>() / 8..]

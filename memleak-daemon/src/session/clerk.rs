@@ -193,7 +193,11 @@ impl Clerk<'_> {
                 Entry::Protected { pages: pages(), usable, at }
             }
             Tag::StackPage => {
-                self.resolver.copies.add(tid, address, record.payload());
+                let copies = match record.is_of_a_sample() {
+                    true => &mut self.samples.copies,
+                    false => &mut self.resolver.copies,
+                };
+                copies.add(tid, address, record.payload());
                 return None;
             }
             Tag::Sample => {

@@ -49,6 +49,7 @@ impl Route {
                 tables.release(event.slot, event.address);
                 lose(Loss::Allocation);
             }
+            (Tag::StackPage, 3..) if record.is_of_a_sample() => {}
             (Tag::Sample, 3..) => {
                 let ticks = record.allocation().map_or(0, |(head, ..)| head.detail);
                 tables.target(event.slot).sampler.lost.atomic().fetch_add(ticks, Relaxed);

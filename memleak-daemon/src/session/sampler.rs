@@ -26,6 +26,8 @@ pub(super) struct Sampler {
     allowance: u64,
     /// What finds its slot until the kernel programs know its id, if memleak is in a PID namespace.
     key: Option<u32>,
+    /// Whether the key is of no use, as the process has a namespace within memleak's.
+    is_nested: bool,
     counts: Mutex<Counts>,
     names: Mutex<Namer>,
 }
@@ -52,6 +54,9 @@ impl Sampler {
             hertz,
             allowance: (half * SECOND as f64 / f64::from(hertz)).max(1.0) as u64,
             key: (!shares_the_kernels_pids()).then_some(process.pid() | OWN_NAMESPACE),
+            is_nested: process
+                .status("NSpid")
+                .is_some_and(|ids| ids.split_whitespace().count() > 1),
             counts: Mutex::default(),
             names: Mutex::new(Namer::new(process)),
         })
@@ -110,6 +115,11 @@ impl Sampler {
         let running = (seconds / process.duration_seconds).min(1.0);
         process.overhead.ratio += running * sampling.overhead_ratio;
         (process.cpu, process.cpu_sampling) = (Some(all), Some(sampling));
+        process.warnings.extend((self.key.is_some() && self.is_nested).then(|| {
+            "memleak and the process are in different PID namespaces, so its CPU time was sampled only \
+             once it had hit a probe; run memleak in the host's namespace, or in the process's"
+                .into()
+        }));
         process.warnings.extend(overflowed.then(|| {
             "the table of sampled stacks is full, so newer ones are shortened; try a smaller --depth"
                 .into()

@@ -7,7 +7,7 @@ use memleak_common::{Allocation, Rule, WalkEnd};
 use super::{
     resolver::Resolver,
     sites::{Sites, Stack},
-    unwind::resume,
+    unwind::{StackCopies, resume},
 };
 use crate::{
     model::{Kind, SiteIndex},
@@ -17,6 +17,8 @@ use crate::{
 /// They have a table of their own, so that they can't crowd out the sites that allocate.
 #[derive(Default)]
 pub struct Samples {
+    /// Apart too: those of a sample that was dropped must never finish an allocation's walk.
+    pub copies: StackCopies,
     stacks: Sites,
     /// That of the addresses that it remembers.
     code_epoch: u64,
@@ -34,7 +36,7 @@ impl Samples {
     /// `learnt` hears of each rule used.
     pub fn number(
         &mut self,
-        Resolver { space, copies, depth, .. }: &mut Resolver,
+        Resolver { space, depth, .. }: &mut Resolver,
         head: &Allocation,
         (frames, interpreted): (&[u64], &[u64]),
         learnt: impl Fn(u64, Rule),
@@ -44,7 +46,7 @@ impl Samples {
         }
         let (mut end, mut walk) = (WalkEnd::from_number(head.event.walk_end), frames.to_vec());
         if end == Some(WalkEnd::Miss) {
-            let (copy, process) = (copies.take(head.event.tid), space.process().clone());
+            let (copy, process) = (self.copies.take(head.event.tid), space.process().clone());
             let read = (|at| copy.read(at), |at| resident_word(process.memory(), at));
             let rule_for = |pc| {
                 space.rule_through(pc, frames.first() == Some(&pc)).inspect(|&it| learnt(pc, it))
