@@ -24,6 +24,7 @@ pub static ALL: [&Isa; 2] = [&x86_64::ISA, &aarch64::ISA];
 
 /// The smallest page that there is, and the unit in which memory is read.
 pub const PAGE: u64 = 4096;
+pub const LARGEST_PAGE: u64 = 64 << 10;
 pub const HUGE_PAGE: usize = 2 << 20;
 
 /// This kernel's page, which is a multiple of [`PAGE`].

@@ -11,8 +11,12 @@ use crate::arch::{
     instruction::{Base, Flow, Instruction, SP, Value, bit, members},
 };
 
+/// A longer function is not listed, as all of it is held at once.
+const MOST_INSTRUCTIONS: usize = 1 << 17;
+
 pub fn list(code: &impl Code, bounds: Range<u64>) -> Option<Listing> {
-    let (isa, all) = (code.isa(), Vec::from_iter(in_order(code, bounds.clone())));
+    let (isa, all) =
+        (code.isa(), Vec::from_iter(in_order(code, bounds.clone()).take(MOST_INSTRUCTIONS)));
     let targets = all.iter().filter_map(Instruction::jump_target);
     let jump_targets = targets.filter(|target| bounds.contains(target)).collect();
     let mut listing = Listing { bounds, calls: Vec::new(), jump_targets };

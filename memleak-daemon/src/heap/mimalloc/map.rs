@@ -2,7 +2,7 @@
 
 use super::page::{Fields, Page, RECORD_BYTES, Record, SLICE};
 use crate::{
-    arch::PAGE,
+    arch::{LARGEST_PAGE, PAGE},
     heap::{
         pages::Pages,
         words::{next_word, pointers},
@@ -84,8 +84,9 @@ impl Map {
         let at = |(_, start): (u64, u64)| {
             let top = (start..start + MAX_PREFACE).step_by(8).find_map(|first| {
                 let bytes = pages.word(first)?.checked_sub(start)?;
-                ((PAGE..=MAX_TOP_BYTES + PAGE).contains(&bytes) && bytes.is_multiple_of(PAGE))
-                    .then_some(first..start + bytes)
+                ((PAGE..=MAX_TOP_BYTES + LARGEST_PAGE).contains(&bytes)
+                    && bytes.is_multiple_of(PAGE))
+                .then_some(first..start + bytes)
             })?;
             let mut maps = FORMATS.iter().map(|format| Self { top: top.clone(), format });
             maps.find(|map| map.has_a_page(pages))
