@@ -54,7 +54,7 @@ fn sample(hit: &Hit, context: *const Regs) {
     let ticks = cost / allowance + 1;
     // SAFETY: these helpers have no preconditions.
     let (now, dice) = (|| unsafe { bpf_ktime_get_ns() }, unsafe { bpf_get_prandom_u32() });
-    if u64::from(dice) * ticks >> 32 != 0 {
+    if (u64::from(dice) * ticks) >> 32 != 0 {
         return;
     }
     let event = hit.event(Tag::Sample, 0, 0);
