@@ -2,8 +2,8 @@
 //! inherit this.
 
 pub(super) fn hasten() {
-    // SAFETY: the call takes no pointers. On Linux it applies to one thread.
-    unsafe { libc::setpriority(libc::PRIO_PROCESS, libc::gettid() as u32, -15) };
+    // SAFETY: the call takes no pointers. On Linux it applies to this thread alone.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -15) };
 }
 
 /// For brief work only. Behind many busy threads, even a hastened one can wait 100 ms for its turn.
