@@ -62,9 +62,9 @@ impl Marks {
                 // A call behind wrappers gets its probe late. What a busy cache has made since then
                 // could pass for a slow leak over the whole span.
                 let from = tally.habit.watched_from(since, now).min(end);
-                let (row, watched) = (&mut tally.row, (end - from) as f64 / span as f64);
-                row.own.bytes /= (watched * self.gaps.coverage(from..end)).max(LEAST_COVERAGE);
-                row.alike.bytes /= watched.max(LEAST_COVERAGE);
+                let row = &mut tally.row;
+                row.unwatched = ((from - since) as f64 / span as f64).min(1.0 - LEAST_COVERAGE);
+                row.own.bytes /= self.gaps.coverage(from..end).max(LEAST_COVERAGE);
                 if from > since && seconds(end - from) < Hunt::LEAST_SPAN {
                     (row.own, row.alike) = Default::default();
                 }

@@ -48,6 +48,8 @@ pub struct Lasting {
     pub is_of_births: bool,
     /// Whether its call has a cold probe.
     pub is_cold: bool,
+    /// The share of the span that had passed before that probe first saw the site.
+    pub unwatched: f64,
     /// Whether most of the site's marks are still there.
     pub keeps: bool,
     /// The bytes asked for, and those taken, by the marked blocks of any age; and the largest one.
@@ -75,6 +77,7 @@ impl Lasting {
             (own * self.mortality + others * other.mortality) / (own + others).max(1.0);
         self.is_complete &= other.is_complete;
         self.keeps &= other.keeps;
+        self.unwatched = self.unwatched.min(other.unwatched);
         self.requested += other.requested;
         self.footprint += other.footprint;
         self.blocks += other.blocks;

@@ -51,8 +51,13 @@ pub struct Line<'a> {
 impl<'a> Line<'a> {
     pub fn of(rows: &[&'a Lasting], pile: &dyn Fn(&Lasting) -> Option<Pile>) -> Self {
         let rows = rows.iter().filter_map(|&row| Some((row, pile(row).filter(|it| it.marks > 0)?)));
-        let (rows, mut sum) = (Vec::from_iter(rows), Pile::default());
-        rows.iter().for_each(|&(_, pile)| sum += pile);
+        let (mut rows, mut sum) = (Vec::from_iter(rows), Pile::default());
+        // A line is watched from its first site on. A compiler gives it new stacks as it runs.
+        let watched = 1.0 - rows.iter().map(|it| it.0.unwatched).fold(1.0, f64::min);
+        for (_, pile) in &mut rows {
+            pile.bytes /= watched;
+            sum += *pile;
+        }
         Self { rows, sum }
     }
 

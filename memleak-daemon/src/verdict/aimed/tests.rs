@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::{
-    aim::{Covered, Marks, Source},
+    aim::{Covered, Lasting, Marks, Pile, Source},
     heap::{Sighting, look::Look},
     model::{Nanos, SECOND, heap::Type},
 };
@@ -190,4 +190,13 @@ fn a_cache_whose_probe_came_late_is_not_blamed_before_it_could_show_its_deaths()
     for late in [4, 7] {
         assert_named(Plot { culprit: SECOND_SITE, late, ..Plot::default() }, 10);
     }
+}
+
+#[test]
+fn a_line_that_gets_a_new_stack_midway_is_not_counted_twice() {
+    let own = Pile { marks: 10, bytes: 500.0, moments: 1 };
+    let [early, late] =
+        [0.0, 0.5].map(|unwatched| Lasting { own, unwatched, ..Lasting::default() });
+    let bytes = |rows: &[&Lasting]| line::Line::of(rows, &|row| Some(row.own)).sum.bytes;
+    assert_eq!([bytes(&[&early, &late]), bytes(&[&late])], [1000.0; 2]);
 }
