@@ -30,7 +30,8 @@ fn every_command_that_the_page_advises_works() {
 
         daemon.client(&["detach", &pid]);
         browser.see("#process", "detached");
-        assert!(obey(&mut browser, ".finding", "heap").contains("orders"));
+        let answer = obey(&mut browser, ".finding", "heap");
+        assert!(answer.contains("orders"), "{answer}");
 
         daemon.client(&["attach", &pid]);
         browser.click("#absent button", "as it is now");
