@@ -6,15 +6,16 @@ use memleak_tests::{Child, Program, Runtime, Trace, memleak, python, run, wait_f
 #[track_caller]
 fn check(target: Child, options: &[&str], told: &str, parts: &[&str]) {
     // This tests the text. So soon, a verdict may still waver as the trace stops.
-    let trace = wait_for("a trace that ends with the headline of a leak", || {
+    let text = wait_for("a trace that ends with the leak's finding", || {
         let mut trace = Trace::attach(target.pid(), options);
         trace.child.wait_for_stderr(told);
         trace.child.signal(libc::SIGINT);
         let said = trace.child.finish().success().stderr;
         eprint!("{said}");
-        said.contains(&format!("(pid {}): leaking", target.pid())).then_some(trace)
+        let text = run(memleak(&["show"]).arg(trace.report_path())).success().stdout;
+        let leaks = said.contains(&format!("(pid {}): leaking", target.pid()));
+        (leaks && text.contains(parts[0])).then_some(text)
     });
-    let text = run(memleak(&["show"]).arg(trace.report_path())).success().stdout;
     let width = text.lines().map(|line| line.chars().count()).max().unwrap();
     eprintln!("{text}{} lines, {width} columns", text.lines().count());
     // A cache that is still filling may be a further finding, which takes a dozen lines at most.
