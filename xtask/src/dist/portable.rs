@@ -10,17 +10,18 @@ use crate::{
     shell::{self, step},
 };
 
-const GLIBC: &str = "2.17";
+/// Its minor version.
+const GLIBC: u32 = 17;
 
 pub fn build(machine: Machine) -> Result<PathBuf> {
     let home = shell::workspace().join("target/sysroots").join(machine.conda);
-    conda::install(&home, &[format!("sysroot_linux-{}={GLIBC}", machine.conda)])?;
+    conda::install(&home, &[format!("sysroot_linux-{}=2.{GLIBC}", machine.conda)])?;
     let root = home.join(format!("{}-conda-linux-gnu/sysroot", machine.name));
     let root = root.display();
     let gcc = machine.tool("gcc");
     let own_headers = shell::read(Command::new(&gcc).arg("-print-file-name=include"))?;
 
-    step(&format!("building for {}, against glibc {GLIBC}", machine.name));
+    step(&format!("building for {}, against glibc 2.{GLIBC}", machine.name));
     let (mut cargo, target) = (machine.cargo("portable")?, machine.target().replace('-', "_"));
     // Debian's compilers look in their own folders before a sysroot's.
     let headers = format!("-nostdinc -isystem {} -isystem {root}/usr/include", own_headers.trim());
@@ -37,7 +38,7 @@ pub fn build(machine: Machine) -> Result<PathBuf> {
     let binary = shell::build_with(cargo, &["--release"])?.get("memleak")?.to_owned();
 
     let needed = super::deb::libraries(&binary)?;
-    let expected = format!("libc6 (>= {GLIBC}), libgcc-s1");
-    ensure!(needed == expected, "the build needs {needed}, and not just {expected}");
+    let is_portable = (0..=GLIBC).any(|minor| needed == format!("libc6 (>= 2.{minor}), libgcc-s1"));
+    ensure!(is_portable, "the build needs {needed}, and not just glibc 2.{GLIBC} and libgcc");
     Ok(binary)
 }
