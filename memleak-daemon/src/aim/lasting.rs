@@ -59,15 +59,9 @@ impl Marks {
             tally.weigh_deaths(marks, alike);
             tally.doubt(self.lag as f64 / time.max(1) as f64, &known);
             if tally.habit.is_cold() {
-                // A call behind wrappers gets its probe late. What a busy cache has made since then
-                // could pass for a slow leak over the whole span.
                 let from = tally.habit.watched_from(since, now).min(end);
-                let row = &mut tally.row;
-                row.unwatched = ((from - since) as f64 / span as f64).min(1.0 - LEAST_COVERAGE);
-                row.own.bytes /= self.gaps.coverage(from..end).max(LEAST_COVERAGE);
-                if from > since && seconds(end - from) < Hunt::LEAST_SPAN {
-                    (row.own, row.alike) = Default::default();
-                }
+                tally.row.unwatched = (from - since) as f64 / span as f64;
+                tally.row.own.bytes /= self.gaps.coverage(from..end).max(LEAST_COVERAGE);
             }
             tally.row
         };

@@ -85,10 +85,18 @@ impl<'a> Inquiry<'a> {
                 |row: &Lasting| row.mortality <= MORTAL && (!is_mortal || row.all.marks >= TELLING);
             Line::of(rows, &|row| pile(row).filter(|_| lasts(row)))
         };
-        let mut lines =
-            Vec::from_iter(self.rows.iter().map(each).filter(|line| line.sum.marks > 0));
+        let ripe = self.rows.iter().filter(|rows| !self.is_too_new(rows));
+        let mut lines = Vec::from_iter(ripe.map(each).filter(|line| line.sum.marks > 0));
         lines.sort_by(|a, b| b.sum.bytes.total_cmp(&a.sum.bytes));
         lines
+    }
+
+    /// A call behind wrappers gets its probe late. Until a cache there could show its deaths, the
+    /// line is neither blamed nor cleared.
+    fn is_too_new(&self, rows: &[&Lasting]) -> bool {
+        let cold = rows.iter().filter(|row| row.is_cold);
+        let unwatched = cold.map(|row| row.unwatched).reduce(f64::min).unwrap_or(0.0);
+        unwatched > 0.0 && (1.0 - unwatched) * self.hunt.span < Hunt::LEAST_SPAN
     }
 
     fn share(&self, line: &Line) -> f64 {
@@ -169,6 +177,7 @@ impl<'a> Inquiry<'a> {
             // A line that is known to leak such blocks is a likelier source of the rest.
             let is_sole = named.is_empty()
                 && part >= SOLE.0
+                && !self.rows.iter().any(|rows| self.is_too_new(rows))
                 && rivals.iter().chain(doubles).all(|&site| is_of(line, site));
             let why = "that look like its own, and lie where it last allocated,";
             self.name(line, if is_sole { rest } else { rest * part }, why, is_sole)

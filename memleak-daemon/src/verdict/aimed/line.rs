@@ -6,6 +6,9 @@ use crate::{
     verdict::reading::{Rate, Sign},
 };
 
+/// A line's blocks are scaled up to the whole span, as if it was watched for at least this share.
+const LEAST_WATCHED: f64 = 0.05;
+
 /// One site's part in the growth of one type.
 #[derive(Clone, Debug)]
 pub struct Blame {
@@ -55,7 +58,7 @@ impl<'a> Line<'a> {
         // A line is watched from its first site on. A compiler gives it new stacks as it runs.
         let watched = 1.0 - rows.iter().map(|it| it.0.unwatched).fold(1.0, f64::min);
         for (_, pile) in &mut rows {
-            pile.bytes /= watched;
+            pile.bytes /= watched.max(LEAST_WATCHED);
             sum += *pile;
         }
         Self { rows, sum }

@@ -200,3 +200,23 @@ fn a_line_that_gets_a_new_stack_midway_is_not_counted_twice() {
     let bytes = |rows: &[&Lasting]| line::Line::of(rows, &|row| Some(row.own)).sum.bytes;
     assert_eq!([bytes(&[&early, &late]), bytes(&[&late])], [1000.0; 2]);
 }
+
+#[test]
+fn looks_name_no_line_while_another_is_too_new_to_judge() {
+    let alike = Pile { marks: 30, bytes: 1000.0, moments: u64::MAX };
+    let old = Lasting { site: CACHE, kind: 1, alike, blocks: 1.0, ..Lasting::default() };
+    let new = Lasting { site: RARE, is_cold: true, unwatched: 0.5, ..old.clone() };
+    let kind = Type {
+        id: format!("{:016x}", 1),
+        verdict: Verdict::Leaking,
+        growth_bytes_per_second: 100.0,
+        growth_objects_per_second: 3.0,
+        ..Type::default()
+    };
+    let heap = Heap { types: vec![kind], ..Heap::default() };
+    let is_named = |lasting| {
+        let blames = read(&Hunt { age: 5.0, span: 10.0, lasting }, &heap, |it| it as usize);
+        blames.iter().any(|it| it.sign == Sign::Piles)
+    };
+    assert!(is_named(vec![old.clone()]) && !is_named(vec![old, new]));
+}
